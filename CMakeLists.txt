@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.25)
+project(credence VERSION 0.1.0 DESCRIPTION "Probabilistic layers for LibTorch" LANGUAGES CXX)
+
+option(CREDENCE_BUILD_TABLES "Build credence::tables, the table reader" ${PROJECT_IS_TOP_LEVEL})
+option(CREDENCE_BUILD_EXAMPLES "Build the examples and benchmarks (needs the tables, CLI11, PLplot, nlohmann_json)"
+       ${PROJECT_IS_TOP_LEVEL})
+option(CREDENCE_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Targets.cmake)
+
+find_package(Torch REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy 1.2 REQUIRED)
+find_package(indicators REQUIRED)
+
+credence_precompile_torch()
+
+# The vector kernels see no LibTorch header, so they compile quickly and without the precompiled one.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/simd/*.cpp)
+add_library(credence_simd OBJECT ${kernel_sources})
+credence_compile_options(credence_simd)
+target_compile_options(credence_simd PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2> -fno-math-errno)
+target_include_directories(credence_simd PRIVATE src)
+target_link_libraries(credence_simd PRIVATE hwy::hwy)
+
+add_library(credence SHARED $<TARGET_OBJECTS:credence_simd>)
+add_library(credence::credence ALIAS credence)
+credence_sources(credence src/core src/replay src/math src/bijectors src/distributions src/parameters src/kernels
+                 src/means layers src/training src/prediction)
+target_compile_features(credence PUBLIC cxx_std_20)
+target_include_directories(credence PUBLIC include PRIVATE src)
+target_link_libraries(credence PUBLIC torch fmt::fmt PRIVATE hwy::hwy indicators::indicators)
+
+if(CREDENCE_BUILD_TABLES)
+  add_subdirectory(src/tables)
+endif()
+if(CREDENCE_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(CREDENCE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,19 @@
+name: credence
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - libtorch=2.14.1=cpu_mkl*
+  - gxx_linux-64=15
+  - cmake=4
+  - ninja=1
+  - ccache=4
+  - mold=2
+  - pkg-config
+  - fmt=12
+  - libhwy=1.4
+  - indicators=2.3
+  - nlohmann_json=3.12
+  - cli11=2.7
+  - plplot=5.15
+  - gtest=1.18
