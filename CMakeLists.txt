@@ -9,8 +9,9 @@ option(CREDENCE_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TO
 include(cmake/Targets.cmake)
 
 find_package(Torch REQUIRED)
+find_package(OpenMP REQUIRED)
 find_package(fmt REQUIRED)
-find_package(hwy 1.2 REQUIRED)
+find_package(hwy 1.3 REQUIRED)
 find_package(indicators REQUIRED)
 
 credence_precompile_torch()
@@ -21,6 +22,10 @@ add_library(credence_simd OBJECT ${kernel_sources})
 credence_compile_options(credence_simd)
 target_compile_options(credence_simd PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2> -fno-math-errno)
 target_include_directories(credence_simd PRIVATE src)
+# Three x86 variants (SSE2, AVX2, AVX-512) cover the gains; arrays of vectors rule out scalable instruction sets.
+set(unused_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2 HWY_ALL_SVE HWY_RVV)
+list(JOIN unused_targets "|" unused_targets)
+target_compile_definitions(credence_simd PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
 target_link_libraries(credence_simd PRIVATE hwy::hwy)
 
 add_library(credence SHARED $<TARGET_OBJECTS:credence_simd>)

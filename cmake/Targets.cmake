@@ -24,7 +24,7 @@ function(credence_precompile_torch)
   file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
   add_library(credence_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
   credence_compile_options(credence_precompiled)
-  target_link_libraries(credence_precompiled PRIVATE torch fmt::fmt)
+  target_link_libraries(credence_precompiled PRIVATE torch fmt::fmt OpenMP::OpenMP_CXX)
   target_precompile_headers(credence_precompiled PRIVATE <torch/nn.h> <torch/optim.h> <torch/autograd.h> <torch/utils.h>
                             <fmt/format.h> <fmt/ranges.h>)
 endfunction()
@@ -32,6 +32,8 @@ endfunction()
 # Adds files, and every .cpp file in the given folders, to a target that uses LibTorch.
 function(credence_sources target)
   credence_compile_options(${target})
+  # Without OpenMP, at::parallel_for compiles to a serial loop.
+  target_link_libraries(${target} PRIVATE OpenMP::OpenMP_CXX)
   target_precompile_headers(${target} REUSE_FROM credence_precompiled)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(path IN LISTS ARGN)

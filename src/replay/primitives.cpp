@@ -1,18 +1,46 @@
-#include <credence/replay/primitives.h>
-
 #include <ATen/ATen.h>
+#include <ATen/CPUGeneratorImpl.h>
+#include <credence/core/error.h>
+#include <credence/replay/primitives.h>
 #include <torch/csrc/jit/frontend/tracer.h>
+
+#include <mutex>
+
+#include "replay/record/interception.h"
+#include "replay/record/recorder.h"
 
 namespace credence::replay {
 
 bool holds(const Tensor& condition) {
-  const at::tracer::impl::NoTracerDispatchMode untraced;
-  return condition.all().item<bool>();
+  require(condition.scalar_type() == at::kBool, "holds: condition has dtype {}; it must be boolean",
+          c10::toString(condition.scalar_type()));
+  const Unrecorded unrecorded;
+  const bool answer = (condition.numel() == 1 ? condition : condition.all()).item<bool>();
+  if (Recorder* recorder = Interception::recorder()) recorder->branch(condition, answer);
+  return answer;
+}
+
+uint64_t draw_seed(const Generator& generator) {
+  const at::Generator source = resolve(generator);
+  if (!source.device().is_cpu()) {
+    const Unrecorded unrecorded;
+    return at::empty({}, at::dtype(at::kLong).device(source.device())).random_(source).item<int64_t>();
+  }
+  auto* state = source.get<at::CPUGeneratorImpl>();
+  const std::scoped_lock lock(state->mutex_);
+  return state->random64();
 }
 
 Tensor normal_like(const Tensor& like, const Generator& generator) {
-  if (torch::jit::tracer::isTracing()) return at::randn_like(like);
-  return at::randn(like.sizes(), generator, like.options());
+  if (torch::jit::tracer::isTracing()) return at::randn_like(like, at::MemoryFormat::Contiguous);
+  if (!like.is_cpu() || !is_real(like.scalar_type()) || like.numel() == 0) {
+    return at::randn(like.sizes(), generator, like.options());
+  }
+  const Unrecorded unrecorded;
+  Tensor noise = at::empty(like.sizes(), at::dtype(like.dtype()));
+  if (Recorder* recorder = Interception::recorder()) recorder->noise(noise, resolve(generator));
+  simd::fill_normal(real_type(like.scalar_type()), noise.data_ptr(), noise.numel(), draw_seed(generator));
+  return noise;
 }
 
 }  // namespace credence::replay

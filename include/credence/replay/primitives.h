@@ -2,7 +2,7 @@
 
 #include <credence/core/tensor.h>
 
-// The two things that a formula needs beyond ATen to run the same eagerly, replayed and exported.
+// What a formula needs beyond ATen to run the same eagerly, replayed and exported.
 namespace credence::replay {
 
 /// Whether every element of a boolean tensor is true. Branch on this, not on item(): a recorded step keeps the
@@ -11,5 +11,8 @@ bool holds(const Tensor& condition);
 
 /// Standard normal noise with the shape, dtype and device of `like`, whose values are not read.
 Tensor normal_like(const Tensor& like, const Generator& generator = {});
+
+/// 64 random bits, to seed another generator. A recording does not see this.
+uint64_t draw_seed(const Generator& generator = {});
 
 }  // namespace credence::replay

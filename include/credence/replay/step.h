@@ -1,0 +1,55 @@
+#pragma once
+
+#include <credence/core/tensor.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace credence::replay {
+
+/// How the runs of a Step went.
+struct Report {
+  int64_t replayed = 0;
+  int64_t eager = 0;
+  int64_t recordings = 0;
+  int64_t bytes = 0;                       ///< of working memory that a replay holds
+  std::vector<std::string> library_calls;  ///< the operations that ATen still runs inside a replay
+  std::string eager_reason;                ///< why the step is not replayed; empty if it is
+};
+
+/// A function of tensors that is recorded once, compiled, and then replayed on fixed buffers.
+///
+/// The body takes no arguments. It reads tensors made outside it, and the caller changes those in place between runs.
+/// It must be pure: given the contents of those tensors and of its generators, it runs the same operations. A replay
+/// cannot see C++ state, so call forget() after changing any that the body reads.
+class Step {
+ public:
+  using Body = std::function<std::vector<Tensor>()>;
+
+  explicit Step(Body body);
+  Step(Step&&) noexcept;
+  Step& operator=(Step&&) noexcept;
+  ~Step();
+
+  /// The body's results, contiguous and without autograd history. The next run overwrites them.
+  const std::vector<Tensor>& run();
+
+  /// Takes back the last run's draws and writes, if it was a replay, and runs it again eagerly.
+  const std::vector<Tensor>& redo_eagerly();
+
+  /// Drops the recording and any reason not to make one; the next run records again.
+  void forget();
+  /// Runs eagerly until forget().
+  void disable(std::string reason);
+
+  [[nodiscard]] const Report& report() const;
+  /// The compiled program as text, for reading when a step is slower than it should be.
+  [[nodiscard]] const std::string& listing() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace credence::replay

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <credence/core/tensor.h>
+
+namespace credence::replay {
+
+/// Whether a replay's results differ from the eager ones by no more than rounding could explain.
+bool agree(const std::vector<Tensor>& replayed, const std::vector<Tensor>& eager);
+
+}  // namespace credence::replay

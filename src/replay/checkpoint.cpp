@@ -1,0 +1,68 @@
+#include "replay/checkpoint.h"
+
+#include <ATen/ATen.h>
+#include <ATen/CPUGeneratorImpl.h>
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "replay/record/interception.h"
+
+namespace credence::replay {
+
+void Checkpoint::SavedGenerator::save() {
+  auto* state = live.get<at::CPUGeneratorImpl>();
+  const std::scoped_lock lock(state->mutex_);
+  engine = state->engine();
+  spare_float = state->next_float_normal_sample();
+  spare_double = state->next_double_normal_sample();
+}
+
+void Checkpoint::track(const Tensor& tensor) {
+  if (std::ranges::any_of(tensors_, [&](const SavedTensor& saved) { return saved.live.is_same(tensor); })) return;
+  const Unrecorded unrecorded;
+  tensors_.push_back({tensor, tensor.clone()});
+}
+
+void Checkpoint::track(const at::Generator& generator) {
+  if (std::ranges::any_of(generators_, [&](const SavedGenerator& saved) { return saved.live == generator; })) return;
+  generators_.push_back({generator});
+  generators_.back().save();
+}
+
+void Checkpoint::save() {
+  for (const auto& [live, copy] : tensors_) std::memcpy(copy.data_ptr(), live.const_data_ptr(), copy.nbytes());
+  for (SavedGenerator& generator : generators_) generator.save();
+}
+
+void Checkpoint::restore() const {
+  for (const auto& [live, copy] : tensors_) std::memcpy(live.data_ptr(), copy.const_data_ptr(), copy.nbytes());
+  for (const SavedGenerator& saved : generators_) {
+    auto* state = saved.live.get<at::CPUGeneratorImpl>();
+    const std::scoped_lock lock(state->mutex_);
+    state->set_engine(saved.engine);
+    state->set_next_float_normal_sample(saved.spare_float);
+    state->set_next_double_normal_sample(saved.spare_double);
+  }
+}
+
+Checkpoint Checkpoint::now() const {
+  Checkpoint other;
+  for (const SavedTensor& saved : tensors_) other.track(saved.live);
+  for (const SavedGenerator& saved : generators_) other.track(saved.live);
+  return other;
+}
+
+std::vector<Tensor> Checkpoint::tensors() const {
+  std::vector<Tensor> copies;
+  copies.reserve(tensors_.size());
+  for (const SavedTensor& saved : tensors_) copies.push_back(saved.copy);
+  return copies;
+}
+
+at::Generator resolve(const Generator& generator) {
+  return generator && generator->defined() ? *generator : at::detail::getDefaultCPUGenerator();
+}
+
+}  // namespace credence::replay

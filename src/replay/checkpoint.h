@@ -1,0 +1,44 @@
+#pragma once
+
+#include <ATen/core/MT19937RNGEngine.h>
+#include <credence/core/tensor.h>
+
+namespace credence::replay {
+
+/// The state that a step changes, kept so that the step can be undone: CPU generators and contiguous CPU tensors.
+class Checkpoint {
+ public:
+  /// Saves it now, unless it is tracked already, and again at each save().
+  void track(const Tensor& tensor);
+  void track(const at::Generator& generator);
+
+  void save();
+  void restore() const;
+
+  /// Tracks the same things, and saves them as they are now.
+  [[nodiscard]] Checkpoint now() const;
+  /// The saved copies of the tensors.
+  [[nodiscard]] std::vector<Tensor> tensors() const;
+
+ private:
+  struct SavedTensor {
+    Tensor live;
+    Tensor copy;
+  };
+  struct SavedGenerator {
+    at::Generator live;
+    at::mt19937 engine{};
+    std::optional<float> spare_float{};
+    std::optional<double> spare_double{};
+
+    void save();
+  };
+
+  std::vector<SavedTensor> tensors_;
+  std::vector<SavedGenerator> generators_;
+};
+
+/// The given generator, or else LibTorch's global one for the CPU.
+at::Generator resolve(const Generator& generator);
+
+}  // namespace credence::replay

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+
+#include "replay/graph/graph.h"
+
+namespace credence::replay {
+
+/// A node bound to memory and to its kernel.
+class Call {
+ public:
+  /// `addresses` holds the start of each operand's buffer.
+  Call(const Graph& graph, const Node& node, std::span<char* const> addresses);
+
+  /// Each operand moves on by this many bytes from one tile to the next.
+  void set_advance(size_t operand, int64_t bytes) { advance_[operand] = bytes; }
+  /// The tiles all fold into the same result.
+  void fold_over_tiles() { folds_over_tiles_ = true; }
+
+  /// False if the run must be abandoned. `resume` says that this thread has run an earlier tile.
+  [[nodiscard]] bool run(int64_t tile, bool resume) const {
+    if (kernel_ == nullptr) return host_();
+    Pointers data;
+    for (size_t i = 0; i < data.size(); ++i) data[i] = data_[i] + tile * advance_[i];
+    if (outer_.empty()) {
+      kernel_(loop_, data.data(), resume && folds_over_tiles_);
+    } else {
+      run_outer(0, data, resume && folds_over_tiles_);
+    }
+    return true;
+  }
+
+ private:
+  using Pointers = std::array<void*, simd::kMaxOperands>;
+  using Steps = std::array<int64_t, simd::kMaxOperands>;
+
+  /// A loop round the kernel, for a dimension that it has no place for.
+  struct Outer {
+    int64_t count;
+    Steps bytes;
+    bool folds;
+  };
+
+  void run_outer(size_t level, Pointers data, bool accumulate) const;
+
+  simd::Kernel kernel_ = nullptr;
+  std::array<char*, simd::kMaxOperands> data_{};
+  Steps advance_{};
+  bool folds_over_tiles_ = false;
+  std::vector<Outer> outer_;
+  simd::Loop loop_;
+  std::function<bool()> host_;
+};
+
+}  // namespace credence::replay

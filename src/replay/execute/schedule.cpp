@@ -1,0 +1,213 @@
+#include "replay/execute/schedule.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace credence::replay {
+namespace {
+
+double tune(const char* name, double otherwise) { const char* v = std::getenv(name); return v ? std::atof(v) : otherwise; }
+const int64_t kLargeBytes = tune("LARGE", 32768);  // a node with an operand of this size is worth tiling
+const int64_t kTileBytes = tune("TILE", 16384);    // of the largest operand, in one tile
+const int64_t kReuse = tune("REUSE", 4);           // a tile moves this many times the data that every tile reads again
+const int64_t kThreadWork = tune("WORK", 50'000);  // vector operations that repay waking one more thread
+
+using Nodes = std::vector<const Node*>;
+
+int64_t bytes_in(const Graph& graph, const View& view) { return view.distinct() * graph.of(view).width(); }
+
+int64_t largest_operand(const Graph& graph, const Node& node) {
+  int64_t most = 0;
+  for (const View& view : node.operands) most = std::max(most, bytes_in(graph, view));
+  return most;
+}
+
+/// In vector operations, roughly.
+int64_t work_in(const Graph& graph, const Node& node) {
+  const bool is_indexing = node.kind == Kind::kGather;
+  const int64_t elements = is_indexing ? node.result().distinct() : node.result().numel();
+  return elements * graph.of(node.result()).width() / (elements * graph.of(node.result()).width() > largest_operand(graph, node) ? 128 : 32);
+}
+
+bool can_tile(const Node& node) {
+  return !node.is_opaque() && node.kind != Kind::kGuard && node.kind != Kind::kScatterAdd;
+}
+
+bool is_large(const Graph& graph, const Node& node) {
+  if (!can_tile(node)) return false;
+  return (node.kind == Kind::kGather ? bytes_in(graph, node.result()) : largest_operand(graph, node)) >= kLargeBytes;
+}
+
+/// Shares out nodes between a tiled stage, what must come before it, and what must wait for it.
+class Partition {
+ public:
+  Nodes before;
+  Stage stage;
+  Nodes after;
+  int64_t work = 0;
+
+  /// The first node starts the stage, tiled along `dim`.
+  Partition(const Graph& graph, std::span<const Node* const> nodes, int dim) : graph_(graph) {
+    stage.extent = nodes.front()->sizes()[dim];
+    place(*nodes.front(), Place::kInside, dim);
+    for (const Node* node : nodes.subspan(1)) {
+      const Place earliest = earliest_place(*node);
+      const auto joined = earliest == Place::kAfter ? std::nullopt : joining_dim(*node, earliest);
+      const Place otherwise = earliest == Place::kBefore ? Place::kBefore : Place::kAfter;
+      place(*node, joined ? Place::kInside : otherwise, joined.value_or(-1));
+    }
+  }
+
+ private:
+  enum class Place : uint8_t { kBefore, kInside, kAfter };
+
+  struct Usage {
+    Place read = Place::kBefore;
+    Place written = Place::kBefore;
+    const View* tiled = nullptr;  // set if the stage writes this value tile by tile, along `axis`
+    int axis = -1;
+  };
+
+  // Noise and library calls keep their order, and whatever could misbehave on bad values waits for earlier guards.
+  static bool waits_for_guards(const Node& node) {
+    return node.kind == Kind::kLibrary || node.kind == Kind::kGather || node.kind == Kind::kScatterAdd;
+  }
+
+  Place earliest_place(const Node& node) {
+    Place earliest = node.is_opaque() ? last_opaque_ : Place::kBefore;
+    if (waits_for_guards(node)) earliest = std::max(earliest, last_guard_);
+    for (const View& view : node.inputs()) earliest = std::max(earliest, usage_[view.buffer].written);
+    for (const View& view : node.outputs()) {
+      const Usage& usage = usage_[view.buffer];
+      if (std::max(usage.read, usage.written) != Place::kBefore) return Place::kAfter;
+    }
+    return earliest;
+  }
+
+  /// The dimension along which the node can run in step with the stage.
+  std::optional<int> joining_dim(const Node& node, Place earliest) {
+    if (!can_tile(node)) return std::nullopt;
+    std::optional<int> joined;
+    if (earliest == Place::kBefore) {
+      const auto free = std::span(node.sizes()).first(node.free_rank());
+      if (!is_large(graph_, node) || std::ranges::count(free, stage.extent) != 1) return std::nullopt;
+      joined = static_cast<int>(std::ranges::find(free, stage.extent) - free.begin());
+    }
+    for (const View& view : node.inputs()) {
+      const Usage& usage = usage_[view.buffer];
+      if (usage.written == Place::kBefore) continue;
+      const auto dim = usage.tiled == nullptr ? std::nullopt : follow_axis(view, *usage.tiled, usage.axis);
+      if (!dim || *dim >= node.free_rank() || (joined && joined != dim)) return std::nullopt;
+      joined = dim;
+    }
+    return joined && tiles_well(graph_, node, *joined) ? joined : std::nullopt;
+  }
+
+  void place(const Node& node, Place place, int dim) {
+    if (place == Place::kInside) {
+      stage.members.push_back({&node, dim});
+      work += work_in(graph_, node);
+    } else {
+      (place == Place::kBefore ? before : after).push_back(&node);
+    }
+    if (node.is_opaque()) last_opaque_ = std::max(last_opaque_, place);
+    if (node.kind == Kind::kGuard) last_guard_ = std::max(last_guard_, place);
+    for (const View& view : node.inputs()) usage_[view.buffer].read = std::max(usage_[view.buffer].read, place);
+    for (const View& view : node.outputs()) {
+      Usage& usage = usage_[view.buffer];
+      usage.written = std::max(usage.written, place);
+      if (place != Place::kInside || graph_.of(view).role != Role::kValue || !view.varies(dim)) continue;
+      usage.tiled = &view;
+      usage.axis = dim;
+    }
+  }
+
+ public:
+  /// A fold over tiles passes over its result for each tile and thread, which pays only if that result is small.
+  /// The triangle of a product is lost if one of its sides is cut.
+  static bool tiles_well(const Graph& graph, const Node& node, int dim) {
+    if (node.triangle && (dim == node.triangle->above || dim == node.triangle->below)) return false;
+    return !node.reduces(dim) || 4 * bytes_in(graph, node.result()) <= largest_operand(graph, node) ||
+           bytes_in(graph, node.result()) < kLargeBytes;
+  }
+
+ private:
+  const Graph& graph_;
+  std::unordered_map<int, Usage> usage_;
+  Place last_opaque_ = Place::kBefore;
+  Place last_guard_ = Place::kBefore;
+};
+
+int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+void choose_tile(const Graph& graph, Stage& stage, int64_t work, int64_t threads) {
+  int64_t widest = 1;    // bytes of one operand for each index of the tiled dimension
+  int64_t streamed = 1;  // the same, of all operands
+  int64_t reread = 0;    // bytes that every tile reads again
+  int64_t vector_work = 0;
+  int64_t lanes = 1;
+  for (const auto& [node, dim] : stage.members) {
+    for (const View& view : node->operands) {
+      if (node->kind == Kind::kGather && &view == &node->operands[1]) continue;
+      const int64_t bytes = bytes_in(graph, view);
+      (view.varies(dim) ? streamed : reread) += view.varies(dim) ? bytes / stage.extent : bytes;
+      if (view.varies(dim)) widest = std::max(widest, bytes / stage.extent);
+    }
+    if (std::ranges::none_of(node->operands, [dim](const View& view) { return view.strides[dim] == 1; })) continue;
+    vector_work += work_in(graph, *node);
+    lanes = std::max(lanes, simd::lanes(real_type(graph.of(node->result()).dtype)));
+  }
+  // Where vectors run along the tile, it is whole vectors; if that is most of the work, whole panels of four.
+  const int64_t granule = 4 * vector_work > work ? 4 * lanes : lanes;
+  const int64_t wanted = std::max({kTileBytes / widest, kReuse * reread / streamed, granule});
+  stage.threads = std::clamp<int64_t>(work / kThreadWork, 1, threads);
+  const int64_t tiles = round_up((stage.extent + wanted - 1) / wanted, stage.threads);
+  stage.tile = std::min(round_up((stage.extent + tiles - 1) / tiles, granule), stage.extent);
+  stage.threads = std::min(stage.threads, stage.tiles());
+}
+
+void add_untiled(std::vector<Stage>& stages, const Node* node) {
+  if (stages.empty() || stages.back().extent != 0) stages.emplace_back();
+  stages.back().members.push_back({node});
+}
+
+void add_stages(const Graph& graph, Nodes nodes, int64_t threads, std::vector<Stage>& stages) {
+  for (size_t next = 0; next < nodes.size();) {
+    const Node& node = *nodes[next];
+    std::optional<Partition> best;
+    for (int dim = 0; is_large(graph, node) && dim < node.free_rank(); ++dim) {
+      // A short dimension cannot make the tiles small, so it is tried only if it is the longest.
+      const int64_t longest = *std::max_element(node.sizes().begin(), node.sizes().end() - node.core);
+      if (node.sizes()[dim] < std::min<int64_t>(longest, 16) || !Partition::tiles_well(graph, node, dim)) continue;
+      Partition candidate(graph, std::span(nodes).subspan(next), dim);
+      if (!best || std::pair(candidate.work, candidate.stage.extent) > std::pair(best->work, best->stage.extent)) {
+        best.emplace(std::move(candidate));
+      }
+    }
+    if (!best) {
+      add_untiled(stages, nodes[next++]);
+      continue;
+    }
+    add_stages(graph, std::move(best->before), threads, stages);
+    choose_tile(graph, best->stage, best->work, threads);
+    if (best->stage.tiles() > 1) {
+      stages.push_back(std::move(best->stage));
+    } else {
+      for (const Stage::Member& member : best->stage.members) add_untiled(stages, member.node);
+    }
+    nodes = std::move(best->after);
+    next = 0;
+  }
+}
+
+}  // namespace
+
+std::vector<Stage> schedule(const Graph& graph, int64_t threads) {
+  Nodes nodes;
+  for (const Node& node : graph.nodes) nodes.push_back(&node);
+  std::vector<Stage> stages;
+  add_stages(graph, std::move(nodes), threads, stages);
+  return stages;
+}
+
+}  // namespace credence::replay

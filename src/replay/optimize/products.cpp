@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "replay/optimize/passes.h"
+#include "replay/optimize/rewriter.h"
+
+namespace credence::replay {
+namespace {
+
+// Autograd's chain rule multiplies one large gradient by many small factors and then sums it. Regrouped, the large
+// tensor is passed over once.
+class Products {
+ public:
+  explicit Products(Graph& graph) : graph_(graph), rewriter_(graph) {}
+
+  void run() {
+    rewriter_.run([&](Node& node) {
+      const bool is_sum = node.kind == Kind::kFold && node.fold == simd::Fold::kSum;
+      if (!is_sum && !node.is(simd::Map::kMul)) return rewriter_.keep(std::move(node));
+      Factors factors;
+      for (const View& input : node.inputs()) collect(input, factors);
+      rewriter_.redirect(node.result(), is_sum ? sum(node, factors) : multiply(factors, 1).front());
+    });
+  }
+
+ private:
+  using Factors = c10::SmallVector<View, 3>;
+
+  /// Long chains gain nothing more, and the search for the best pair is quadratic.
+  static constexpr size_t kMostFactors = 12;
+
+  void collect(const View& view, Factors& factors, size_t depth = 0) {
+    // A broadcast product is taken apart too, since its factors may belong on different sides of a sum.
+    View compact = view;
+    for (int dim = 0; dim < view.rank(); ++dim) compact.sizes[dim] = view.varies(dim) ? view.sizes[dim] : 1;
+    const auto inlined = factors.size() + depth < kMostFactors ? rewriter_.inline_map(compact) : std::nullopt;
+    if (!inlined || inlined->op != simd::Map::kMul) return factors.push_back(view);
+    for (const View& input : inlined->inputs) collect(input.expand(view.sizes), factors, depth + 1);
+  }
+
+  /// The elements in the product of two factors; none if it is a constant.
+  [[nodiscard]] int64_t product_size(const View& a, const View& b) const {
+    if (graph_.of(a).role == Role::kConstant && graph_.of(b).role == Role::kConstant) return 0;
+    int64_t size = 1;
+    for (int dim = 0; dim < a.rank(); ++dim) size *= a.varies(dim) || b.varies(dim) ? a.sizes[dim] : 1;
+    return size;
+  }
+
+  /// Multiplies the cheapest pair until `count` factors are left.
+  Factors multiply(Factors factors, size_t count) {
+    while (factors.size() > count) {
+      std::pair<size_t, size_t> best{0, 1};
+      const auto cost = [&](size_t i, size_t j) {
+        return std::pair(product_size(factors[i], factors[j]), factors[i].distinct() + factors[j].distinct());
+      };
+      for (size_t j = 1; j < factors.size(); ++j) {
+        for (size_t i = 0; i < j; ++i) {
+          if (cost(i, j) < cost(best.first, best.second)) best = {i, j};
+        }
+      }
+      factors[best.first] = multiply(factors[best.first], factors[best.second]);
+      factors.erase(factors.begin() + best.second);
+    }
+    return factors;
+  }
+
+  View multiply(const View& a, const View& b) {
+    const auto first = graph_.of(a).literal;
+    const auto second = graph_.of(b).literal;
+    if (first && second) return graph_.literal(*first * *second, graph_.of(a).dtype).expand(a.sizes);
+    return graph_.map(simd::Map::kMul, {a, b});
+  }
+
+  View sum(const Node& node, const Factors& factors) {
+    Dims dims;
+    Dims kept = node.sizes();
+    for (int dim = 0; dim < node.free_rank(); ++dim) {
+      if (!node.reduces(dim)) continue;
+      dims.push_back(dim);
+      kept[dim] = 1;
+    }
+    Factors inside;
+    Factors outside;
+    for (View factor : factors) {
+      if (std::ranges::any_of(dims, [&](int64_t dim) { return factor.varies(static_cast<int>(dim)); })) {
+        inside.push_back(factor);
+      } else {
+        factor.sizes = kept;
+        outside.push_back(factor);
+      }
+    }
+    outside.push_back(graph_.fold(node.fold, multiply(inside, 2), dims));
+    return multiply(outside, 1).front();
+  }
+
+  Graph& graph_;
+  Rewriter rewriter_;
+};
+
+}  // namespace
+
+void regroup_products(Graph& graph) { Products(graph).run(); }
+
+}  // namespace credence::replay

@@ -1,0 +1,89 @@
+#include "replay/optimize/rewriter.h"
+
+#include <algorithm>
+
+namespace credence::replay {
+
+void Rewriter::run(const std::function<void(Node&)>& visit) {
+  std::vector<Node> nodes = std::exchange(graph_.nodes, {});
+  for (const Node& node : nodes) {
+    for (const View& view : node.outputs()) ++writes_left_[view.buffer];
+    for (const View& view : node.inputs()) ++readers_[view.buffer];
+  }
+  for (Node& node : nodes) {
+    substitute(node);
+    for (const View& view : node.outputs()) --writes_left_[view.buffer];
+    visit(node);
+  }
+  remove_dead_nodes(graph_);
+}
+
+void Rewriter::substitute(Node& node) {
+  for (int i = node.results; i < std::ssize(node.operands); ++i) {
+    if (const auto found = aliases_.find(node.operands[i].buffer); found != aliases_.end()) {
+      const auto& [produced, source] = found->second;
+      auto view = through(node.operands[i], produced, source);
+      if (!view && !node.is_opaque() && node.kind != Kind::kGuard) {
+        node.align(i, produced);
+        view = through(node.operands[i], produced, source);
+      }
+      if (view && (!node.is_opaque() || view->strides == node.operands[i].strides)) node.operands[i] = *view;
+    }
+  }
+}
+
+void Rewriter::redirect(const View& result, const View& source) {
+  graph_.copy(result, source);
+  if (!is_settled(source)) return;
+  aliases_[result.buffer] = {result, source.expand(result.sizes)};
+  readers_[source.buffer] += readers_[result.buffer];
+}
+
+bool Rewriter::is_settled(const View& view) const {
+  const auto found = writes_left_.find(view.buffer);
+  return found == writes_left_.end() || found->second == 0;
+}
+
+const Node* Rewriter::producer(const View& view) {
+  for (; indexed_ < graph_.nodes.size(); ++indexed_) {
+    const Node& node = graph_.nodes[indexed_];
+    for (const View& output : node.outputs()) last_writers_[output.buffer] = indexed_;
+  }
+  const auto found = last_writers_.find(view.buffer);
+  return found == last_writers_.end() || graph_.of(view).role != Role::kValue ? nullptr : &graph_.nodes[found->second];
+}
+
+bool Rewriter::is_settled_since(const View& view, size_t position) const {
+  const auto found = last_writers_.find(view.buffer);
+  return is_settled(view) && (found == last_writers_.end() || found->second < position);
+}
+
+std::optional<Rewriter::Inlined> Rewriter::inline_map(const View& use) {
+  const Node* node = producer(use);
+  if (node == nullptr || node->kind != Kind::kMap || readers_[use.buffer] > 1) return std::nullopt;
+  if (use.numel() > node->result().numel() || use.distinct() != use.numel()) return std::nullopt;
+  Inlined inlined{node->map, {}};
+  for (const View& input : node->inputs()) {
+    const auto view = through(use, node->result(), input);
+    if (!view || !is_settled_since(input, last_writers_[use.buffer])) return std::nullopt;
+    inlined.inputs.push_back(*view);
+  }
+  return inlined;
+}
+
+void remove_dead_nodes(Graph& graph) {
+  std::vector<bool> needed(graph.buffers.size());
+  const auto is_needed = [&](const View& view) {
+    return needed[view.buffer] || graph.of(view).role == Role::kExternal || graph.of(view).role == Role::kResult;
+  };
+  std::vector<Node> live;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!node->is_opaque() && node->kind != Kind::kGuard && std::ranges::none_of(node->outputs(), is_needed)) continue;
+    for (const View& view : node->operands) needed[view.buffer] = true;
+    live.push_back(std::move(*node));
+  }
+  std::ranges::reverse(live);
+  graph.nodes = std::move(live);
+}
+
+}  // namespace credence::replay

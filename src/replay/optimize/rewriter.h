@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "replay/graph/graph.h"
+
+namespace credence::replay {
+
+/// Rebuilds a graph node by node. A pass keeps a node, or appends others and redirects its result to theirs.
+class Rewriter {
+ public:
+  explicit Rewriter(Graph& graph) : graph_(graph) {}
+
+  /// Shows each node to `visit`, with earlier redirections applied to its inputs. Then drops dead nodes.
+  void run(const std::function<void(Node&)>& visit);
+
+  void keep(Node node) { graph_.nodes.push_back(std::move(node)); }
+  /// Readers of `result` read `source` from now on. Those that cannot be rewritten get a copy.
+  void redirect(const View& result, const View& source);
+
+  /// Whether nothing writes to the view's buffer from here on, so that reading it can be put off.
+  [[nodiscard]] bool is_settled(const View& view) const;
+  /// The node that wrote this value, among those appended so far; valid until another is appended.
+  const Node* producer(const View& view);
+
+  struct Inlined {
+    simd::Map op;
+    c10::SmallVector<View, 3> inputs;
+  };
+  /// If `use` is the only reader of a map, reads each element once, and could do the work itself: that map, with its
+  /// inputs in the reader's iteration space.
+  std::optional<Inlined> inline_map(const View& use);
+
+ private:
+  struct Alias {
+    View produced;
+    View source;
+  };
+
+  void substitute(Node& node);
+  [[nodiscard]] bool is_settled_since(const View& view, size_t position) const;
+
+  Graph& graph_;
+  std::unordered_map<int, Alias> aliases_;
+  std::unordered_map<int, int> writes_left_;
+  std::unordered_map<int, int> readers_;
+  std::unordered_map<int, size_t> last_writers_;
+  size_t indexed_ = 0;
+};
+
+/// Removes the nodes whose results nothing needs. Guards, noise and library calls always stay.
+void remove_dead_nodes(Graph& graph);
+
+}  // namespace credence::replay

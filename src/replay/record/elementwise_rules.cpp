@@ -1,0 +1,161 @@
+#include <ATen/ATen.h>
+
+#include <limits>
+
+#include "replay/record/rules.h"
+
+namespace credence::replay {
+namespace {
+
+using simd::Map;
+
+template <Map kOp>
+Term unary(const Operation& o) {
+  return map(kOp, o["self"]);
+}
+
+template <Map kOp>
+Term binary(const Operation& o) {
+  covered_if(!o.has("rounding_mode"));
+  return map(kOp, o["self"], o["other"]);
+}
+
+template <Map kOp, bool kSwap = false>
+Term comparison(const Operation& o) {
+  const c10::IValue& other = o.argument("other");
+  at::ScalarType dtype = other.isTensor() ? at::result_type(o.tensor("self"), other.toTensor())
+                                          : at::result_type(o.tensor("self"), other.toScalar());
+  // A double holds every int32. Numbers beyond that range would wrap round in ATen.
+  if (dtype == at::kInt && !other.isTensor() && std::abs(o.number("other", 0)) < 0x1p31) dtype = at::kDouble;
+  const Term a = o.as("self", dtype);
+  const Term b = o.as("other", dtype);
+  return kSwap ? map(kOp, b, a) : map(kOp, a, b);
+}
+
+template <Map kOp, bool kBitwise>
+Term logical(const Operation& o) {
+  covered_if(o.argument("other").isTensor() && (!kBitwise || o.results.front().scalar_type() == at::kBool));
+  const Term a = o.mask("self");
+  return map(kOp, a, o.mask("other", o.graph.of(a.view).dtype));
+}
+
+template <bool kBitwise>
+Term negation(const Operation& o) {
+  covered_if(!kBitwise || o.tensor("self").scalar_type() == at::kBool);
+  return 1 - o.mask("self");
+}
+
+Term power(const Operation& o) {
+  const Term x = o["self"];
+  const double exponent = o.number("exponent", 0);
+  if (exponent == 1) return x;
+  if (exponent == 2) return x * x;
+  if (exponent == 3) return x * x * x;
+  if (exponent == 0.5) return map(Map::kSqrt, x);
+  if (exponent == -0.5) return 1 / map(Map::kSqrt, x);
+  if (exponent == -1) return 1 / x;
+  covered_if(exponent == -2);
+  return 1 / (x * x);
+}
+
+Term clamp(const Operation& o) {
+  Term x = o["self"];
+  if (o.has("min")) x = map(Map::kMax, x, o["min"]);
+  if (o.has("max")) x = map(Map::kMin, x, o["max"]);
+  return x;
+}
+
+Term condition(const Operation& o, std::string_view name) {
+  covered_if(is_real(o.results.front().scalar_type()));
+  return o.mask(name, o.results.front().scalar_type());
+}
+
+Term softplus(const Operation& o) {
+  return map(Map::kSoftplus, o["self"] * o["beta"], o["threshold"]) / o["beta"];
+}
+
+Term softplus_backward(const Operation& o) {
+  const Term x = o["self"] * o["beta"];
+  return o["grad_output"] * where(map(Map::kLess, o["threshold"], x), x.number(1), map(Map::kSigmoid, x));
+}
+
+Term if_positive(const Term& x, const Term& then, const Term& otherwise) {
+  return where(map(Map::kLess, x.number(0), x), then, otherwise);
+}
+
+Term silu_backward(const Operation& o) {
+  const Term x = o["self"];
+  const Term gate = map(Map::kSigmoid, x);
+  return o["grad_output"] * gate * (x.number(1) + x * (1 - gate));
+}
+
+Term is_nan(const Operation& o) {
+  const Term x = o.as("self", o.tensor("self").scalar_type());
+  return map(Map::kNotEqual, x, x);
+}
+
+}  // namespace
+
+Rules elementwise_rules() {
+  using O = const Operation&;
+  return {
+      {"abs", unary<Map::kAbs>},
+      {"sgn", unary<Map::kSign>},
+      {"sign", unary<Map::kSign>},
+      {"floor", unary<Map::kFloor>},
+      {"sqrt", unary<Map::kSqrt>},
+      {"exp", unary<Map::kExp>},
+      {"expm1", unary<Map::kExpm1>},
+      {"log", unary<Map::kLog>},
+      {"log1p", unary<Map::kLog1p>},
+      {"tanh", unary<Map::kTanh>},
+      {"sigmoid", unary<Map::kSigmoid>},
+      {"neg", [](O o) { return o["self"] * -1; }},
+      {"reciprocal", [](O o) { return 1 / o["self"]; }},
+      {"rsqrt", [](O o) { return 1 / map(Map::kSqrt, o["self"]); }},
+      {"pow", power},
+
+      {"add", [](O o) { return o["self"] + o["other"] * o["alpha"]; }},
+      {"sub", [](O o) { return o["self"] - o["other"] * o["alpha"]; }},
+      {"rsub", [](O o) { return o["other"] - o["self"] * o["alpha"]; }},
+      {"mul", binary<Map::kMul>},
+      {"div", binary<Map::kDiv>},
+      {"maximum", binary<Map::kMax>},
+      {"minimum", binary<Map::kMin>},
+      {"addcmul", [](O o) { return o["self"] + o["value"] * o["tensor1"] * o["tensor2"]; }},
+      {"addcdiv", [](O o) { return o["self"] + o["value"] * o["tensor1"] / o["tensor2"]; }},
+      {"clamp", clamp},
+      {"clamp_min", clamp},
+      {"clamp_max", clamp},
+
+      {"lt", comparison<Map::kLess>},
+      {"le", comparison<Map::kLessEqual>},
+      {"gt", comparison<Map::kLess, true>},
+      {"ge", comparison<Map::kLessEqual, true>},
+      {"eq", comparison<Map::kEqual>},
+      {"ne", comparison<Map::kNotEqual>},
+      {"isnan", is_nan},
+      {"logical_and", logical<Map::kMin, false>},
+      {"logical_or", logical<Map::kMax, false>},
+      {"logical_not", negation<false>},
+      {"bitwise_and", logical<Map::kMin, true>},
+      {"bitwise_or", logical<Map::kMax, true>},
+      {"bitwise_not", negation<true>},
+      {"where", [](O o) { return where(condition(o, "condition"), o["self"], o["other"]); }},
+      {"masked_fill", [](O o) { return where(condition(o, "mask"), o["value"], o["self"]); }},
+
+      {"relu", [](O o) { return map(Map::kMax, o["self"], o["self"].number(0)); }},
+      {"threshold_backward", [](O o) { return map(Map::kPassAbove, o["grad_output"], o["self"], o["threshold"]); }},
+      {"leaky_relu", [](O o) { return if_positive(o["self"], o["self"], o["self"] * o["negative_slope"]); }},
+      {"leaky_relu_backward",
+       [](O o) { return if_positive(o["self"], o["grad_output"], o["grad_output"] * o["negative_slope"]); }},
+      {"softplus", softplus},
+      {"softplus_backward", softplus_backward},
+      {"silu", [](O o) { return o["self"] * map(Map::kSigmoid, o["self"]); }},
+      {"silu_backward", silu_backward},
+      {"sigmoid_backward", [](O o) { return o["grad_output"] * (1 - o["output"]) * o["output"]; }},
+      {"tanh_backward", [](O o) { return o["grad_output"] * (1 - o["output"] * o["output"]); }},
+  };
+}
+
+}  // namespace credence::replay

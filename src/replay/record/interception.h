@@ -1,0 +1,34 @@
+#pragma once
+
+#include <c10/core/impl/LocalDispatchKeySet.h>
+
+// All contact with the dispatcher's internals is behind this header.
+namespace credence::replay {
+
+class Recorder;
+
+/// While this lives, the ATen operations of this thread, autograd's included, are shown to `recorder`.
+class Interception {
+ public:
+  explicit Interception(Recorder& recorder);
+  Interception(const Interception&) = delete;
+  Interception& operator=(const Interception&) = delete;
+  ~Interception();
+
+  /// The recorder that sees this thread's operations now, or null.
+  static Recorder* recorder();
+
+ private:
+  c10::impl::IncludeDispatchKeyGuard mode_;
+};
+
+/// While this lives, operations reach their kernels unseen by a recorder, autograd or TorchScript's tracer.
+class Unrecorded {
+ public:
+  Unrecorded();
+
+ private:
+  c10::impl::ExcludeDispatchKeyGuard exclusion_;
+};
+
+}  // namespace credence::replay

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <span>
+#include <string>
+
+#include "replay/record/tensor_map.h"
+
+namespace credence::replay {
+
+/// What one run of a step did.
+struct Recording {
+  Graph graph;
+  std::vector<Tensor> results;  // a replay writes the step's results here
+  std::vector<Watch> watches;
+  Checkpoint start;  // what the step changed, as it was before
+};
+
+/// Turns the operations that an Interception shows it into a graph.
+class Recorder {
+ public:
+  using Values = std::span<const c10::IValue>;
+
+  void before(const c10::OperatorHandle& op, Values arguments);
+  void after(const c10::OperatorHandle& op, Values arguments, Values returned);
+
+  /// Called before `generator` is used to fill the fresh tensor `noise`.
+  void noise(const Tensor& noise, const at::Generator& generator);
+  /// The step branched on whether all of `condition` is true.
+  void branch(const Tensor& condition, bool answer);
+
+  /// The step cannot be replayed. It goes on running, unrecorded. The first reason is kept.
+  void give_up(std::string reason);
+  [[nodiscard]] bool has_given_up() const { return !reason_.empty(); }
+  [[nodiscard]] const std::string& reason() const { return reason_; }
+
+  /// Empty if the recorder has given up.
+  std::optional<Recording> finish(const std::vector<Tensor>& results);
+
+ private:
+  /// Notes a tensor that is about to be read; gives up if it cannot be.
+  void prepare_to_read(const Tensor& tensor);
+  void meet(const Tensor& tensor);
+  void refuse_overlapping_writes();
+  void record_library_call(const c10::OperatorHandle& op, Values arguments, const std::vector<Tensor>& results);
+
+  Recording recording_;
+  TensorMap tensors_{recording_.graph};
+  std::string reason_;
+};
+
+}  // namespace credence::replay

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+
+#include "replay/record/tensor_map.h"
+
+// Rules rewrite ATen operations in the graph's few kinds of node. What has no rule is run by ATen.
+namespace credence::replay {
+
+/// Thrown by a rule that does not cover the arguments at hand.
+struct NotCovered : std::exception {};
+
+inline void covered_if(bool condition) {
+  if (!condition) throw NotCovered();
+}
+
+/// A view with arithmetic that appends nodes.
+struct Term {
+  Graph* graph;
+  View view;
+
+  [[nodiscard]] Term with(View other) const { return {graph, std::move(other)}; }
+  /// A number in this term's dtype.
+  [[nodiscard]] Term number(double value) const { return with(graph->literal(value, graph->of(view).dtype)); }
+};
+
+template <class... Terms>
+Term map(simd::Map op, const Term& first, const Terms&... rest) {
+  return first.with(first.graph->map(op, {first.view, rest.view...}));
+}
+
+inline Term operator+(const Term& a, const Term& b) { return map(simd::Map::kAdd, a, b); }
+inline Term operator-(const Term& a, const Term& b) { return map(simd::Map::kSub, a, b); }
+inline Term operator*(const Term& a, const Term& b) { return map(simd::Map::kMul, a, b); }
+inline Term operator/(const Term& a, const Term& b) { return map(simd::Map::kDiv, a, b); }
+inline Term operator*(const Term& a, double b) { return a * a.number(b); }
+inline Term operator-(double a, const Term& b) { return b.number(a) - b; }
+inline Term operator/(double a, const Term& b) { return b.number(a) / b; }
+inline Term where(const Term& mask, const Term& a, const Term& b) { return map(simd::Map::kWhere, mask, a, b); }
+
+/// One ATen call that has just run, as a rule sees it. Arguments go by their names in the schema.
+struct Operation {
+  Graph& graph;
+  TensorMap& tensors;
+  const c10::OperatorHandle& op;
+  std::span<const c10::IValue> arguments;
+  const std::vector<Tensor>& results;
+
+  /// Whether the argument exists in this overload and is not None.
+  [[nodiscard]] bool has(std::string_view name) const;
+  [[nodiscard]] const c10::IValue& argument(std::string_view name) const;
+  [[nodiscard]] const Tensor& tensor(std::string_view name) const { return argument(name).toTensor(); }
+  [[nodiscard]] double number(std::string_view name, double otherwise) const;
+  /// The argument "dim" as a dimension of a tensor of this rank.
+  [[nodiscard]] int dim(int64_t rank) const;
+
+  /// A tensor in whichever dtype its buffer has.
+  [[nodiscard]] Term stored(const Tensor& tensor) const;
+  /// A tensor or number argument as a real dtype.
+  [[nodiscard]] Term as(std::string_view name, at::ScalarType dtype) const;
+  /// The same, in the result's dtype.
+  [[nodiscard]] Term operator[](std::string_view name) const { return as(name, results.front().scalar_type()); }
+  /// A tensor argument as 1 where it is not zero, and 0 elsewhere, in a real dtype.
+  [[nodiscard]] Term mask(std::string_view name, std::optional<at::ScalarType> dtype = {}) const;
+
+  void set_result(size_t index, const Term& term) const;
+};
+
+/// Gives the first result; it broadcasts to that result's shape.
+using Rule = Term (*)(const Operation&);
+
+/// By name, without "aten::", overload or the underscore of the in-place form.
+using Rules = std::unordered_map<std::string_view, Rule>;
+
+Rules elementwise_rules();
+Rules reduction_rules();
+Rules matrix_rules();
+Rules movement_rules();
+
+/// Appends the nodes for an operation, if a rule covers it.
+bool lower(const Operation& operation);
+
+}  // namespace credence::replay

@@ -1,0 +1,175 @@
+#include <ATen/ATen.h>
+#include <ATen/Parallel.h>
+#include <credence/replay/step.h>
+#include <fmt/format.h>
+#include <torch/csrc/jit/frontend/tracer.h>
+
+#include <algorithm>
+
+#include "replay/agreement.h"
+#include "replay/execute/listing.h"
+#include "replay/execute/program.h"
+#include "replay/graph/library_call.h"
+#include "replay/optimize/passes.h"
+#include "replay/record/interception.h"
+#include "replay/record/recorder.h"
+
+namespace credence::replay {
+
+class Step::State {
+ public:
+  explicit State(Body body) : body_(std::move(body)) {}
+
+  const std::vector<Tensor>& run() {
+    // Inside another recording or a trace, the operations must be seen.
+    if (!report_.eager_reason.empty() || Interception::recorder() != nullptr || torch::jit::tracer::isTracing()) {
+      return run_eagerly();
+    }
+    if (!compiled_ || !compiled_->is_current()) return record();
+    Compiled& compiled = *compiled_;
+    compiled.start.save();
+    if (++compiled.runs == compiled.next_check) {
+      compiled.next_check *= kCheckSpacing;
+      return replay_and_compare(body_());
+    }
+    if (compiled.program.run()) {
+      compiled.trips = std::max<int64_t>(compiled.trips - 1, 0);
+      return replayed();
+    }
+    compiled.start.restore();
+    if (++compiled.trips < trips_to_record_again_) return run_eagerly();
+    // A guard has been tripping more often than not, so its other branch is the one to record.
+    trips_to_record_again_ *= 2;
+    return record();
+  }
+
+  const std::vector<Tensor>& redo_eagerly() {
+    if (!last_was_replayed_ || !compiled_) return eager_results_;
+    compiled_->start.restore();
+    --report_.replayed;
+    return run_eagerly();
+  }
+
+  void reset(std::string eager_reason) {
+    compiled_.reset();
+    listing_.clear();
+    report_.bytes = 0;
+    report_.library_calls.clear();
+    report_.eager_reason = std::move(eager_reason);
+  }
+
+  [[nodiscard]] const Report& report() const { return report_; }
+  [[nodiscard]] const std::string& listing() const { return listing_; }
+
+ private:
+  /// Runs 0, 1, 8, 64 and so on after a recording are compared with the eager step.
+  static constexpr int64_t kCheckSpacing = 8;
+
+  struct Compiled {
+    Program program;
+    std::vector<Tensor> results;
+    std::vector<Watch> watches;
+    Checkpoint start;
+    bool grad_mode = at::GradMode::is_enabled();
+    int64_t runs = 0;
+    int64_t next_check = 1;
+    int64_t trips = 0;
+
+    [[nodiscard]] bool is_current() const {
+      return grad_mode == at::GradMode::is_enabled() && std::ranges::all_of(watches, &Watch::is_unchanged);
+    }
+  };
+
+  const std::vector<Tensor>& run_eagerly() { return keep_eager(body_()); }
+
+  const std::vector<Tensor>& keep_eager(std::vector<Tensor> results) {
+    for (Tensor& result : results) {
+      if (result.defined()) result = result.detach().contiguous();
+    }
+    ++report_.eager;
+    last_was_replayed_ = false;
+    eager_results_ = std::move(results);
+    return eager_results_;
+  }
+
+  const std::vector<Tensor>& replayed() {
+    ++report_.replayed;
+    last_was_replayed_ = true;
+    return compiled_->results;
+  }
+
+  const std::vector<Tensor>& record() {
+    reset({});
+    ++report_.recordings;
+    Recorder recorder;
+    std::vector<Tensor> results;
+    {
+      const Interception interception(recorder);
+      results = body_();
+    }
+    std::optional<Recording> recording = recorder.finish(results);
+    if (!recording) {
+      reset("the step cannot be recorded: " + recorder.reason());
+      return keep_eager(std::move(results));
+    }
+    compile(std::move(*recording));
+    // Even the first results come from the replay, so that they do not depend on when a recording was made.
+    return replay_and_compare(std::move(results));
+  }
+
+  void compile(Recording recording) {
+    const Unrecorded unrecorded;
+    Graph& graph = recording.graph;
+    optimize(graph);
+    const std::vector<Stage> stages = schedule(graph, at::get_num_threads());
+    compiled_ = std::make_unique<Compiled>(Program(graph, stages), std::move(recording.results),
+                                           std::move(recording.watches), std::move(recording.start));
+    listing_ = replay::listing(graph, stages);
+    report_.bytes = compiled_->program.bytes();
+    for (const Node& node : graph.nodes) {
+      if (node.kind == Kind::kLibrary) report_.library_calls.push_back(node.call->name());
+    }
+  }
+
+  /// The eager step has just given `expected`, starting from the saved checkpoint. Undoes it and replays.
+  const std::vector<Tensor>& replay_and_compare(std::vector<Tensor> expected) {
+    const Checkpoint after_eager = compiled_->start.now();
+    {
+      const Unrecorded unrecorded;
+      for (Tensor& result : expected) {
+        if (result.defined()) result = result.clone();  // it may be a view of something that the replay writes
+      }
+      compiled_->start.restore();
+      if (compiled_->program.run()) {
+        if (agree(compiled_->results, expected) && agree(compiled_->start.now().tensors(), after_eager.tensors())) {
+          return replayed();
+        }
+        reset(fmt::format("a replay disagreed with the eager step, {} runs after it was recorded", compiled_->runs));
+      }
+    }
+    after_eager.restore();
+    return keep_eager(std::move(expected));
+  }
+
+  Body body_;
+  std::unique_ptr<Compiled> compiled_;
+  std::vector<Tensor> eager_results_;
+  bool last_was_replayed_ = false;
+  int64_t trips_to_record_again_ = 4;
+  Report report_;
+  std::string listing_;
+};
+
+Step::Step(Body body) : state_(std::make_unique<State>(std::move(body))) {}
+Step::Step(Step&&) noexcept = default;
+Step& Step::operator=(Step&&) noexcept = default;
+Step::~Step() = default;
+
+const std::vector<Tensor>& Step::run() { return state_->run(); }
+const std::vector<Tensor>& Step::redo_eagerly() { return state_->redo_eagerly(); }
+void Step::forget() { state_->reset({}); }
+void Step::disable(std::string reason) { state_->reset(std::move(reason)); }
+const Report& Step::report() const { return state_->report(); }
+const std::string& Step::listing() const { return state_->listing(); }
+
+}  // namespace credence::replay

@@ -1,0 +1,104 @@
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/matmul.cpp"
+#include <hwy/foreach_target.h>
+
+#include "simd/block-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace credence::simd::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kPanelBytes = 32768;  // of b, so that it stays in the first-level cache while a streams past
+
+/// The part of a product that one slab of the depth, [begin, end), contributes.
+template <class T>
+struct Slab {
+  const Loop& loop;
+  T* out;
+  const T* a;
+  const T* b;
+  int64_t begin;
+  int64_t end;
+  bool accumulate;
+
+  /// A panel of b, whose row k starts at data + (k - first) step.
+  struct Panel {
+    const T* data;
+    int64_t step, first, last, col, count;
+  };
+
+  template <int kRows, int kVectors, bool kPartial>
+  HWY_INLINE void multiply(const Panel& panel, int64_t row) const {
+    const int64_t first = loop.row_depth == Triangle::kUpper ? HWY_MAX(panel.first, row) : panel.first;
+    const int64_t last = loop.row_depth == Triangle::kLower ? HWY_MIN(panel.last, row + kRows) : panel.last;
+    const bool unwanted = (loop.row_col == Triangle::kLower && panel.col >= row + kRows) ||
+                          (loop.row_col == Triangle::kUpper && panel.col + kVectors * kLanes<T> <= row);
+    const int64_t depth = unwanted ? 0 : last - first;
+    if (depth <= 0 && accumulate) return;
+    const Strides a_step = loop.strides[1];
+    const int64_t out_step = loop.strides[0].row;
+    T* corner = out + row * out_step + panel.col;
+    Block<T, kRows, kVectors, kPartial> block(panel.count);
+    if (accumulate) block.read(corner, out_step);
+    block.template add_product<false>(a + row * a_step.row + first * a_step.depth, a_step,
+                                      panel.data + (first - panel.first) * panel.step, panel.step, depth);
+    block.write(corner, out_step);
+  }
+
+  template <int kVectors, bool kPartial>
+  HWY_NOINLINE void run(int64_t col, int64_t count) const {
+    constexpr int64_t kWidth = kVectors * kLanes<T>;
+    const int64_t first = loop.depth_col == Triangle::kLower ? HWY_MAX(begin, col) : begin;
+    const int64_t last = loop.depth_col == Triangle::kUpper ? HWY_MIN(end, col + kWidth) : end;
+    const int64_t step = loop.strides[2].depth;
+    Panel panel{b + first * step + col, step, first, last, col, count};
+
+    // Rows that lie far apart would evict each other, so they are gathered when enough rows of a will reuse them.
+    HWY_ALIGN T packed[kPanelBytes / sizeof(T)];
+    if (loop.rows >= 48 && step != kWidth) {
+      Block<T, 1, kVectors, kPartial> line(count);
+      for (int64_t k = 0; k < last - first; ++k) {
+        line.read(panel.data + k * step, 0);
+        CREDENCE_UNROLL
+        for (int v = 0; v < kVectors; ++v) store(line.values[0][v], packed + k * kWidth + v * kLanes<T>);
+      }
+      panel.data = packed;
+      panel.step = kWidth;
+    }
+
+    int64_t row = 0;
+    // Eight rows go as two fours, since a block of two cannot keep the multipliers busy.
+    for (; row + 6 <= loop.rows && loop.rows - row != 8; row += 6) multiply<6, kVectors, kPartial>(panel, row);
+    for (; row + 4 <= loop.rows; row += 4) multiply<4, kVectors, kPartial>(panel, row);
+    for (; row + 2 <= loop.rows; row += 2) multiply<2, kVectors, kPartial>(panel, row);
+    if (row < loop.rows) multiply<1, kVectors, kPartial>(panel, row);
+  }
+};
+
+template <class T>
+void matmul(const Loop& loop, void* const* data, bool accumulate) {
+  constexpr int64_t kDeepest = kPanelBytes / (kPanelVectors * kLanes<T> * sizeof(T));
+  const int64_t thickness = hwy::DivCeil(loop.depth, hwy::DivCeil(loop.depth, kDeepest));
+  for (int64_t begin = 0; begin < loop.depth; begin += thickness) {
+    const Slab<T> slab{loop,  static_cast<T*>(data[0]),                 static_cast<const T*>(data[1]), static_cast<const T*>(data[2]),
+                       begin, HWY_MIN(begin + thickness, loop.depth), accumulate || begin > 0};
+    for_each_panel<T>(slab, 0, loop.cols);
+  }
+}
+
+}  // namespace
+
+Kernel find_matmul(Type type) { return type == Type::kFloat ? &matmul<float> : &matmul<double>; }
+
+}  // namespace credence::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace credence::simd {
+
+HWY_EXPORT(find_matmul);
+
+Kernel matmul_kernel(Type type) { return HWY_DYNAMIC_DISPATCH(find_matmul)(type); }
+
+}  // namespace credence::simd
+#endif
