@@ -1,0 +1,38 @@
+"""Regenerates the CSV files in this folder. Needs NumPy, scikit-learn, and R with its package boot."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+FOLDER = Path(__file__).resolve().parent
+
+
+def motor() -> str:
+    """The motorcycle accident data, as R prints them."""
+    script = "write.csv(boot::motor, row.names = FALSE, quote = FALSE)"
+    return subprocess.run(["Rscript", "-e", script], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def digits() -> str:
+    """64 pixels in row order, then the label."""
+    pixels, labels = load_digits(return_X_y=True)
+    header = [f"pixel{index}" for index in range(pixels.shape[1])] + ["label"]
+    rows = np.column_stack([pixels, labels]).astype(int).tolist()
+    return "".join(",".join(map(str, row)) + "\n" for row in [header, *rows])
+
+
+def spiral() -> str:
+    """Two and a half turns of the Archimedean spiral r = angle / 20, with Gaussian noise."""
+    count = 1000
+    random = np.random.RandomState(42)
+    angle = random.random_sample(count) * 5 * np.pi
+    curve = angle * np.array([np.cos(angle), np.sin(angle)]) / 20
+    points = curve + 0.02 * random.standard_normal((2, count))
+    return "x,y\n" + "".join(f"{x!r},{y!r}\n" for x, y in points.T.tolist())
+
+
+if __name__ == "__main__":
+    for table in (motor, digits, spiral):
+        (FOLDER / f"{table.__name__}.csv").write_text(table())
