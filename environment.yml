@@ -14,6 +14,7 @@ dependencies:
   - libhwy=1.4
   - indicators=2.3
   - nlohmann_json=3.12
+  - libarrow=25=*cpu
   - cli11=2.7
   - plplot=5.15
   - gtest=1.18

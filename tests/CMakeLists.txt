@@ -10,3 +10,6 @@ function(credence_tests part)
 endfunction()
 
 credence_tests(core)
+if(CREDENCE_BUILD_TABLES)
+  credence_tests(tables credence_tables)
+endif()

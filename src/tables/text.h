@@ -1,0 +1,11 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace credence::tables {
+
+/// The UTF-8 text of a local file, decompressed if it is gzipped, without a byte-order mark.
+std::string read_text(const std::filesystem::path& path);
+
+}  // namespace credence::tables
