@@ -1,0 +1,23 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+# PLplot's own CMake package needs its Fortran and Tcl bindings to be present.
+find_path(PLPLOT_INCLUDE_DIR plplot/plplot.h REQUIRED)
+find_library(PLPLOT_LIBRARY plplot REQUIRED)
+
+add_library(example_support STATIC)
+credence_sources(example_support support)
+target_include_directories(example_support PUBLIC .)
+target_include_directories(example_support SYSTEM PRIVATE ${PLPLOT_INCLUDE_DIR})
+target_compile_definitions(example_support PRIVATE CREDENCE_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
+target_link_libraries(example_support PUBLIC credence PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
+                      ${PLPLOT_LIBRARY})
+
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM name)
+  add_executable(example_${name})
+  credence_sources(example_${name} ${source})
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(example_${name} PRIVATE credence credence_tables example_support
+                        $<TARGET_NAME_IF_EXISTS:credence_export>)
+endforeach()

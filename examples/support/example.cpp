@@ -1,0 +1,82 @@
+#include "support/example.h"
+
+#include <c10/util/Exception.h>
+#include <credence/core/error.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+namespace credence::examples {
+namespace {
+
+// CLI11's own conversion reads 010 as octal.
+uint64_t parse_seed(const std::string& text) {
+  uint64_t seed = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
+  require(error == std::errc() && *end == '\0', "--seed is {:?}, but must be a whole number from 0 to 2^64 - 1", text);
+  return seed;
+}
+
+void report(const Metrics& metrics, const std::filesystem::path& folder) {
+  auto json = nlohmann::ordered_json::object();
+  for (const auto& [name, value] : metrics) {
+    fmt::print("{}: {:.6g}\n", name, value);
+    json[name] = value;
+  }
+  const auto path = folder / "metrics.json";
+  std::ofstream file(path);
+  file << json.dump(2) << '\n' << std::flush;
+  require(file.good(), "cannot write {}", path.string());
+  fmt::print("The results are in {}\n", folder.string());
+}
+
+int fail(const std::string& name, std::string message) {
+  std::ranges::replace(message, '\n', ' ');
+  const auto prefix = name + ": ";  // some of CLI11's messages have it already
+  fmt::print(stderr, "{}{}\n", message.starts_with(prefix) ? "" : prefix, message);
+  return 1;
+}
+
+}  // namespace
+
+Arguments parse_arguments(int argc, char** argv, const std::string& name, const std::string& default_data_file) {
+  std::string seed = "0";
+  std::string out = "out/" + name;
+  std::string data = CREDENCE_DATA_DIR "/" + default_data_file;
+  CLI::App app("", name);
+  app.option_defaults()->always_capture_default();
+  app.add_option("--seed", seed, "Seed of the random numbers")->type_name("N");
+  app.add_option("--out", out, "Folder for the plots and metrics.json")->type_name("DIR");
+  app.add_option("--data", data, "CSV, TSV or whitespace-separated table, plain or gzipped")->type_name("FILE");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    std::exit(app.exit(help));
+  } catch (const CLI::ParseError& error) {
+    refuse("{}; --help lists the options", error.what());
+  }
+  Arguments arguments{.seed = parse_seed(seed), .out = out, .data = data};
+  std::error_code error;
+  std::filesystem::create_directories(arguments.out, error);
+  require(!error, "--out is {:?}, but that folder cannot be created: {}", out, error.message());
+  return arguments;
+}
+
+int run_example(int argc, char** argv, const std::string& name, const std::string& default_data_file,
+                const std::function<Metrics(const Arguments&)>& example) {
+  try {
+    const auto arguments = parse_arguments(argc, argv, name, default_data_file);
+    report(example(arguments), arguments.out);
+    return 0;
+  } catch (const c10::Error& error) {
+    return fail(name, error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    return fail(name, error.what());
+  }
+}
+
+}  // namespace credence::examples
