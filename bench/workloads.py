@@ -1,0 +1,25 @@
+"""The workloads' default sizes and speed targets, shared by the driver and the peers."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sizes:
+    rows: int
+    batch: int
+    size: int  # inducing points, mixture components or hidden units
+
+
+DEFAULTS = {
+    "motor": Sizes(rows=94, batch=94, size=20),
+    "spiral": Sizes(rows=1000, batch=128, size=64),
+    "dgp": Sizes(rows=8192, batch=1000, size=100),
+    "vae": Sizes(rows=10000, batch=128, size=256),
+}
+
+# These ignore --batch: every step sees all the rows.
+FULL_BATCH = {"motor"}
+
+# The least ratio of TARGET_PEER's time per step to ours, at the default sizes.
+TARGET_PEER = "jax"
+TARGETS = {"motor": 2.0, "spiral": 1.5}
