@@ -10,6 +10,7 @@ function(credence_tests part)
 endfunction()
 
 credence_tests(core)
+credence_tests(replay hwy::hwy)
 if(CREDENCE_BUILD_TABLES)
   credence_tests(tables credence_tables)
 endif()

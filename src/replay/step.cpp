@@ -52,7 +52,6 @@ class Step::State {
 
   void reset(std::string eager_reason) {
     compiled_.reset();
-    listing_.clear();
     report_.bytes = 0;
     report_.library_calls.clear();
     report_.eager_reason = std::move(eager_reason);

@@ -44,7 +44,7 @@ class Step {
   void disable(std::string reason);
 
   [[nodiscard]] const Report& report() const;
-  /// The compiled program as text, for reading when a step is slower than it should be.
+  /// The program last compiled, as text, for reading when a step is slower than it should be.
   [[nodiscard]] const std::string& listing() const;
 
  private:

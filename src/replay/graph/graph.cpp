@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 namespace credence::replay {
 namespace {
@@ -153,9 +154,14 @@ void Graph::copy(const View& to, const View& from) {
   nodes.push_back(std::move(node));
 }
 
-void Graph::guard(const View& view, int64_t low, int64_t high) {
+void Graph::guard(const View& view, double low, double high) {
   nodes.push_back({.kind = Kind::kGuard, .operands = {view}, .results = 0, .low = low, .high = high});
   nodes.back().squeeze();
+}
+
+void Graph::guard_finite(const View& view) {
+  const double most = of(view).dtype == at::kFloat ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  guard(fold(simd::Fold::kSum, {view.compact()}, view.dims()), -most, most);
 }
 
 std::optional<simd::Type> kernel_type(at::ScalarType dtype) {

@@ -61,8 +61,8 @@ struct Node {
   simd::Fold fold{};
   bool upper = false;
   bool unit_diagonal = false;
-  int64_t low = 0;
-  int64_t high = 0;
+  double low = 0;
+  double high = 0;
   std::optional<Ordering> triangle{};
   Generator generator{};
   std::shared_ptr<const LibraryCall> call{};
@@ -110,7 +110,10 @@ class Graph {
   View fold(simd::Fold op, c10::SmallVector<View, 3> inputs, const Dims& dims);
   View cast(const View& view, at::ScalarType dtype);
   void copy(const View& to, const View& from);
-  void guard(const View& view, int64_t low, int64_t high);
+  /// For a view of at most one dimension.
+  void guard(const View& view, double low, double high);
+  /// Trips unless every element is finite, or if their sum overflows.
+  void guard_finite(const View& view);
 
  private:
   std::map<std::pair<at::ScalarType, uint64_t>, View> literals_;

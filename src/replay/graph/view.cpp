@@ -17,6 +17,18 @@ int64_t View::distinct() const {
   return count;
 }
 
+Dims View::dims() const {
+  Dims all;
+  for (int dim = 0; dim < rank(); ++dim) all.push_back(dim);
+  return all;
+}
+
+View View::compact() const {
+  View result = *this;
+  for (int dim = 0; dim < rank(); ++dim) result.sizes[dim] = varies(dim) ? sizes[dim] : 1;
+  return result;
+}
+
 View View::expand(const Dims& shape) const {
   View result{buffer, offset, shape, Dims(shape.size(), 0)};
   const int added = result.rank() - rank();
@@ -95,7 +107,7 @@ std::optional<int> follow_axis(const View& use, const View& produced, int axis) 
   const auto seen = through(use, produced, index);
   if (!seen || seen->distinct() != produced.sizes[axis]) return std::nullopt;
   for (int dim = 0; dim < use.rank(); ++dim) {
-    if (seen->strides[dim] == 1 && use.sizes[dim] == produced.sizes[axis]) return dim;
+    if (use.strides[dim] == produced.strides[axis] && use.sizes[dim] == produced.sizes[axis]) return dim;
   }
   return std::nullopt;
 }

@@ -22,6 +22,10 @@ struct View {
   /// The number of elements without the repeats of broadcasting.
   [[nodiscard]] int64_t distinct() const;
 
+  /// 0, 1, ..., rank() - 1.
+  [[nodiscard]] Dims dims() const;
+  /// With size 1 wherever it is broadcast.
+  [[nodiscard]] View compact() const;
   /// Broadcast to `shape`, which has at least this rank.
   [[nodiscard]] View expand(const Dims& shape) const;
   [[nodiscard]] View unsqueeze(int dim) const;
@@ -42,7 +46,7 @@ Dims broadcast(const Dims& a, const Dims& b);
 /// an axis of `produced`, as a reshape may.
 std::optional<View> through(const View& use, const View& produced, const View& source);
 
-/// The dimension of `use` that walks axis `axis` of `produced` from end to end, if one alone touches it.
+/// The dimension of `use` that walks axis `axis` of `produced`, and no other, from end to end, if it alone touches it.
 std::optional<int> follow_axis(const View& use, const View& produced, int axis);
 
 }  // namespace credence::replay

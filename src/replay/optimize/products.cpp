@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "replay/optimize/passes.h"
 #include "replay/optimize/rewriter.h"
@@ -30,9 +31,7 @@ class Products {
 
   void collect(const View& view, Factors& factors, size_t depth = 0) {
     // A broadcast product is taken apart too, since its factors may belong on different sides of a sum.
-    View compact = view;
-    for (int dim = 0; dim < view.rank(); ++dim) compact.sizes[dim] = view.varies(dim) ? view.sizes[dim] : 1;
-    const auto inlined = factors.size() + depth < kMostFactors ? rewriter_.inline_map(compact) : std::nullopt;
+    const auto inlined = factors.size() + depth < kMostFactors ? rewriter_.inline_map(view.compact()) : std::nullopt;
     if (!inlined || inlined->op != simd::Map::kMul) return factors.push_back(view);
     for (const View& input : inlined->inputs) collect(input.expand(view.sizes), factors, depth + 1);
   }
@@ -87,6 +86,11 @@ class Products {
         factor.sizes = kept;
         outside.push_back(factor);
       }
+    }
+    if (!outside.empty()) {
+      // c (a + b) is not c a + c b if c is infinite.
+      outside = multiply(outside, 1);
+      if (!std::isfinite(graph_.of(outside.front()).literal.value_or(NAN))) graph_.guard_finite(outside.front());
     }
     outside.push_back(graph_.fold(node.fold, multiply(inside, 2), dims));
     return multiply(outside, 1).front();

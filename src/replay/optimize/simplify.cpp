@@ -1,6 +1,6 @@
 #include <algorithm>
+#include <bit>
 #include <map>
-#include <numeric>
 
 #include "replay/optimize/passes.h"
 #include "replay/optimize/rewriter.h"
@@ -86,8 +86,7 @@ class Simplifier {
   std::optional<View> find_twin(const Node& node) {
     if (!std::ranges::all_of(node.inputs(), [&](const View& view) { return rewriter_.is_settled(view); })) return std::nullopt;
     // The same work may be spelt with its dimensions in any order.
-    Dims order(node.sizes().size());
-    std::iota(order.begin(), order.end(), 0);
+    Dims order = node.result().dims();
     const auto strides_along = [&](int64_t dim) {
       std::vector<int64_t> strides;
       for (const View& view : node.inputs()) strides.push_back(view.strides[dim]);
@@ -102,8 +101,8 @@ class Simplifier {
                                 static_cast<int64_t>(graph_.of(node.result()).dtype),
                                 static_cast<int64_t>(node.upper),
                                 static_cast<int64_t>(node.unit_diagonal),
-                                node.low,
-                                node.high,
+                                std::bit_cast<int64_t>(node.low),
+ std::bit_cast<int64_t>(node.high),
                                 std::ssize(node.operands)};
     for (const View& view : node.inputs()) key.insert(key.end(), {view.buffer, view.offset});
     for (const int64_t dim : order) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "replay/optimize/passes.h"
 
@@ -86,8 +87,26 @@ class Triangles {
   std::unordered_map<int, int> readers_;
 };
 
+/// A skipped term is zero times something, which is zero only if that is finite. The triangle's longest line skips
+/// nothing, so its results show whether it was.
+void guard_skipped_terms(Graph& graph, const Node& product, Ordering triangle) {
+  if (!product.reduces(triangle.above) && !product.reduces(triangle.below)) return;
+  View line = product.reduces(triangle.below) ? product.result().narrow(triangle.above, product.sizes()[triangle.above] - 1, 1)
+                                              : product.result().narrow(triangle.below, 0, 1);
+  line = line.compact();
+  const View contiguous = graph.allocate(graph.of(line).dtype, line.sizes);
+  graph.copy(contiguous, line);
+  graph.guard_finite(contiguous);
+}
+
 }  // namespace
 
-void find_triangles(Graph& graph) { Triangles(graph).run(); }
+void find_triangles(Graph& graph) {
+  Triangles(graph).run();
+  for (const Node& node : std::exchange(graph.nodes, {})) {
+    graph.nodes.push_back(node);
+    if (node.triangle) guard_skipped_terms(graph, node, *node.triangle);
+  }
+}
 
 }  // namespace credence::replay

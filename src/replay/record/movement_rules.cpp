@@ -62,7 +62,7 @@ Indexing index_along(const Operation& o, int dim, const View& dense, const View&
   covered_if(o.tensor("index").scalar_type() == at::kLong && o.tensor("index").dim() == 1);
   const int rank = dense.rank();
   View index = o.stored(o.tensor("index")).view;
-  o.graph.guard(index, 0, chosen.sizes[dim] - 1);
+  o.graph.guard(index, 0, static_cast<double>(chosen.sizes[dim] - 1));
   Dims space = dense.sizes;
   space.push_back(chosen.sizes[dim]);
   for (int after = dim; after < rank; ++after) index = index.unsqueeze(1);

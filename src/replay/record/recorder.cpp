@@ -160,9 +160,7 @@ void Recorder::branch(const Tensor& condition, bool answer) {
   Graph& graph = recording_.graph;
   View view = tensors_.read(condition);
   if (!is_real(graph.of(view).dtype)) view = graph.cast(view, at::kFloat);
-  Dims dims(view.sizes.size());
-  std::iota(dims.begin(), dims.end(), 0);
-  graph.guard(graph.fold(simd::Fold::kMin, {view}, dims), answer ? 1 : 0, answer ? 1 : 0);
+  graph.guard(graph.fold(simd::Fold::kMin, {view}, view.dims()), answer ? 1 : 0, answer ? 1 : 0);
 }
 
 /// from_blob() can give one piece of memory two storages, which the graph would take to be independent.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "replay/record/rules.h"
 
@@ -22,10 +21,7 @@ Dims reduced_dims(const Operation& o, const Term& x) {
   if (argument.isIntList()) {
     for (const int64_t dim : argument.toIntVector()) dims.push_back(at::maybe_wrap_dim(dim, rank));
   }
-  if (dims.empty()) {
-    dims.resize(rank);
-    std::iota(dims.begin(), dims.end(), 0);
-  }
+  if (dims.empty()) return x.view.dims();
   std::ranges::sort(dims);
   return dims;
 }

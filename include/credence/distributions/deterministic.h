@@ -1,0 +1,30 @@
+#pragma once
+
+#include <credence/distributions/distribution.h>
+
+namespace credence::dist {
+
+/// All mass at `loc`.
+class Deterministic final : public Family {
+ public:
+  explicit Deterministic(const Operand& loc);
+
+  [[nodiscard]] const Tensor& loc() const { return parameters()[0]; }
+
+  [[nodiscard]] std::string name() const override { return "Deterministic"; }
+  [[nodiscard]] Tensor mean() const override;
+  [[nodiscard]] Tensor variance() const override;
+  [[nodiscard]] Tensor mode() const override;
+  [[nodiscard]] Tensor entropy() const override;
+  [[nodiscard]] bool is_reparameterized() const override { return true; }
+  [[nodiscard]] bool is_pure() const override { return true; }
+  [[nodiscard]] Distribution map_batch(const BatchMap& map) const override;
+
+ private:
+  [[nodiscard]] Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
+  [[nodiscard]] Tensor log_density(const Tensor& value) const override;
+  [[nodiscard]] Tensor probability_below(const Tensor& value) const override;
+  [[nodiscard]] Tensor value_at(const Tensor& probability) const override;
+};
+
+}  // namespace credence::dist

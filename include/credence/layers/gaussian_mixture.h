@@ -1,0 +1,46 @@
+#pragma once
+
+#include <credence/layers/layer.h>
+
+namespace credence::layers {
+
+enum class Covariance : uint8_t { kDiagonal, kFull };
+
+struct GaussianMixtureOptions {
+  /* implicit */ GaussianMixtureOptions(int64_t components) : components_(components) {}
+  TORCH_ARG(int64_t, components);
+  TORCH_ARG(Covariance, covariance) = Covariance::kDiagonal;
+};
+
+/// A density over rows [n, d], which starts from k-means. Its output is one distribution, whatever the input.
+///
+/// Component k has the standard deviations s = scale[k] + floor, where the floor is 1e-4 of each column's spread, so
+/// that no component collapses on repeated points. With full covariance its Cholesky factor is diag(s) (I + C), where
+/// C is the part of shear[k] below the diagonal.
+class GaussianMixtureImpl : public BuiltIn<GaussianMixtureImpl, Layer> {
+ public:
+  explicit GaussianMixtureImpl(const GaussianMixtureOptions& options);
+
+  Distribution forward(const Tensor& x);
+  /// A dist::MixtureSameFamily.
+  [[nodiscard]] Distribution distribution() const;
+
+  void reset() override;
+  [[nodiscard]] std::string describe() const override;
+
+  GaussianMixtureOptions options;
+  Parameter logits;  ///< [components]
+  Parameter loc;     ///< [components, d]
+  Parameter scale;   ///< [components, d]
+  Parameter shear;   ///< [components, d, d]; only with full covariance
+
+ private:
+  void build(const Tensor& points);
+
+  bool is_full_;
+  Tensor floor_;
+  uint64_t seed_ = new_seed();
+};
+TORCH_MODULE(GaussianMixture);
+
+}  // namespace credence::layers

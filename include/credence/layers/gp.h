@@ -1,0 +1,62 @@
+#pragma once
+
+#include <credence/kernels/stationary.h>
+#include <credence/layers/layer.h>
+#include <credence/means/means.h>
+
+namespace credence::layers {
+
+/// A pointer to a Base, which can also be made from the holder of any subclass.
+template <class Base>
+struct Shared : std::shared_ptr<Base> {
+  using std::shared_ptr<Base>::shared_ptr;
+  template <std::derived_from<Base> Impl>
+  Shared(const torch::nn::ModuleHolder<Impl>& holder) : std::shared_ptr<Base>(holder.ptr()) {}
+};
+
+struct GPOptions {
+  /* implicit */ GPOptions(int64_t outputs) : outputs_(outputs) {}
+  TORCH_ARG(int64_t, outputs);
+  /// The number of inducing points; by default 100, or the number of rows if that is less.
+  TORCH_ARG(std::optional<int64_t>, inducing);
+  /// Their starting places [inducing, inputs]; by default the centres of k-means on the layer's input.
+  TORCH_ARG(Tensor, inducing_points);
+  /// kernels::SquaredExponential by default. Layers that are given the same kernel share it.
+  TORCH_ARG(Shared<kernels::Kernel>, kernel);
+  /// means::Zero by default.
+  TORCH_ARG(Shared<means::MeanFunction>, mean);
+  /// Added to the diagonal of the inducing points' covariance. By default 1e-6 in float64 and 1e-4 in float32, times
+  /// the power of 100 nearest to the kernel's variance at the start.
+  TORCH_ARG(std::optional<double>, jitter);
+};
+
+/// A sparse variational Gaussian process. Its outputs share the kernel and the inducing points Z. It is whitened:
+/// f(Z) = m(Z) + L v with L L' = K(Z, Z), and output p has q(v) = N(q_mu[:, p], S S'), S = tril(q_sqrt[p]).
+class GPImpl : public BuiltIn<GPImpl, Layer> {
+ public:
+  explicit GPImpl(GPOptions options);
+
+  /// The marginal normal of each output at each row of x [..., inputs].
+  Distribution forward(const Tensor& x);
+
+  [[nodiscard]] Tensor global_kl() const override;
+  void reset() override;
+  [[nodiscard]] std::string describe() const override;
+
+  GPOptions options;
+  std::shared_ptr<kernels::Kernel> kernel;
+  std::shared_ptr<means::MeanFunction> mean;
+  Parameter inducing_points;  ///< [inducing, inputs]
+  Parameter q_mu;             ///< [inducing, outputs]
+  Parameter q_sqrt;           ///< [outputs, inducing, inducing]; only the lower triangles are read
+
+ private:
+  void build(const Tensor& x);
+  [[nodiscard]] Tensor jitter() const;
+
+  Tensor jitter_scale_;
+  uint64_t seed_ = new_seed();
+};
+TORCH_MODULE(GP);
+
+}  // namespace credence::layers

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <credence/layers/stage.h>
+
+namespace credence {
+
+/// A chain of our layers, stock modules, your own modules and other Sequentials. A layer that wants a tensor and
+/// follows a distribution gets one draw from it.
+class SequentialImpl : public BuiltIn<SequentialImpl, Layer> {
+ public:
+  SequentialImpl();
+  template <std::convertible_to<Stage>... Modules>
+  explicit SequentialImpl(const Modules&... modules) : SequentialImpl() {
+    (push_back(modules), ...);
+  }
+
+  void push_back(const Stage& stage);
+
+  /// One trip, with fresh draws. If the last layer gives a tensor, the result has all its mass there.
+  Distribution forward(const Tensor& x) { return run(x, {}); }
+
+  /// Checks the data, takes the model's dtype, device and row count from them, and gives each layer that has no values
+  /// yet its first ones. A density model needs no `y`. If it throws, the model is as it was.
+  void build(const Tensor& x, const Tensor& y = {});
+  /// N, the number of training rows at the last build; zero before the first.
+  [[nodiscard]] int64_t row_count() const { return row_count_; }
+
+  /// Each tensor once, even if its layer is used twice.
+  [[nodiscard]] std::vector<Tensor> parameters(bool recurse = true) const;
+
+  [[nodiscard]] size_t size() const { return stages_.size(); }
+  [[nodiscard]] const std::vector<Stage>& stages() const { return stages_; }
+  /// The module at `index`, as in at<layers::GPImpl>(1).
+  template <class M>
+  [[nodiscard]] M& at(size_t index) const {
+    M* typed = dynamic_cast<M*>(&module_at(index));
+    if (typed == nullptr) refuse_type(index, typeid(M));
+    return *typed;
+  }
+
+  /// The stages in order, with nested Sequentials opened.
+  [[nodiscard]] std::vector<const Stage*> leaves() const;
+  /// forward(), which first shows `before` the index and the input of each leaf.
+  Distribution run(const Tensor& x, const std::function<void(size_t, Activation&)>& before) const;
+
+  void set_row_count(int64_t rows) override { row_count_ = rows; }
+  void check_targets(const Tensor& targets) const override;
+  [[nodiscard]] std::shared_ptr<Module> clone(const std::optional<torch::Device>& device = {}) const override;
+  void reset() override {}
+
+ private:
+  [[nodiscard]] Module& module_at(size_t index) const;
+  [[noreturn]] void refuse_type(size_t index, const std::type_info& wanted) const;
+
+  std::vector<Stage> stages_;
+  int64_t row_count_ = 0;
+};
+TORCH_MODULE(Sequential);
+
+}  // namespace credence

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <credence/layers/sequential.h>
+
+namespace credence {
+
+struct Batch {
+  Tensor x;
+  Tensor y{};        ///< a density model has none
+  Tensor rows{};     ///< the int64 index of each row in the training data; a LatentVariable needs them
+  Tensor weights{};  ///< of each row; they multiply its likelihood and its own KL terms
+};
+
+struct LossOptions {
+  /// Monte Carlo samples for each row.
+  TORCH_ARG(int64_t, samples) = 1;
+  /// Multiplies every KL term in the total.
+  TORCH_ARG(Operand, kl_weight) = 1.0;
+  TORCH_ARG(Generator, generator);
+};
+
+struct LossTerm {
+  std::string name;
+  Tensor value;  ///< a scalar, for one row of the data
+};
+
+/// total = nll + kl_weight sum(kl) + sum(priors). With a weight of 1 it estimates the negative ELBO divided by N.
+struct Loss {
+  Tensor total;
+  Tensor nll;                    ///< the batch's mean of -E log p(y)
+  std::vector<LossTerm> kl;      ///< for each layer: the batch's mean of a per-row KL, or a global KL / N
+  std::vector<LossTerm> priors;  ///< for each parameter with a prior: -log p(value) / N
+};
+
+struct LossFunction {
+  Loss operator()(const Sequential& model, const Batch& batch, const LossOptions& options = {}) const;
+};
+
+/// The objective, for a loop of your own. N is the row count at the model's last build.
+inline constexpr LossFunction loss{};  // NOLINT(readability-identifier-naming): called as a function
+
+}  // namespace credence

@@ -1,0 +1,67 @@
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+#include <credence/distributions/independent.h>
+#include <credence/distributions/mixture_same_family.h>
+#include <credence/distributions/multivariate_normal_tril.h>
+#include <credence/distributions/normal.h>
+#include <credence/layers/gaussian_mixture.h>
+#include <credence/math/clustering.h>
+
+namespace credence::layers {
+
+GaussianMixtureImpl::GaussianMixtureImpl(const GaussianMixtureOptions& options)
+    : options(options), is_full_(options.covariance() == Covariance::kFull) {
+  require(options.components() > 0, "GaussianMixture: components is {}; it must be positive", options.components());
+  GaussianMixtureImpl::reset();
+}
+
+void GaussianMixtureImpl::reset() {
+  logits = declare("logits");
+  loc = declare("loc");
+  scale = declare("scale", bijectors::Exp());
+  if (is_full_) shear = declare("shear");
+  floor_ = register_buffer("floor", at::empty({0}));
+}
+
+void GaussianMixtureImpl::build(const Tensor& points) {
+  require(points.dim() == 2 && points.numel() > 0, "GaussianMixture: the data have shape {}; they must be [rows, columns]",
+          points.sizes());
+  const at::NoGradGuard no_grad;
+  const int64_t count = options.components();
+  const auto [centres, labels] = math::k_means(points, count, seed_);
+  const Tensor spread = math::column_spread(points);
+  const Tensor squares = (points - centres.index_select(0, labels)).square();
+  // Each cluster gets one more point, of the average kind, so that small ones start neither empty nor sharp.
+  const Tensor members = labels.bincount({}, count).to(points.dtype()) + 1;
+  const Tensor typical = at::maximum(squares.mean(0), (0.01 * spread).square());
+  const Tensor variance = typical.repeat({count, 1}).index_add(0, labels, squares) / members.unsqueeze(1);
+
+  logits.initialize_if_empty((members / members.sum()).log());
+  loc.initialize_if_empty(centres);
+  scale.initialize_if_empty(variance.sqrt());
+  if (is_full_) shear.initialize_if_empty(at::zeros({count, points.size(1), points.size(1)}, points.options()));
+  floor_.set_data(1e-4 * spread);
+}
+
+Distribution GaussianMixtureImpl::forward(const Tensor& x) {
+  if (floor_.numel() == 0) {
+    const Tensor& targets = Pass::current().targets;
+    build(as_real(!targets.defined() ? x : targets.dim() == 1 ? targets.unsqueeze(1) : targets));
+  }
+  return distribution();
+}
+
+Distribution GaussianMixtureImpl::distribution() const {
+  const dist::Categorical weights(logits.value(), Validate::kNo);
+  const Tensor stddev = scale.value() + floor_;
+  if (!is_full_) return dist::MixtureSameFamily(weights, dist::Independent(dist::Normal(loc.value(), stddev, Validate::kNo), 1));
+  const Tensor lower = stddev.unsqueeze(-1) * (shear.value().tril(-1) + at::eye(stddev.sizes().back(), stddev.options()));
+  return dist::MixtureSameFamily(weights, dist::MultivariateNormalTriL(loc.value(), lower, Validate::kNo));
+}
+
+std::string GaussianMixtureImpl::describe() const {
+  return fmt::format("components={}, covariance={}", options.components(),
+                        is_full_ ? "full" : "diagonal");
+}
+
+}  // namespace credence::layers

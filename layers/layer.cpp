@@ -1,0 +1,46 @@
+#include <credence/core/error.h>
+#include <credence/distributions/independent.h>
+#include <credence/distributions/kl.h>
+#include <credence/distributions/normal.h>
+#include <credence/layers/layer.h>
+#include <credence/math/functions.h>
+#include <credence/parameters/modules.h>
+
+namespace credence {
+
+void Layer::check_width(const Tensor& x, std::optional<int64_t> width) const {
+  if (x.dim() > 0 && x.sizes().back() > 0 && x.sizes().back() == width.value_or(x.sizes().back())) return;
+  refuse("{}: the input has shape {}; its last size must be {}", type_name(module()), x.sizes(),
+         width ? std::to_string(*width) : "at least 1");
+}
+
+Tensor Layer::as_real(const Tensor& x) const {
+  if (x.is_floating_point()) return x;
+  return x.to(constrained_parameters().empty() ? at::kFloat : constrained_parameters().front().raw().scalar_type());
+}
+
+Distribution match_prior(const std::optional<Distribution>& given, const Shape& event_shape, const at::TensorOptions& options) {
+  const Distribution prior = given ? *given : dist::Normal(at::zeros({}, options), 1, Validate::kNo);
+  const at::IntArrayRef event = event_shape;
+  const int64_t missing = std::ssize(event) - std::ssize(prior.event_shape());
+  const Shape repeats = event.slice(0, std::max<int64_t>(missing, 0)).vec();
+  if (missing < 0 || event.slice(missing) != at::IntArrayRef(prior.event_shape()) ||
+      broadcast_shapes(prior.batch_shape(), repeats) != repeats) {
+    refuse("the prior is {}; its draws must broadcast to the event shape {}", prior, event);
+  }
+  const Distribution converted = prior.to(options);
+  if (missing == 0) return converted;
+  return dist::Independent(converted.expand(repeats), missing);
+}
+
+Distribution for_each_row(const Distribution& distribution, const Tensor& x) {
+  const Tensor column = math::sum_last(x, x.dim() - 1);
+  return distribution.map_batch(
+      [&](const Tensor& t) { return at::broadcast_tensors({t, math::unsqueeze_back(column, t.dim())})[0]; });
+}
+
+Tensor kl_to_prior(const Distribution& q, const std::optional<Distribution>& prior) {
+  return kl_divergence(q, match_prior(prior, q.event_shape(), q.options()), 1, Pass::current().generator);
+}
+
+}  // namespace credence

@@ -1,0 +1,58 @@
+#include <ATen/ATen.h>
+#include <credence/bijectors/chain.h>
+#include <credence/core/error.h>
+#include <credence/math/functions.h>
+
+#include <algorithm>
+
+namespace credence::bijectors {
+
+Chain::Chain(std::vector<Bijector> parts) : parts_(std::move(parts)) {
+  require(!parts_.empty(), "Chain: parts is empty; it needs at least one bijector");
+  for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) {
+    const int64_t missing = std::max<int64_t>(part->input_rank() - output_rank_, 0);
+    input_rank_ += missing;
+    output_rank_ += missing + part->output_rank() - part->input_rank();
+  }
+}
+
+std::string Chain::name() const {
+  std::vector<std::string> names;
+  names.reserve(parts_.size());
+  for (const Bijector& part : parts_) names.push_back(part.name());
+  return fmt::format("Chain({})", fmt::join(names, ", "));
+}
+
+Tensor Chain::forward(const Tensor& x) const {
+  Tensor y = x;
+  for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) y = part->forward(y);
+  return y;
+}
+
+Tensor Chain::inverse(const Tensor& y) const {
+  Tensor x = y;
+  for (const Bijector& part : parts_) x = part.inverse(x);
+  return x;
+}
+
+Mapped Chain::forward_and_log_det(const Tensor& x) const {
+  Mapped total{x, {}};
+  int64_t rank = input_rank_;
+  for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) {
+    const auto [value, own_log_det] = part->forward_and_log_det(total.value);
+    const Tensor log_det = math::sum_last(own_log_det, rank - part->input_rank());
+    total = {value, total.log_det.defined() ? total.log_det + log_det : log_det};
+    rank += part->output_rank() - part->input_rank();
+  }
+  return total;
+}
+
+std::vector<Tensor> Chain::parameters() const {
+  std::vector<Tensor> all;
+  for (const Bijector& part : parts_) std::ranges::copy(part.parameters(), std::back_inserter(all));
+  return all;
+}
+
+bool Chain::is_pure() const { return std::ranges::all_of(parts_, &Bijector::is_pure); }
+
+}  // namespace credence::bijectors

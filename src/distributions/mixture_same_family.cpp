@@ -1,0 +1,152 @@
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+#include <credence/distributions/mixture_same_family.h>
+#include <credence/math/functions.h>
+#include <credence/replay/primitives.h>
+
+namespace credence::dist {
+namespace {
+
+Shape mixture_batch(const Categorical& weights, const Distribution& components) {
+  const at::IntArrayRef shape = components.batch_shape();
+  require(!shape.empty() && shape.back() == weights.categories(),
+          "MixtureSameFamily: components has batch shape {}; it must end in the number of weights, {}", shape,
+          weights.categories());
+  const auto batch = broadcast_shapes(weights.batch_shape(), shape.slice(0, shape.size() - 1));
+  if (!batch) {
+    refuse("MixtureSameFamily: weights of batch shape {} do not broadcast with components of batch shape {}",
+           weights.batch_shape(), shape);
+  }
+  return *batch;
+}
+
+std::vector<Tensor> mixture_parameters(const Categorical& weights, const Distribution& components) {
+  std::vector<Tensor> parameters = components.parameters();
+  parameters.push_back(weights.logits());
+  return parameters;
+}
+
+Tensor added(const Tensor& a, const Tensor& b) { return a + b; }
+
+}  // namespace
+
+MixtureSameFamily::MixtureSameFamily(Categorical weights, Distribution components)
+    : Family(mixture_batch(weights, components), components.event_shape(), mixture_parameters(weights, components)),
+      weights_(std::move(weights)),
+      components_(std::move(components)) {}
+
+Tensor MixtureSameFamily::in_blocks(int64_t elements, const Partial& partial,
+                                    Tensor (*combine)(const Tensor&, const Tensor&)) const {
+  constexpr int64_t kBlockElements = 1 << 20;
+  const Tensor log_weights = weights_.log_probs().type_as(parameters().front());
+  const int64_t count = weights_.categories();
+  const int64_t block = std::max<int64_t>(kBlockElements / std::max<int64_t>(elements, 1), 1);
+  // Autograd would keep every block anyway.
+  if (block >= count || (at::GradMode::is_enabled() && requires_grad())) return partial(log_weights, components_);
+  const int64_t axis = std::ssize(components_.batch_shape()) - 1;
+  Tensor total;
+  for (int64_t start = 0; start < count; start += block) {
+    const int64_t length = std::min(block, count - start);
+    const Tensor part = partial(log_weights.narrow(-1, start, length),
+                                components_.map_batch([&](const Tensor& t) { return t.narrow(axis, start, length); }));
+    total = total.defined() ? combine(total, part) : part;
+  }
+  return total;
+}
+
+Tensor MixtureSameFamily::average(int64_t elements, int64_t trailing,
+                                  const std::function<Tensor(const Distribution&)>& statistic) const {
+  const auto partial = [&](const Tensor& log_weights, const Distribution& components) {
+    return (math::unsqueeze_back(log_weights.exp(), trailing) * statistic(components)).sum(-1 - trailing);
+  };
+  return in_blocks(elements, partial, added);
+}
+
+int64_t MixtureSameFamily::elements_with(const Tensor& value) const {
+  const Shape own = concatenate(batch_shape(), event_shape());
+  return c10::multiply_integers(value.defined() ? at::infer_size(own, value.sizes()) : own);
+}
+
+Tensor MixtureSameFamily::mean() const {
+  return average(elements_with({}), std::ssize(event_shape()), &Distribution::mean);
+}
+
+Tensor MixtureSameFamily::variance() const {
+  const int64_t rank = std::ssize(event_shape());
+  const Tensor centre = mean().unsqueeze(-1 - rank);
+  return average(elements_with({}), rank, [&](const Distribution& c) { return c.variance() + (c.mean() - centre).square(); });
+}
+
+Tensor MixtureSameFamily::covariance() const {
+  if (event_shape().size() != 1) lacks("covariance");
+  const Tensor centre = mean().unsqueeze(-2);
+  return average(elements_with({}) * event_shape().front(), 2, [&](const Distribution& c) {
+    const Tensor offset = c.mean() - centre;
+    return c.covariance() + offset.unsqueeze(-1) * offset.unsqueeze(-2);
+  });
+}
+
+Distribution MixtureSameFamily::marginals() const {
+  const int64_t rank = std::ssize(event_shape());
+  const int64_t axis = std::ssize(components_.batch_shape()) - 1;
+  const Tensor logits = math::unsqueeze_back(weights_.logits(), rank).movedim(-1 - rank, -1);
+  return MixtureSameFamily(Categorical(logits, Validate::kNo),
+                           components_.marginals().map_batch([&](const Tensor& t) { return t.movedim(axis, axis + rank); }));
+}
+
+Distribution MixtureSameFamily::map_batch(const BatchMap& map) const {
+  const Distribution components = components_.expand(concatenate(batch_shape(), {weights_.categories()}));
+  Tensor template_row;  // has the batch shape, in a way that a TorchScript trace can follow
+  const Distribution mapped = components.map_batch([&](const Tensor& t) {
+    template_row = t;
+    return map(t);
+  });
+  while (template_row.dim() > std::ssize(batch_shape()) + 1) template_row = template_row.select(-1, 0);
+  return MixtureSameFamily(Categorical(map(weights_.logits().expand_as(template_row)), Validate::kNo), mapped);
+}
+
+Tensor MixtureSameFamily::draw(at::IntArrayRef shape, const Generator& generator) const {
+  // Each draw picks its component's parameters, so the others are never sampled.
+  const int64_t axis = std::ssize(shape) + std::ssize(batch_shape());
+  const int64_t missing = axis + 1 - std::ssize(components_.batch_shape());
+  const Tensor choice = weights_.batch_shape().empty() ? weights_.sample(concatenate(shape, batch_shape()), generator)
+                                                       : Distribution(weights_).expand(batch_shape()).sample(shape, generator);
+  const Distribution chosen = components_.map_batch([&](const Tensor& t) {
+    const Tensor all = math::expand_front(t, Shape(missing, 1));
+    return all.take_along_dim(math::unsqueeze_back(choice, all.dim() - axis), axis).squeeze(axis);
+  });
+  return chosen.sample({}, generator);
+}
+
+Tensor MixtureSameFamily::log_density(const Tensor& value) const {
+  const Tensor spread = value.unsqueeze(-1 - std::ssize(event_shape()));
+  const auto partial = [&](const Tensor& log_weights, const Distribution& components) {
+    return math::log_sum_exp(components.log_prob(spread) + log_weights, -1);
+  };
+  return in_blocks(elements_with(value), partial, at::logaddexp);
+}
+
+Tensor MixtureSameFamily::probability_below(const Tensor& value) const {
+  return average(elements_with(value), 0, [&](const Distribution& c) { return c.cdf(value.unsqueeze(-1)); }).clamp_max(1);
+}
+
+Tensor MixtureSameFamily::value_at(const Tensor& probability) const {
+  const at::NoGradGuard no_grad;
+  const int64_t elements = elements_with(probability);
+  const auto quantiles = [&](const Distribution& c) { return c.quantile(probability.unsqueeze(-1)); };
+  // The mixture's quantile lies between the least and the greatest of its components'. Bisect.
+  Tensor low = in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amin(-1); }, at::minimum);
+  Tensor high = in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amax(-1); }, at::maximum);
+  high = at::where(probability_below(low) >= probability, low, high);
+  const int halvings = options().dtype() == at::kDouble ? 64 : 32;
+  for (int i = 0; i < halvings; ++i) {
+    const Tensor middle = 0.5 * low + 0.5 * high;
+    if (replay::holds((middle <= low).logical_or(middle >= high))) break;
+    const Tensor reached = probability_below(middle) >= probability;
+    high = at::where(reached, middle, high);
+    low = at::where(reached, low, middle);
+  }
+  return high;
+}
+
+}  // namespace credence::dist

@@ -1,0 +1,44 @@
+#include <ATen/ATen.h>
+#include <credence/math/functions.h>
+
+#include <limits>
+#include <numeric>
+
+namespace credence::math {
+
+// ATen's default threshold of 20 is off by 2e-9.
+Tensor softplus(const Tensor& x) { return at::softplus(x, 1, 40); }
+
+Tensor inverse_softplus(const Tensor& y) { return y + at::log(-at::expm1(-y)); }
+
+Tensor log_sum_exp(const Tensor& x, int64_t dim) {
+  // A finite shift keeps infinities from meeting in a subtraction.
+  const double limit = x.scalar_type() == at::kDouble ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  const Tensor shift = x.detach().amax(dim, /*keepdim=*/true).clamp(-limit, limit);
+  return (x - shift).exp().sum(dim).log() + shift.squeeze(dim);
+}
+
+Tensor sum_last(const Tensor& x, int64_t count) {
+  if (count == 0) return x;
+  Shape dims(count);
+  std::iota(dims.begin(), dims.end(), -count);
+  return x.sum(dims);
+}
+
+Tensor expand_front(const Tensor& x, at::IntArrayRef sizes) {
+  if (sizes.empty()) return x;
+  Shape shape = sizes.vec();
+  shape.resize(sizes.size() + x.dim(), -1);
+  return x.expand(shape);
+}
+
+Tensor unsqueeze_back(Tensor x, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) x = x.unsqueeze(-1);
+  return x;
+}
+
+Tensor repeat_rows(const Tensor& x, int64_t copies) {
+  return copies == 1 || !x.defined() ? x : expand_front(x, {copies}).flatten(0, 1);
+}
+
+}  // namespace credence::math

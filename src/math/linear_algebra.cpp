@@ -1,0 +1,48 @@
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+#include <credence/math/linear_algebra.h>
+#include <credence/replay/primitives.h>
+
+namespace credence::math {
+
+Tensor jittered_cholesky(const Tensor& matrix, const Tensor& jitter) {
+  constexpr int kRetries = 6;
+  const Tensor identity = at::eye(matrix.sizes().back(), matrix.options());
+  Tensor amount = jitter;
+  for (int retry = 0;; ++retry, amount = amount * 10) {
+    auto [factor, error] = at::linalg_cholesky_ex(matrix + amount * identity);
+    if (replay::holds(error == 0)) return factor;
+    if (retry < kRetries) continue;
+    throw NumericalError(fmt::format("the Cholesky factorisation failed, even with a jitter of {:g}: the matrix {}",
+                                     amount.item<double>(),
+                                     replay::holds(matrix.isfinite()) ? "is not positive definite" : "is not finite"));
+  }
+}
+
+Tensor triangular_log_det(const Tensor& triangle) { return triangle.diagonal(0, -2, -1).abs().log().sum(-1); }
+
+Tensor solve_lower(const Tensor& lower, const Tensor& b) {
+  const int64_t size = lower.sizes().back();
+  // Where many vectors share each matrix, one inverse and a product beat a solve for each vector.
+  if (b.numel() <= lower.numel()) return at::linalg_solve_triangular(lower, b.unsqueeze(-1), false).squeeze(-1);
+  return matvec(at::linalg_solve_triangular(lower, at::eye(size, lower.options()), false), b);
+}
+
+Tensor matvec(const Tensor& matrix, const Tensor& vector) { return at::einsum("...ij,...j->...i", {matrix, vector}); }
+
+Tensor squared_distances(const Tensor& a, const Tensor& b) {
+  constexpr int64_t kMostDirectColumns = 16;
+  if (a.sizes().back() <= kMostDirectColumns) {
+    // Columns lead, so that ATen's loops run along the rows of b.
+    return (a.t().contiguous().unsqueeze(2) - b.t().contiguous().unsqueeze(1)).square().sum(0);
+  }
+  // |a|^2 + |b|^2 - 2 a.b needs no [n, m, d] tensor, but cancels. Centring and float64 make that harmless.
+  const Tensor centre = a.detach().to(at::kDouble).mean(0);
+  const Tensor left = a.to(at::kDouble) - centre;
+  const Tensor right = b.to(at::kDouble) - centre;
+  Tensor distances = (left.square().sum(1, true) + right.square().sum(1) - 2 * left.mm(right.t())).clamp_min(0);
+  if (a.is_same(b)) distances = distances * (1 - at::eye(a.sizes().front(), distances.options()));
+  return distances.type_as(a);
+}
+
+}  // namespace credence::math

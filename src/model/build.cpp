@@ -1,0 +1,102 @@
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+#include <credence/core/random.h>
+#include <credence/layers/sequential.h>
+#include <credence/parameters/modules.h>
+
+#include <algorithm>
+
+#include "model/data.h"
+#include "model/evaluation_mode.h"
+
+namespace credence {
+namespace {
+
+/// Starting values come from at most this many rows, so that building takes no longer on more data.
+constexpr int64_t kBuildRows = 2048;
+
+/// Gives the model's tensors their former data back, unless dismissed. Building replaces data and never writes to it.
+class Rollback {
+ public:
+  explicit Rollback(const torch::nn::Module& model) {
+    for (const auto& tensors : {model.parameters(), model.buffers()}) {
+      for (const Tensor& tensor : tensors) saved_.emplace_back(tensor, tensor.variable_data());
+    }
+  }
+  Rollback(const Rollback&) = delete;
+  Rollback& operator=(const Rollback&) = delete;
+  ~Rollback() {
+    for (const auto& [tensor, data] : saved_) tensor.set_data(data);
+  }
+
+  void dismiss() { saved_.clear(); }
+
+ private:
+  std::vector<std::pair<Tensor, Tensor>> saved_;
+};
+
+/// A model that has no values yet takes the wider of its dtype and the data's, and leaves the CPU if the data have.
+void adopt_options(SequentialImpl& model, const Tensor& x, const Tensor& y) {
+  const auto own = model_options(model);
+  if (!own) return;
+  const bool has_values = model.row_count() > 0 || std::ranges::any_of(distinct_modules(model), [](const NamedModule& named) {
+    const auto* part = named.module->as<Part>();
+    return part != nullptr && !part->constrained_parameters().empty() && part->is_built();
+  });
+  const Tensor& data = x.is_floating_point() || !y.defined() ? x : y;
+  const at::ScalarType dtype = !has_values && data.scalar_type() == at::kDouble ? at::kDouble : own->dtype().toScalarType();
+  require(dtype == at::kFloat || dtype == at::kDouble, "build: the model has dtype {}; it must be float32 or float64", c10::toString(dtype));
+  model.to(own->device().is_cpu() && !has_values ? x.device() : own->device(), dtype);
+}
+
+Tensor choose_rows(int64_t rows, const at::Generator& generator) {
+  if (rows <= kBuildRows) return at::arange(rows);
+  // One from each of equal stretches, so that sorted data are covered and periodic data are not aliased.
+  const Tensor position = at::arange(kBuildRows, at::kDouble) + at::rand({kBuildRows}, generator, at::kDouble);
+  return (position * (static_cast<double>(rows) / kBuildRows)).to(at::kLong).clamp_max(rows - 1);
+}
+
+/// The first leaf whose output is in the targets' space.
+size_t first_output_leaf(const SequentialImpl& model) {
+  const std::vector<const Stage*> leaves = model.leaves();
+  if (leaves.size() < 2) return 0;
+  const auto* last = leaves.back()->module()->as<Layer>();
+  return leaves.size() - (last != nullptr && last->is_likelihood() ? 2 : 1);
+}
+
+}  // namespace
+
+void SequentialImpl::build(const Tensor& x, const Tensor& y) {
+  check_data("build", "x", x);
+  const int64_t rows = x.size(0);
+  if (y.defined()) {
+    check_data("build", "y", y);
+    require(y.size(0) == rows, "build: x has shape {} and y has shape {}; they must have the same number of rows", x.sizes(), y.sizes());
+  }
+
+  const c10::InferenceMode trainable_tensors(false);
+  const at::NoGradGuard no_grad;
+  Rollback rollback(*this);
+  adopt_options(*this, x, y);
+  const Tensor chosen = choose_rows(rows, make_generator(0));
+  const Tensor some_x = input_for_model(*this, x.index_select(0, chosen.to(x.device())));
+  const Tensor some_y = y.defined() ? for_model(*this, y.index_select(0, chosen.to(y.device()))) : y;
+  {
+    // Neither running statistics nor the caller's generators move.
+    const EvaluationMode evaluation(*this);
+    Pass pass(Pass::Purpose::kBuild, make_generator(0, some_x.device()));
+    const size_t output_leaf = first_output_leaf(*this);
+    const Distribution output = run(some_x, [&](size_t leaf, Activation&) {
+      if (leaf == output_leaf) pass.targets = y.defined() ? some_y : some_x;
+    });
+    targets_for(output, chosen.size(0), some_x, some_y);
+  }
+  check_targets(y.defined() ? y : x);
+  for (const auto& module : modules(/*include_self=*/false)) {
+    if (auto* layer = module->as<Layer>()) layer->set_row_count(rows);
+  }
+  set_row_count(rows);
+  rollback.dismiss();
+}
+
+}  // namespace credence

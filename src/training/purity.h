@@ -1,0 +1,37 @@
+#pragma once
+
+#include <credence/layers/sequential.h>
+
+namespace credence {
+
+/// Whether a model may be replayed, and whether a recording of it is still current.
+class Purity {
+ public:
+  Purity(const Sequential& model, const std::vector<Tensor>& optimized);
+
+  /// Empty if every module is known to be pure. Otherwise it names one that is not, and says what to do.
+  [[nodiscard]] const std::string& objection() const { return objection_; }
+  /// Whether any module's options, mode or members have changed, or any parameter's frozen flag, prior or hooks.
+  [[nodiscard]] bool has_changed() const;
+
+ private:
+  struct Region {
+    std::shared_ptr<const torch::nn::Module> owner;
+    std::span<const std::byte> live;
+    std::vector<std::byte> seen;
+  };
+  struct Flags {
+    Tensor parameter;
+    bool requires_grad;
+    size_t hooks;
+  };
+
+  void inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path, const Stage* stage, bool vouched);
+
+  std::string objection_;
+  std::vector<Region> regions_;
+  std::vector<Flags> flags_;
+  std::vector<std::pair<Parameter, std::optional<Distribution>>> priors_;
+};
+
+}  // namespace credence

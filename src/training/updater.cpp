@@ -1,0 +1,69 @@
+#include "training/updater.h"
+
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "training/fused_adam.h"
+
+namespace credence {
+
+Updater::~Updater() {
+  for (const Tensor& parameter : parameters_) parameter.mutable_grad().reset();
+}
+
+bool Updater::refresh() {
+  auto known = parameters_.begin();
+  bool is_same = true;
+  for (const auto& group : optimizer_.param_groups()) {
+    for (const Tensor& parameter : group.params()) is_same = is_same && known != parameters_.end() && (known++)->is_same(parameter);
+  }
+  is_same = is_same && known == parameters_.end();
+  if (!is_same) {
+    // LibTorch lists a shared layer's parameters once for each use, and would update them as often.
+    std::unordered_set<const void*> seen;
+    parameters_.clear();
+    for (auto& group : optimizer_.param_groups()) {
+      std::erase_if(group.params(), [&](const Tensor& parameter) { return !seen.insert(parameter.unsafeGetTensorImpl()).second; });
+      std::ranges::copy(group.params(), std::back_inserter(parameters_));
+    }
+  }
+  is_fused_ = may_fuse_ && can_fuse_adam(optimizer_);
+  return !is_same;
+}
+
+void Updater::step(Objective& objective, const std::vector<Tensor>& trainable, const std::function<void()>& rewind) {
+  // Adam moves each element by a bounded multiple of the learning rate, so it needs no way back.
+  if (is_fused_) return fused_adam_step(optimizer_, objective.gradients());
+
+  const auto hand_over = [&] {
+    for (const Tensor& parameter : parameters_) parameter.mutable_grad().reset();
+    for (size_t i = 0; i < trainable.size(); ++i) {
+      if (const Tensor& gradient = objective.gradients()[i]; gradient.defined()) trainable[i].mutable_grad() = gradient.clone();
+    }
+  };
+  std::vector<Tensor> before;
+  before.reserve(trainable.size());
+  for (const Tensor& parameter : trainable) before.push_back(parameter.detach().clone());
+  hand_over();
+  try {
+    optimizer_.step([&, is_first = true]() mutable {
+      if (!std::exchange(is_first, false)) {
+        rewind();
+        objective.evaluate();
+        hand_over();
+      }
+      return objective.terms().front().clone();
+    });
+    if (!std::ranges::all_of(trainable, [](const Tensor& parameter) { return is_finite(parameter.contiguous()); })) {
+      throw NumericalError("the optimizer made a parameter that is not finite");
+    }
+  } catch (const NumericalError&) {
+    for (size_t i = 0; i < trainable.size(); ++i) trainable[i].detach().copy_(before[i]);
+    throw;
+  }
+}
+
+}  // namespace credence

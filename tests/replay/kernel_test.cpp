@@ -1,0 +1,138 @@
+#include <ATen/Parallel.h>
+#include <credence/math/linear_algebra.h>
+#include <credence/replay/primitives.h>
+
+#include <limits>
+
+#include "replay/compare.h"
+
+namespace credence::test {
+namespace {
+
+/// Every order of magnitude of both signs, the range in which exp() is finite, and the special values.
+Tensor whole_line(at::ScalarType dtype) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const double most = dtype == at::kFloat ? 38 : 308;
+  const Tensor sizes = at::logspace(-most - 5, most, 2001, 10, at::kDouble);
+  const Tensor special = at::tensor({0.0, 1.0, -1.0, kInfinity, -kInfinity, std::numeric_limits<double>::quiet_NaN()}, at::kDouble);
+  return at::cat({sizes, -sizes, at::linspace(-2.5 * most, 2.5 * most, 4001, at::kDouble), at::linspace(-3, 3, 601, at::kDouble), special}).to(dtype);
+}
+
+TEST(Kernels, ElementaryFunctionsAreRightToAFewUlpsOnTheWholeLine) {
+  using Function = Tensor (*)(const Tensor&);
+  const std::vector<std::pair<const char*, Function>> functions = {
+      {"exp", at::exp},         {"expm1", at::expm1}, {"log", at::log},   {"log1p", at::log1p},
+      {"tanh", at::tanh},       {"sqrt", at::sqrt},   {"sign", at::sign}, {"floor", at::floor},
+      {"sigmoid", at::sigmoid}, {"relu", at::relu},   {"softplus", [](const Tensor& x) { return at::softplus(x); }}};
+  for_each_target_and_dtype([&](at::ScalarType dtype) {
+    const Tensor x = whole_line(dtype);
+    const bool is_single = dtype == at::kFloat;
+    for (const auto& [name, function] : functions) {
+      replay::Step step([&, function = function] { return std::vector{function(x)}; });
+      const Tensor actual = step.run().front();
+      ASSERT_EQ(step.report().replayed, 1) << name;
+      ASSERT_TRUE(step.report().library_calls.empty()) << name;
+      const Tensor expected = function(x.to(at::kDouble)).to(dtype);
+      const Tensor ok = at::isclose(actual, expected, is_single ? 6e-7 : 1.2e-15, is_single ? 1e-38 : 1e-308, true);
+      EXPECT_TRUE(ok.all().item<bool>()) << name << " is wrong at " << x.index({ok.logical_not()}).slice(0, 0, 3);
+    }
+  });
+}
+
+TEST(Kernels, MatrixProductsOfEveryShapeAndLayout) {
+  for_each_target_and_dtype([](at::ScalarType dtype) {
+    const std::vector<std::array<int64_t, 3>> shapes = {{1, 1, 1},   {7, 1, 5},    {1, 9, 70},   {8, 3, 17},    {13, 300, 2},
+                                                        {50, 37, 65}, {6, 129, 64}, {97, 260, 131}, {300, 20, 300}};
+    for (const auto& [m, k, n] : shapes) {
+      const Tensor a = at::randn({m, k}, dtype);
+      const Tensor b = at::randn({k, n}, dtype);
+      const Tensor a_t = at::randn({k, m}, dtype).t();
+      const Tensor b_t = at::randn({n, k}, dtype).t();
+      expect_replays([&] { return std::vector{a.mm(b), a_t.mm(b), a.mm(b_t), a_t.mm(b_t)}; },
+                     [&] { a.normal_(), b_t.normal_(); }, tolerance_for(dtype));
+    }
+  });
+}
+
+TEST(Kernels, TriangularProductsSolvesAndFactors) {
+  for_each_target_and_dtype([](at::ScalarType dtype) {
+    for (const int64_t n : {1, 2, 7, 20, 67, 150}) {
+      const Tensor a = at::randn({2, n, n}, dtype) / std::sqrt(n);
+      const Tensor b = at::randn({n, 45}, dtype);
+      const auto body = [&] {
+        const Tensor lower = std::get<0>(at::linalg_cholesky_ex(a.matmul(a.mT()) + at::eye(n, dtype)));
+        return std::vector{lower,
+                           at::linalg_solve_triangular(lower, b, false),
+                           at::linalg_solve_triangular(lower.mT(), b, true),
+                           at::linalg_solve_triangular(lower, b.narrow(1, 0, 1), false),
+                           a.tril().matmul(b),
+                           a.tril().mT().matmul(b),
+                           b.t().matmul(a.triu()),
+                           b.t().matmul(lower),
+                           (b.mm(b.t() * 2) + a[0]).tril(),
+                           b.mm(b.t() + 1).triu()};
+      };
+      expect_replays(body, [&] { a.normal_(0, 1 / std::sqrt(n)), b.normal_(); }, 4 * tolerance_for(dtype));
+    }
+  });
+}
+
+TEST(Kernels, CholeskyGivesLapacksErrorCode) {
+  for_each_target_and_dtype([](at::ScalarType dtype) {
+    const Tensor diagonal = at::ones({3, 40}, dtype);
+    diagonal[1][17] = -1;
+    diagonal[2][0] = 0;
+    replay::Step step([&] { return std::vector{std::get<1>(at::linalg_cholesky_ex(at::diag_embed(diagonal)))}; });
+    EXPECT_TRUE(close(step.run().front(), at::tensor({0, 18, 1})));
+    EXPECT_EQ(step.report().replayed, 1);
+  });
+}
+
+TEST(Kernels, ALongFloatSumKeepsItsDigits) {
+  const Tensor x = at::rand({3'000'000, 2});
+  replay::Step step([&] { return std::vector{x.sum(), x.sum(0)}; });
+  const std::vector<Tensor>& sums = step.run();
+  EXPECT_EQ(step.report().replayed, 1);
+  EXPECT_TRUE(close(sums[0], x.to(at::kDouble).sum(), 1e-5));
+  EXPECT_TRUE(close(sums[1], x.to(at::kDouble).sum(0), 1e-5));
+}
+
+TEST(Tiles, KeepWorkingMemoryFarBelowTheIntermediates) {
+  const Tensor x = at::randn({20'000, 1, 3});
+  const Tensor centres = at::randn({50, 3});
+  replay::Step step([&] { return std::vector{(-(x - centres).square().sum(-1)).logsumexp(-1).mean()}; });
+  EXPECT_TRUE(close(step.run().front(), (-(x - centres).square().sum(-1)).logsumexp(-1).mean(), 1e-5));
+  EXPECT_LT(step.report().bytes, 1'000'000);  // the differences alone are 12 MB
+}
+
+TEST(Noise, IsStandardNormalAndTheSameOnEveryInstructionSet) {
+  constexpr int64_t kCount = 200'001;
+  std::map<at::ScalarType, Tensor> first;
+  for_each_target_and_dtype([&](at::ScalarType dtype) {
+    const Tensor noise = replay::normal_like(at::empty({kCount}, dtype), make_generator(5)).to(at::kDouble);
+    EXPECT_TRUE(close(noise, first.try_emplace(dtype, noise).first->second, dtype == at::kFloat ? 2e-5 : 1e-12));
+    // Kolmogorov and Smirnov's test at the 0.1% level.
+    const Tensor cdf = at::special_ndtr(std::get<0>(noise.sort()));
+    EXPECT_LT((cdf - at::linspace(0, 1, kCount, at::kDouble)).abs().max().item<double>(), 1.95 / std::sqrt(kCount));
+    // Neighbours, and the two halves of each Box-Muller pair, are unrelated, in size too.
+    for (const int64_t lag : {int64_t{1}, (kCount + 1) / 2}) {
+      for (const Tensor& values : {noise, (noise.square() - 1) / std::sqrt(2)}) {
+        const Tensor products = values.slice(0, lag) * values.slice(0, 0, -lag);
+        EXPECT_LT(products.mean().abs().item<double>(), 4 / std::sqrt(products.numel()));
+      }
+    }
+  });
+}
+
+TEST(Noise, WithItsOwnGeneratorLeavesTheGlobalOneAlone) {
+  const Tensor before = at::detail::getDefaultCPUGenerator().get_state();
+  const at::Generator generator = make_generator(1);
+  const Tensor like = at::empty({5});
+  replay::Step step([&] { return std::vector{normal_noise(like, generator), uniform_noise(like, generator)}; });
+  const Tensor first = step.run().front().clone();
+  EXPECT_FALSE(step.run().front().equal(first));
+  EXPECT_TRUE(at::detail::getDefaultCPUGenerator().get_state().equal(before));
+}
+
+}  // namespace
+}  // namespace credence::test
