@@ -60,7 +60,8 @@ def measure(command: list[str], environment: dict[str, str] | None = None) -> Re
     if not timed:
         return {"error": f"expected a JSON line with a positive us_per_step, got {last_line!r}"}
     unit = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss, in bytes
-    return result | {"peak_memory_mb": round(usage.ru_maxrss * unit / 2**20, 1)}
+    # A program that goes on to other work reports its own peak, as it was when training ended.
+    return result | {"peak_memory_mb": result.get("peak_memory_mb", round(usage.ru_maxrss * unit / 2**20, 1))}
 
 
 @cache
@@ -98,7 +99,7 @@ def measure_peer(peer: str, name: str, sizes: Sizes, peers_env: Path) -> Result:
     return measure(command, environment | {"PYTHONPATH": str(BENCH)})
 
 
-def benchmark(name: str, overrides: dict[str, int], binary: Path, peers_env: Path | None) -> Result:
+def benchmark(name: str, overrides: dict[str, int], binary: Path, extra: list[str], peers_env: Path | None) -> Result:
     if name in FULL_BATCH and "batch" in overrides:
         progress(f"{name}: always full batch, so --batch is ignored")
         overrides = {key: value for key, value in overrides.items() if key != "batch"}
@@ -107,7 +108,7 @@ def benchmark(name: str, overrides: dict[str, int], binary: Path, peers_env: Pat
     sizes = Sizes(wanted["rows"], batch, wanted["size"])
 
     progress(f"{name}: credence")
-    line = {"name": name} | asdict(sizes) | measure([str(binary.resolve()), name, *as_flags(overrides)])
+    line = {"name": name} | asdict(sizes) | measure([str(binary.resolve()), name, *as_flags(asdict(sizes)), *extra])
     if "error" in line or peers_env is None:
         return line
 
@@ -115,6 +116,9 @@ def benchmark(name: str, overrides: dict[str, int], binary: Path, peers_env: Pat
     ratios = {peer: run["us_per_step"] / line["us_per_step"] for peer, run in peers.items() if "error" not in run}
     line["peers"] = peers
     line["ratios"] = {peer: round(ratio, 3) for peer, ratio in ratios.items()}
+    line["predict_ratios"] = {
+        peer: round(run["predict_us"] / line["predict_us"], 3) for peer, run in peers.items() if "predict_us" in run
+    }
     line["fastest_peer"] = min(ratios, key=ratios.__getitem__, default=None)
     if name in TARGETS and sizes == DEFAULTS[name]:
         line["target"] = TARGETS[name]
@@ -135,6 +139,7 @@ def main() -> int:
     parser.add_argument("--batch", type=positive, metavar="B", help="rows in each step")
     parser.add_argument("--size", type=positive, metavar="M", help="inducing points, components or hidden units")
     parser.add_argument("--no-peers", action="store_true", help="time only Credence, and install nothing")
+    parser.add_argument("--avx2", action="store_true", help="keep Credence's own kernels from using AVX-512")
     parser.add_argument("--binary", type=Path, default=BENCH.parent / "build/bench/steps", help="Credence's timer")
     parser.add_argument("--peers-env", type=Path, default=BENCH.parent / ".peers", help="where the peers install")
     arguments = parser.parse_intermixed_args()
@@ -145,7 +150,8 @@ def main() -> int:
 
     status = 0
     for name in arguments.names or DEFAULTS:
-        line = benchmark(name, overrides, arguments.binary, None if arguments.no_peers else arguments.peers_env)
+        extra = ["--avx2"] if arguments.avx2 else []
+        line = benchmark(name, overrides, arguments.binary, extra, None if arguments.no_peers else arguments.peers_env)
         print(json.dumps(line), flush=True)
         for who, result in ({"credence": line} | line.get("peers", {})).items():
             if "error" in result:

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, nn, random
-from timing import JITTER, LEARNING_RATE, Train, read_arguments, report_fastest
+from timing import JITTER, LEARNING_RATE, PREDICT_DRAWS, PREDICT_ROWS, Train, read_arguments, report_fastest
 from workloads import Sizes
 
 jax.config.update("jax_enable_x64", True)
@@ -24,6 +24,8 @@ BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 class Problem(NamedTuple):
     parameters: Any  # a pytree of NumPy arrays, which unlike Python scalars keep one dtype through the scan
     objective: Callable[[Any, Array], Array]  # (parameters, key) -> loss per row
+    queries: Array  # [PREDICT_ROWS, D]
+    predict: Callable[[Any, Array, Array], Any]  # (parameters, queries, key) -> moments, or log densities
 
 
 class SparseGP(NamedTuple):
@@ -75,6 +77,18 @@ def expected_log_likelihood(y: Array, mean: Array, variance: Array, noise: Array
     return jnp.sum(-HALF_LOG_2PI - 0.5 * jnp.log(noise) - 0.5 * (jnp.square(y - mean) + variance) / noise)
 
 
+def with_draws(mean: Array, scale: Array, key: Array) -> Array:
+    """From [N, D] to [S N, D]; all rows share each of the S draws."""
+    noise = random.normal(key, (PREDICT_DRAWS, 1, mean.shape[1]), mean.dtype)
+    return (mean + scale * noise).reshape(-1, mean.shape[1])
+
+
+def mixture_moments(mean: Array, variance: Array) -> tuple[Array, Array]:
+    """From [S N, P] to [N, P]."""
+    mean, variance = (a.reshape(PREDICT_DRAWS, PREDICT_ROWS, -1) for a in (mean, variance))
+    return mean.mean(0), variance.mean(0) + mean.var(0)
+
+
 def pick_rows(key: Array, sizes: Sizes) -> Array:
     return random.randint(key, (sizes.batch,), 0, sizes.rows, jnp.int32)
 
@@ -93,25 +107,38 @@ def motor(sizes: Sizes, rng: np.random.Generator) -> Problem:
         kl = kl_to_standard_normal(w_loc, w_scale) + inner.kl() + outer.kl()
         return (kl - expected_log_likelihood(y, f_mean + h, f_variance, 0.01)) / sizes.rows
 
+    def predict(parameters: Any, queries: Array, key: Array) -> Any:
+        _, _, inner, outer = parameters
+        w_key, h_key = random.split(key)
+        w = with_draws(jnp.zeros_like(queries), jnp.ones(()), w_key)
+        h_mean, h_variance = inner.marginals(jnp.concatenate([jnp.tile(queries, (PREDICT_DRAWS, 1)), w], axis=1))
+        h = h_mean + jnp.sqrt(h_variance) * with_draws(jnp.zeros_like(queries), jnp.ones(()), h_key)
+        f_mean, f_variance = outer.marginals(h)
+        return mixture_moments(f_mean + h, f_variance + 0.01)
+
+    queries = jnp.asarray(rng.normal(size=(PREDICT_ROWS, 1)))
     layers = new_gp(rng, sizes.size, 2, 1, 1.0), new_gp(rng, sizes.size, 1, 1, 1e-5)
-    return Problem((np.zeros(x.shape), np.full(x.shape, -2.0), *layers), objective)
+    return Problem((np.zeros(x.shape), np.full(x.shape, -2.0), *layers), objective, queries, predict)
 
 
 def spiral(sizes: Sizes, rng: np.random.Generator) -> Problem:
     """A mixture of diagonal Gaussians in the plane; float32."""
     points = jnp.asarray(rng.normal(0, 0.4, (sizes.rows, 2)), jnp.float32)
 
-    def objective(parameters: Any, key: Array) -> Array:
+    def log_density(parameters: Any, batch: Array, _: Array) -> Array:
         # Components lie on the last axis and the two coordinates are unrolled, so that loops vectorise.
         logits, loc, raw_scale = parameters  # [K], [2, K], [2, K]
         scale = nn.softplus(raw_scale)
-        batch = points[pick_rows(key, sizes)]
         u, v = (batch[:, :1] - loc[0]) / scale[0], (batch[:, 1:] - loc[1]) / scale[1]  # [B, K]
         log_height = nn.log_softmax(logits) - jnp.log(scale).sum(0)
-        return 2 * HALF_LOG_2PI - nn.logsumexp(log_height - 0.5 * (u * u + v * v), axis=1).mean()
+        return nn.logsumexp(log_height - 0.5 * (u * u + v * v), axis=1) - 2 * HALF_LOG_2PI
+
+    def objective(parameters: Any, key: Array) -> Array:
+        return -log_density(parameters, points[pick_rows(key, sizes)], key).mean()
 
     loc = rng.normal(0, 0.5, (2, sizes.size)).astype(np.float32)
-    return Problem((np.zeros_like(loc[0]), loc, np.zeros_like(loc)), objective)
+    queries = jnp.asarray(rng.normal(0, 0.4, (PREDICT_ROWS, 2)), jnp.float32)
+    return Problem((np.zeros_like(loc[0]), loc, np.zeros_like(loc)), objective, queries, log_density)
 
 
 def dgp(sizes: Sizes, rng: np.random.Generator) -> Problem:
@@ -128,8 +155,15 @@ def dgp(sizes: Sizes, rng: np.random.Generator) -> Problem:
         likelihood = expected_log_likelihood(y[rows], f_mean, f_variance, nn.softplus(raw_noise))
         return (inner.kl() + outer.kl()) / sizes.rows - likelihood / sizes.batch
 
+    def predict(parameters: Any, queries: Array, key: Array) -> Any:
+        inner, outer, raw_noise = parameters
+        h_mean, h_variance = inner.marginals(queries)
+        f_mean, f_variance = outer.marginals(with_draws(queries + h_mean, jnp.sqrt(h_variance), key))
+        return mixture_moments(f_mean, f_variance + nn.softplus(raw_noise))
+
+    queries = jnp.asarray(rng.normal(size=(PREDICT_ROWS, 8)))
     layers = new_gp(rng, sizes.size, 8, 8, 1e-5), new_gp(rng, sizes.size, 8, 1, 1.0)
-    return Problem((*layers, np.array(-2.0)), objective)
+    return Problem((*layers, np.array(-2.0)), objective, queries, predict)
 
 
 def vae(sizes: Sizes, rng: np.random.Generator) -> Problem:
@@ -155,7 +189,15 @@ def vae(sizes: Sizes, rng: np.random.Generator) -> Problem:
         likelihood = jnp.sum(batch * logits - nn.softplus(logits))
         return (kl_to_standard_normal(loc, scale) - likelihood) / sizes.batch
 
-    return Problem((new_network(pixels, 2 * latents), new_network(latents, pixels)), objective)
+    def predict(parameters: Any, queries: Array, key: Array) -> Any:
+        encoder, decoder = parameters
+        loc, raw_scale = jnp.split(apply(encoder, queries), 2, axis=1)
+        probabilities = nn.sigmoid(apply(decoder, with_draws(loc, nn.softplus(raw_scale), key)))
+        mean = probabilities.reshape(PREDICT_DRAWS, PREDICT_ROWS, pixels).mean(0)
+        return mean, mean * (1 - mean)
+
+    queries = jnp.asarray(rng.random((PREDICT_ROWS, pixels)) < 0.3, jnp.float32)
+    return Problem((new_network(pixels, 2 * latents), new_network(latents, pixels)), objective, queries, predict)
 
 
 def compile_training(problem: Problem, steps: int, generator: str) -> Train:
@@ -180,12 +222,17 @@ def compile_training(problem: Problem, steps: int, generator: str) -> Train:
     return lambda: float(np.asarray(compiled(initial, key)[1])[-1])
 
 
+def compile_prediction(problem: Problem) -> Train:
+    compiled, parameters, key = jax.jit(problem.predict), jax.device_put(problem.parameters), random.key(0)
+    return lambda: float(np.asarray(jax.tree.leaves(compiled(parameters, problem.queries, key))[-1]).flat[0])
+
+
 def main() -> None:
     problems = {"motor": motor, "spiral": spiral, "dgp": dgp, "vae": vae}
     name, sizes, steps = read_arguments(__doc__, problems)
     problem = problems[name](sizes, np.random.default_rng(0))
     settings = {impl: partial(compile_training, problem, steps, impl) for impl in ("threefry2x32", "unsafe_rbg")}
-    report_fastest(settings, steps, jax.__version__)
+    report_fastest(settings, steps, jax.__version__, compile_prediction(problem))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import argparse
 import json
 import math
+import resource
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -12,6 +14,7 @@ from workloads import DEFAULTS, Sizes
 LEARNING_RATE = 1e-3
 JITTER = 1e-6
 REPEATS = 5
+PREDICT_ROWS, PREDICT_DRAWS = 1000, 100
 STEPS = {"motor": 2000, "spiral": 5000, "dgp": 30, "vae": 200}
 
 # Trains for the agreed number of steps, waits for the result and returns the last loss.
@@ -40,7 +43,7 @@ def seconds_for(train: Train) -> float:
     return elapsed
 
 
-def report_fastest(settings: Mapping[str, Callable[[], Train]], steps: int, version: str) -> None:
+def report_fastest(settings: Mapping[str, Callable[[], Train]], steps: int, version: str, predict: Train | None = None) -> None:
     """Times each setting and prints one JSON line for the fastest, naming any that failed."""
     timed: list[dict[str, Any]] = []
     failed = {}
@@ -57,4 +60,8 @@ def report_fastest(settings: Mapping[str, Callable[[], Train]], steps: int, vers
     if not timed:
         raise SystemExit(f"every setting failed: {failed}")
     fastest = min(timed, key=lambda run: run["us_per_step"])
+    unit = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss, in bytes
+    fastest["peak_memory_mb"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20, 1)
+    if predict is not None:
+        fastest["predict_us"] = round(min(seconds_for(predict) for _ in range(1 + REPEATS)) * 1e6, 1)
     print(json.dumps(fastest | ({"failed_settings": failed} if failed else {})))

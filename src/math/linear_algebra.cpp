@@ -31,7 +31,7 @@ Tensor solve_lower(const Tensor& lower, const Tensor& b) {
 Tensor matvec(const Tensor& matrix, const Tensor& vector) { return at::einsum("...ij,...j->...i", {matrix, vector}); }
 
 Tensor squared_distances(const Tensor& a, const Tensor& b) {
-  constexpr int64_t kMostDirectColumns = 16;
+  constexpr int64_t kMostDirectColumns = 4;
   if (a.sizes().back() <= kMostDirectColumns) {
     // Columns lead, so that ATen's loops run along the rows of b.
     return (a.t().contiguous().unsqueeze(2) - b.t().contiguous().unsqueeze(1)).square().sum(0);

@@ -6,36 +6,42 @@
 namespace credence::replay {
 namespace {
 
-double tune(const char* name, double otherwise) { const char* v = std::getenv(name); return v ? std::atof(v) : otherwise; }
-const int64_t kLargeBytes = tune("LARGE", 32768);  // a node with an operand of this size is worth tiling
-const int64_t kTileBytes = tune("TILE", 16384);    // of the largest operand, in one tile
-const int64_t kReuse = tune("REUSE", 4);           // a tile moves this many times the data that every tile reads again
-const int64_t kThreadWork = tune("WORK", 50'000);  // vector operations that repay waking one more thread
+constexpr int64_t kLargeBytes = 32768;    // a node with an operand of this size is worth tiling
+constexpr int64_t kTileBytes = 16384;     // of the largest operand, in one tile
+constexpr int64_t kReuse = 4;             // a tile moves this many times the data that every tile reads again
+constexpr int64_t kThreadWork = 20'000;  // cycles that repay waking one more thread
 
 using Nodes = std::vector<const Node*>;
 
 int64_t bytes_in(const Graph& graph, const View& view) { return view.distinct() * graph.of(view).width(); }
 
+/// A gather reads only the part of its source that its result holds.
 int64_t largest_operand(const Graph& graph, const Node& node) {
+  if (node.kind == Kind::kGather) return bytes_in(graph, node.result());
   int64_t most = 0;
   for (const View& view : node.operands) most = std::max(most, bytes_in(graph, view));
   return most;
 }
 
-/// In vector operations, roughly.
+/// In cycles, roughly: two for each 64 bytes streamed, or half of one where a product works from registers.
 int64_t work_in(const Graph& graph, const Node& node) {
-  const bool is_indexing = node.kind == Kind::kGather;
-  const int64_t elements = is_indexing ? node.result().distinct() : node.result().numel();
-  return elements * graph.of(node.result()).width() / (elements * graph.of(node.result()).width() > largest_operand(graph, node) ? 128 : 32);
+  const int64_t streamed = largest_operand(graph, node);
+  const int64_t computed = node.kind == Kind::kGather ? 0 : node.result().numel() * graph.of(node.result()).width();
+  return std::max(streamed / 32, computed / 128);
 }
 
 bool can_tile(const Node& node) {
   return !node.is_opaque() && node.kind != Kind::kGuard && node.kind != Kind::kScatterAdd;
 }
 
-bool is_large(const Graph& graph, const Node& node) {
-  if (!can_tile(node)) return false;
-  return (node.kind == Kind::kGather ? bytes_in(graph, node.result()) : largest_operand(graph, node)) >= kLargeBytes;
+bool is_large(const Graph& graph, const Node& node) { return can_tile(node) && largest_operand(graph, node) >= kLargeBytes; }
+
+/// A fold over tiles passes over its result for each tile and thread, which pays only if that result is small. The
+/// triangle of a product is lost if one of its sides is cut.
+bool tiles_well(const Graph& graph, const Node& node, int dim) {
+  if (node.triangle && (dim == node.triangle->above || dim == node.triangle->below)) return false;
+  const int64_t result = bytes_in(graph, node.result());
+  return !node.reduces(dim) || result < kLargeBytes || 4 * result <= largest_operand(graph, node);
 }
 
 /// Shares out nodes between a tiled stage, what must come before it, and what must wait for it.
@@ -122,16 +128,6 @@ class Partition {
     }
   }
 
- public:
-  /// A fold over tiles passes over its result for each tile and thread, which pays only if that result is small.
-  /// The triangle of a product is lost if one of its sides is cut.
-  static bool tiles_well(const Graph& graph, const Node& node, int dim) {
-    if (node.triangle && (dim == node.triangle->above || dim == node.triangle->below)) return false;
-    return !node.reduces(dim) || 4 * bytes_in(graph, node.result()) <= largest_operand(graph, node) ||
-           bytes_in(graph, node.result()) < kLargeBytes;
-  }
-
- private:
   const Graph& graph_;
   std::unordered_map<int, Usage> usage_;
   Place last_opaque_ = Place::kBefore;
@@ -178,7 +174,7 @@ void add_stages(const Graph& graph, Nodes nodes, int64_t threads, std::vector<St
     for (int dim = 0; is_large(graph, node) && dim < node.free_rank(); ++dim) {
       // A short dimension cannot make the tiles small, so it is tried only if it is the longest.
       const int64_t longest = *std::max_element(node.sizes().begin(), node.sizes().end() - node.core);
-      if (node.sizes()[dim] < std::min<int64_t>(longest, 16) || !Partition::tiles_well(graph, node, dim)) continue;
+      if (node.sizes()[dim] < std::min<int64_t>(longest, 16) || !tiles_well(graph, node, dim)) continue;
       Partition candidate(graph, std::span(nodes).subspan(next), dim);
       if (!best || std::pair(candidate.work, candidate.stage.extent) > std::pair(best->work, best->stage.extent)) {
         best.emplace(std::move(candidate));

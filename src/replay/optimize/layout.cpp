@@ -12,7 +12,7 @@ namespace {
 constexpr double kRowCost = 2;         // starting a row
 constexpr double kAcrossLanesCost = 5;  // summing the lanes of a vector
 constexpr double kCallCost = 25;
-constexpr double kTransposeCost = 3;  // for each vector moved
+constexpr double kTransposeCost = 4;  // for each vector moved
 
 /// Whether a kernel that vectorises along `dim` can read the view as it is.
 bool suits(const View& view, int dim) { return view.strides[dim] <= 1; }
@@ -132,7 +132,9 @@ class Layouts {
     for (const int64_t dim : contiguous_run(node, inner)) length *= node.sizes()[dim];
     const auto vectors = static_cast<double>((length + lanes - 1) / lanes);
     const bool in_registers = node.kind == Kind::kSolve || matmul_right_operand(node, inner);
-    const double row = in_registers ? (0.5 * vectors) + 0.25 : vectors + kRowCost + (node.reduces(inner) ? kAcrossLanesCost : 0);
+    // Tiles cut a long row into pieces of about four vectors, so more length than that gains nothing.
+    const double overhead = (kRowCost + (node.reduces(inner) ? kAcrossLanesCost : 0)) * std::max(vectors / 4, 1.0);
+    const double row = in_registers ? 0.4 * std::max(vectors, 1.5) : vectors + overhead;
     double total = row * static_cast<double>(node.result().numel()) / static_cast<double>(length);
 
     const auto transposing = [&](const View& view) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "replay/optimize/passes.h"
 #include "replay/optimize/rewriter.h"
@@ -11,15 +12,22 @@ namespace {
 // tensor is passed over once.
 class Products {
  public:
-  explicit Products(Graph& graph) : graph_(graph), rewriter_(graph) {}
+  explicit Products(Graph& graph) : graph_(graph), rewriter_(graph) {
+    for (const Node& node : graph.nodes) {
+      if (is_sum(node) || node.is(simd::Map::kMul)) continue;
+      for (const View& input : node.inputs()) needed_whole_.insert(input.buffer);
+    }
+  }
 
   void run() {
     rewriter_.run([&](Node& node) {
-      const bool is_sum = node.kind == Kind::kFold && node.fold == simd::Fold::kSum;
-      if (!is_sum && !node.is(simd::Map::kMul)) return rewriter_.keep(std::move(node));
+      if (!is_sum(node) && !node.is(simd::Map::kMul)) return rewriter_.keep(std::move(node));
       Factors factors;
       for (const View& input : node.inputs()) collect(input, factors);
-      rewriter_.redirect(node.result(), is_sum ? sum(node, factors) : multiply(factors, 1).front());
+      const bool is_needed = needed_whole_.contains(node.result().buffer);
+      const View result = is_sum(node) ? sum(node, factors) : is_needed ? multiply(factors, 1).front() : as_multiple(factors);
+      if (is_needed) needed_whole_.insert(result.buffer);
+      rewriter_.redirect(node.result(), result);
     });
   }
 
@@ -29,10 +37,24 @@ class Products {
   /// Long chains gain nothing more, and the search for the best pair is quadratic.
   static constexpr size_t kMostFactors = 12;
 
+  static bool is_sum(const Node& node) { return node.kind == Kind::kFold && node.fold == simd::Fold::kSum; }
+
+  /// A multiple of a tensor that only other products read need not be formed, however many of them there are.
+  bool collect_multiple(const View& view, Factors& factors) {
+    const auto inlined = needed_whole_.contains(view.buffer) ? std::nullopt : rewriter_.inline_shared_map(view.compact());
+    if (!inlined || inlined->op != simd::Map::kMul) return false;
+    if (std::ranges::none_of(inlined->inputs, [&](const View& input) { return graph_.of(input).literal.has_value(); })) return false;
+    for (const View& input : inlined->inputs) factors.push_back(input.expand(view.sizes));
+    return true;
+  }
+
   void collect(const View& view, Factors& factors, size_t depth = 0) {
     // A broadcast product is taken apart too, since its factors may belong on different sides of a sum.
     const auto inlined = factors.size() + depth < kMostFactors ? rewriter_.inline_map(view.compact()) : std::nullopt;
-    if (!inlined || inlined->op != simd::Map::kMul) return factors.push_back(view);
+    if (!inlined || inlined->op != simd::Map::kMul) {
+      if (!collect_multiple(view, factors)) factors.push_back(view);
+      return;
+    }
     for (const View& input : inlined->inputs) collect(input.expand(view.sizes), factors, depth + 1);
   }
 
@@ -69,6 +91,15 @@ class Products {
     return graph_.map(simd::Map::kMul, {a, b});
   }
 
+  /// The product with its literals applied last, where collect_multiple() finds them.
+  View as_multiple(const Factors& factors) {
+    Factors literals;
+    Factors others;
+    for (const View& factor : factors) (graph_.of(factor).literal ? literals : others).push_back(factor);
+    if (literals.empty() || others.empty()) return multiply(factors, 1).front();
+    return multiply(multiply(others, 1).front(), multiply(literals, 1).front());
+  }
+
   View sum(const Node& node, const Factors& factors) {
     Dims dims;
     Dims kept = node.sizes();
@@ -98,6 +129,7 @@ class Products {
 
   Graph& graph_;
   Rewriter rewriter_;
+  std::unordered_set<int> needed_whole_;  // buffers that something other than a product reads
 };
 
 }  // namespace

@@ -58,9 +58,9 @@ bool Rewriter::is_settled_since(const View& view, size_t position) const {
   return is_settled(view) && (found == last_writers_.end() || found->second < position);
 }
 
-std::optional<Rewriter::Inlined> Rewriter::inline_map(const View& use) {
+std::optional<Rewriter::Inlined> Rewriter::inline_shared_map(const View& use) {
   const Node* node = producer(use);
-  if (node == nullptr || node->kind != Kind::kMap || readers_[use.buffer] > 1) return std::nullopt;
+  if (node == nullptr || node->kind != Kind::kMap) return std::nullopt;
   if (use.numel() > node->result().numel() || use.distinct() != use.numel()) return std::nullopt;
   Inlined inlined{node->map, {}};
   for (const View& input : node->inputs()) {

@@ -1,0 +1,149 @@
+// Times one workload through each interface, and prints a JSON line. bench/run.py sets it beside the peers.
+#include <credence/credence.h>
+#include <hwy/targets.h>
+#include <sys/resource.h>
+#include <torch/csrc/jit/serialization/import.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <chrono>
+
+namespace {
+
+using namespace credence;
+using namespace credence::layers;
+
+constexpr double kLearningRate = 1e-3;
+constexpr int64_t kPredictRows = 1000;
+
+struct Sizes {
+  int64_t rows = 0;
+  int64_t batch = 0;
+  int64_t size = 0;
+};
+
+/// A step's cost does not depend on the values, so the data are random.
+struct Workload {
+  Sequential model;
+  std::function<Tensor(int64_t)> make_x;
+  std::function<Tensor(const Tensor&)> make_y;
+};
+
+Workload make_workload(const std::string& name, int64_t size) {
+  const auto gp = [size](int64_t outputs) { return GPOptions(outputs).inducing(size); };
+  const auto columns = [](int64_t count) { return [count](int64_t rows) { return torch::randn({rows, count}, torch::kDouble); }; };
+  const auto unrelated = [](const Tensor& x) { return torch::randn({x.size(0), 1}, torch::kDouble); };
+  if (name == "motor") {
+    return {Sequential(LatentVariable(1), GP(gp(1)), GP(gp(1).mean(means::Identity())),
+                       GaussianLikelihood(GaussianLikelihoodOptions(0.01).trainable(false))),
+            columns(1), unrelated};
+  }
+  if (name == "spiral") {
+    return {Sequential(GaussianMixture(size)), [](int64_t rows) { return 0.4 * torch::randn({rows, 2}); }, [](const Tensor&) { return Tensor(); }};
+  }
+  if (name == "dgp") return {Sequential(GP(gp(8).mean(means::Identity())), GP(gp(1)), GaussianLikelihood()), columns(8), unrelated};
+  return {Sequential(Dense(size), torch::nn::ReLU(), Dense(32), IndependentNormal(16), KLDivergence(), Dense(size),
+                     torch::nn::ReLU(), Dense(784), IndependentBernoulli(784)),
+          [](int64_t rows) { return torch::empty({rows, 784}).bernoulli_(0.3); }, [](const Tensor& x) { return x; }};
+}
+
+/// The least microseconds that `work` takes, over at least three runs and about half a second.
+double least_microseconds(const std::function<void()>& work) {
+  double least = std::numeric_limits<double>::infinity();
+  double total = 0;
+  for (int run = 0; run < 3 || total < 5e5; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    const double elapsed = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+    least = std::min(least, elapsed);
+    total += elapsed;
+  }
+  return least;
+}
+
+struct FitTimes {
+  double us_per_step = std::numeric_limits<double>::infinity();
+  double first_epoch_seconds = 0;
+  double replayed_share = 0;
+};
+
+/// As for the peers: the best of five stretches, after one that includes compiling. A short last batch counts as its
+/// share of a step.
+FitTimes time_fit(const Sequential& model, const Tensor& x, const Tensor& y, const Sizes& sizes) {
+  FitTimes times;
+  int stretches = 0;
+  int64_t start_epoch = 0;
+  double start_seconds = 0;
+  const auto watch = [&](EpochEnd& end) {
+    const double seconds = end.history.seconds - start_seconds;
+    if (end.epoch > 0 && seconds < 0.2) return;
+    const double steps = static_cast<double>((end.epoch - start_epoch) * sizes.rows) / static_cast<double>(sizes.batch);
+    if (end.epoch == 0) times.first_epoch_seconds = seconds;
+    if (end.epoch > 0) times.us_per_step = std::min(times.us_per_step, 1e6 * seconds / steps);
+    start_epoch = end.epoch;
+    start_seconds = end.history.seconds;
+    end.stop = ++stretches > 5;
+  };
+  const auto options = FitOptions().epochs(1'000'000'000).batch_size(sizes.batch).learning_rate(kLearningRate);
+  const History history = fit(model, x, y, FitOptions(options).progress(false).on_epoch_end(watch));
+  times.replayed_share = static_cast<double>(history.replayed_steps) / static_cast<double>(history.steps);
+  return times;
+}
+
+double time_own_loop(const Sequential& model, const Tensor& x, const Tensor& y, int64_t batch) {
+  torch::optim::Adam optimizer(model->parameters(), kLearningRate);
+  return least_microseconds([&] {
+    const Tensor rows = torch::randint(x.size(0), {batch});
+    optimizer.zero_grad();
+    loss(model, {x.index_select(0, rows), y.defined() ? y.index_select(0, rows) : y, rows}).total.backward();
+    optimizer.step();
+  });
+}
+
+double time_export(const Sequential& model, const Tensor& queries, bool is_density) {
+  const auto path = std::filesystem::temp_directory_path() / fmt::format("credence_bench_{}.pt", getpid());
+  export_torchscript(model, queries, path);
+  torch::jit::Module module = torch::jit::load(path.string());
+  std::filesystem::remove(path);
+  return least_microseconds([&] { is_density ? module.run_method("log_prob", queries, queries) : module.forward({queries}); });
+}
+
+double peak_memory_mb() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::string name;
+  Sizes sizes;
+  bool avx2 = false;
+  CLI::App app("Times one workload");
+  app.add_option("name", name)->required()->check(CLI::IsMember({"motor", "spiral", "dgp", "vae"}));
+  app.add_option("--rows", sizes.rows)->required()->check(CLI::PositiveNumber);
+  app.add_option("--batch", sizes.batch)->required()->check(CLI::PositiveNumber);
+  app.add_option("--size", sizes.size)->required()->check(CLI::PositiveNumber);
+  app.add_flag("--avx2", avx2);
+  CLI11_PARSE(app, argc, argv);
+  if (avx2) hwy::DisableTargets(HWY_AVX2 - 1);  // better targets have lower bits
+
+  seed(0);
+  const auto [model, make_x, make_y] = make_workload(name, sizes.size);
+  const Tensor x = make_x(sizes.rows);
+  const Tensor y = make_y(x);
+  const FitTimes times = time_fit(model, x, y, sizes);
+  const double memory = peak_memory_mb();
+
+  const Tensor queries = make_x(kPredictRows);
+  const double predict_us = least_microseconds([&, model = model] {
+    const Distribution p = predict(model, queries);
+    std::ignore = y.defined() ? p.mean() + p.variance() : p.log_prob(queries);
+  });
+  const double export_us = time_export(model, queries, !y.defined());
+  fmt::print(R"({{"name": "{}", "us_per_step": {:.2f}, "peak_memory_mb": {:.1f}, "first_epoch_s": {:.3f}, )"
+             R"("replayed_share": {:.4f}, "own_loop_us_per_step": {:.1f}, "predict_us": {:.1f}, "exported_us": {:.1f}}})" "\n",
+             name, times.us_per_step, memory, times.first_epoch_seconds, times.replayed_share,
+             time_own_loop(model, x, y, sizes.batch), predict_us, export_us);
+}
