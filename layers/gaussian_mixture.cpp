@@ -54,7 +54,11 @@ Distribution GaussianMixtureImpl::forward(const Tensor& x) {
 Distribution GaussianMixtureImpl::distribution() const {
   const dist::Categorical weights(logits.value(), Validate::kNo);
   const Tensor stddev = scale.value() + floor_;
-  if (!is_full_) return dist::MixtureSameFamily(weights, dist::Independent(dist::Normal(loc.value(), stddev, Validate::kNo), 1));
+  if (!is_full_) {
+    // With components adjacent in memory, ATen's inner loops run along them and not along the few columns.
+    const auto by_column = [](const Tensor& t) { return t.t().contiguous().t(); };
+    return dist::MixtureSameFamily(weights, dist::Independent(dist::Normal(by_column(loc.value()), by_column(stddev), Validate::kNo), 1));
+  }
   const Tensor lower = stddev.unsqueeze(-1) * (shear.value().tril(-1) + at::eye(stddev.sizes().back(), stddev.options()));
   return dist::MixtureSameFamily(weights, dist::MultivariateNormalTriL(loc.value(), lower, Validate::kNo));
 }

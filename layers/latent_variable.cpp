@@ -30,6 +30,10 @@ Distribution LatentVariableImpl::posterior() const {
 
 Distribution LatentVariableImpl::posterior_of(const Tensor& rows) const {
   require(is_built(), "LatentVariable: it has no posteriors yet; call build(x, y) on the model first");
+  const int64_t count = loc.raw().size(0);
+  const Tensor position = rows.to(at::kDouble);
+  require_all((position >= 0).logical_and(position < count), "LatentVariable", "rows", position,
+              fmt::format("it must be the index of one of the {} rows that the model was built on", count));
   // Rows are chosen before the transform, so that its cost follows the batch and not the data.
   const Tensor chosen_scale = scale.transform().forward(scale.raw().index_select(0, rows));
   return dist::Independent(dist::Normal(loc.raw().index_select(0, rows), chosen_scale, Validate::kNo), 1);

@@ -34,6 +34,10 @@ Distribution to_distribution(const Activation& activation) {
   return dist::Independent(dist::Deterministic(*tensor), std::max<int64_t>(tensor->dim() - 1, 0));
 }
 
+bool stands_for_tensor(const Distribution& distribution) {
+  return distribution.is<dist::Independent>() && distribution.as<dist::Independent>().base().is<dist::Deterministic>();
+}
+
 SequentialImpl::SequentialImpl() = default;
 
 void SequentialImpl::push_back(const Stage& stage) {

@@ -1,16 +1,44 @@
 find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_library(test_support STATIC)
+credence_sources(test_support support)
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC credence hwy::hwy GTest::gmock_main)
 
 # One binary for each folder, so that a change rebuilds and runs little.
 function(credence_tests part)
   add_executable(${part}_tests)
   credence_sources(${part}_tests ${part})
-  target_include_directories(${part}_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${part}_tests PRIVATE credence GTest::gmock_main ${ARGN})
+  target_link_libraries(${part}_tests PRIVATE test_support ${ARGN})
   add_test(NAME ${part} COMMAND ${part}_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
 credence_tests(core)
-credence_tests(replay hwy::hwy)
+credence_tests(replay)
+credence_tests(distributions nlohmann_json::nlohmann_json)
+credence_tests(layers)
+credence_tests(training)
+
+add_executable(stock_loader)
+credence_sources(stock_loader stock_loader.cpp)
+target_link_libraries(stock_loader PRIVATE torch fmt::fmt)
+credence_tests(export credence_export)
+add_dependencies(export_tests stock_loader)
+target_compile_definitions(export_tests PRIVATE CREDENCE_STOCK_LOADER="$<TARGET_FILE:stock_loader>")
+
 if(CREDENCE_BUILD_TABLES)
   credence_tests(tables credence_tables)
+endif()
+
+if(CREDENCE_BUILD_EXAMPLES)
+  function(credence_example_test name bounds)
+    add_test(NAME example_${name}
+             COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_${name}> -DOUT=${CMAKE_CURRENT_BINARY_DIR}/out/${name}
+                     -DPLOT=${name}.png -DBOUNDS=${bounds} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_example.cmake)
+  endfunction()
+  credence_example_test(motorcycle "loss LESS 1.05,stddev_ratio GREATER 3")
+  credence_example_test(spiral "loss LESS -0.9")
+  # bench/peers/vae_elbo.py gives -18.28 for the same network in PyTorch.
+  credence_example_test(vae "test_elbo GREATER -19.28,test_elbo LESS -17.28")
 endif()

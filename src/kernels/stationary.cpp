@@ -10,8 +10,11 @@
 namespace credence::kernels {
 namespace {
 
-/// sqrt(scale r^2). The floor keeps the gradient finite where two points coincide.
-Tensor distance(const Tensor& squared_distance, double scale) { return (squared_distance * scale).clamp_min(1e-36).sqrt(); }
+/// sqrt(scale r^2). Points closer than rounding can tell coincide, and there the gradient is zero.
+Tensor distance(const Tensor& squared_distance, double scale) {
+  const double resolution = squared_distance.scalar_type() == at::kDouble ? 1e-16 : 1e-10;
+  return at::where(squared_distance <= resolution, 0, (squared_distance.clamp_min(resolution) * scale).sqrt());
+}
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 #include <credence/core/error.h>
 #include <credence/prediction/predict.h>
 #include <credence/replay/step.h>
+#include <sys/mman.h>
 
 #include "model/data.h"
 #include "model/evaluation_mode.h"
@@ -11,9 +12,27 @@
 namespace credence {
 namespace {
 
-constexpr int64_t kRowsAtOnce = 4096;
 /// Recording and checking cost about as much as this many eager batches would save.
 constexpr int64_t kBatchesWorthReplaying = 6;
+
+/// About 4,096 rows and draws, in whole panels of the vector kernels where that is close.
+int64_t default_batch_size(int64_t samples) {
+  constexpr int64_t kPanel = 64;
+  const int64_t rows = std::max<int64_t>(4096 / samples, 1);
+  return rows < kPanel / 2 ? rows : (rows + kPanel / 2) / kPanel * kPanel;
+}
+
+/// Faulting a large result in, 4 kB at a time, can take as long as computing it.
+Tensor empty_on_huge_pages(const Shape& shape, const at::TensorOptions& options) {
+  Tensor tensor = at::empty(shape, options);
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20U;
+  void* start = tensor.data_ptr();
+  size_t bytes = tensor.nbytes();
+  if (tensor.is_cpu() && std::align(kHugePage, kHugePage, start, bytes) != nullptr) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  return tensor;
+}
 
 /// A distribution like `first`, with room for `rows` along batch dimension `axis`.
 Distribution allocate_result(const Distribution& first, int64_t axis, int64_t rows, const PredictOptions& options) {
@@ -27,7 +46,7 @@ Distribution allocate_result(const Distribution& first, int64_t axis, int64_t ro
   return first.map_batch([&](const Tensor& tensor) {
     Shape shape = tensor.sizes().vec();
     shape[axis] = rows;
-    return at::empty(shape, tensor.options());
+    return empty_on_huge_pages(shape, tensor.options());
   });
 }
 
@@ -44,30 +63,24 @@ Distribution PredictFunction::operator()(const Sequential& model, const Tensor& 
   const int64_t rows = x.size(0);
   const auto input = [&](int64_t start, int64_t size) { return input_for_model(*model, x.detach().narrow(0, start, size)); };
   Predictor predictor(model, input(0, 1), options.samples(), options.seed());
-  // The copy keeps the result as it is when the model trains on.
-  const auto copied = [](const Tensor& tensor) { return tensor.clone(); };
-  if (predictor.is_density()) return predictor.components(input(0, 1)).map_batch(copied);
+  const Distribution one_row = predictor.components(input(0, 1));
+  // A copy keeps the result as it is when the model trains on.
+  if (predictor.is_density() || rows == 1) return predictor.mix(one_row.map_batch([](const Tensor& tensor) { return tensor.clone(); }));
 
   const int64_t axis = predictor.is_random() ? 1 : 0;
-  const int64_t size = std::min(rows, options.batch_size().value_or(std::max<int64_t>(kRowsAtOnce / predictor.samples(), 1)));
-  const Distribution first = predictor.components(input(0, size));
-  const Distribution result = allocate_result(first, axis, rows, options);
+  const int64_t size = std::min(rows, options.batch_size().value_or(default_batch_size(predictor.samples())));
+  const Distribution result = allocate_result(one_row, axis, rows, options);
   const std::vector<Tensor> targets = batch_tensors(result);
-  const auto store = [&](const std::vector<Tensor>& tensors, int64_t start) {
-    for (size_t i = 0; i < targets.size(); ++i) targets[i].narrow(axis, start, tensors[i].size(axis)).copy_(tensors[i]);
-  };
-  store(batch_tensors(first), 0);
 
-  int64_t start = size;
-  if (options.replay() && rows / size > kBatchesWorthReplaying && Purity(model, {}).objection().empty()) {
-    const Tensor batch = input(0, size).clone();
-    replay::Step step([&] { return batch_tensors(predictor.components(batch)); });
-    for (; start + size <= rows; start += size) {
-      batch.copy_(input(start, size));
-      store(step.run(), start);
-    }
+  const Tensor batch = input(0, size).clone();
+  replay::Step step([&] { return batch_tensors(predictor.components(batch)); });
+  if (!options.replay() || rows / size < kBatchesWorthReplaying || !Purity(model, {}).objection().empty()) step.disable("predict chose to run eagerly");
+  for (int64_t next = 0; next < rows; next += size) {
+    const int64_t start = std::min(next, rows - size);  // the last batch overlaps the one before, to keep its size
+    batch.copy_(input(start, size));
+    const std::vector<Tensor>& tensors = step.run();
+    for (size_t i = 0; i < targets.size(); ++i) targets[i].narrow(axis, start, size).copy_(tensors[i]);
   }
-  for (; start < rows; start += size) store(batch_tensors(predictor.components(input(start, std::min(size, rows - start)))), start);
   return predictor.mix(result);
 }
 

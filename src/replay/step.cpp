@@ -32,6 +32,7 @@ class Step::State {
       compiled.next_check *= kCheckSpacing;
       return replay_and_compare(body_());
     }
+    if (compiled.runs <= compiled.probation_end) return replay_and_compare(body_());
     if (compiled.program.run()) {
       compiled.trips = std::max<int64_t>(compiled.trips - 1, 0);
       return replayed();
@@ -63,6 +64,9 @@ class Step::State {
  private:
   /// Runs 0, 1, 8, 64 and so on after a recording are compared with the eager step.
   static constexpr int64_t kCheckSpacing = 8;
+  /// After a disagreement, each of this many runs is compared. The third disagreement ends replay.
+  static constexpr int64_t kProbationRuns = 16;
+  static constexpr int64_t kDisagreementsAllowed = 3;
 
   struct Compiled {
     Program program;
@@ -72,6 +76,7 @@ class Step::State {
     bool grad_mode = at::GradMode::is_enabled();
     int64_t runs = 0;
     int64_t next_check = 1;
+    int64_t probation_end = 0;
     int64_t trips = 0;
 
     [[nodiscard]] bool is_current() const {
@@ -143,11 +148,19 @@ class Step::State {
         if (agree(compiled_->results, expected) && agree(compiled_->start.now().tensors(), after_eager.tensors())) {
           return replayed();
         }
-        reset(fmt::format("a replay disagreed with the eager step, {} runs after it was recorded", compiled_->runs));
+        note_disagreement();
       }
     }
     after_eager.restore();
     return keep_eager(std::move(expected));
+  }
+
+  /// At a kink, such as a tie in a maximum, rounding alone decides a gradient, so one disagreement proves nothing.
+  void note_disagreement() {
+    compiled_->probation_end = compiled_->runs + kProbationRuns;
+    if (++report_.disagreements % kDisagreementsAllowed != 0) return;
+    reset(fmt::format("replays disagreed with the eager step, the last {} runs after it was recorded. It reads something "
+                      "that a recording cannot see, or is too ill-conditioned to check", compiled_->runs));
   }
 
   Body body_;

@@ -77,6 +77,11 @@ Loss LossFunction::operator()(const Sequential& model, const Batch& batch, const
   if (batch.rows.defined()) pass.rows = math::repeat_rows(batch.rows.to(x.device()), copies);
 
   const Distribution output = model->run(x, {});
+  const std::vector<NamedModule> modules = distinct_modules(*model);
+  if (stands_for_tensor(output)) {
+    refuse("loss: the model ends in {}, which gives a tensor; it must end in a layer that gives a distribution, such as "
+           "GaussianLikelihood", label(*std::ranges::find(modules, model->leaves().back()->module().get(), &NamedModule::module)));
+  }
   const Tensor targets = targets_for(output, x.size(0), x, math::repeat_rows(batch.y, copies));
   model->check_targets(targets);
   const auto& observation = pass.observation;
@@ -87,7 +92,6 @@ Loss LossFunction::operator()(const Sequential& model, const Batch& batch, const
   const auto mean_over_rows = [&](const Tensor& each) { return (weights.defined() ? each * weights : each).mean(); };
   Loss result;
   result.nll = -mean_over_rows(math::sum_last(log_prob, log_prob.dim() - 1));
-  const std::vector<NamedModule> modules = distinct_modules(*model);
   for (const auto& [layer, kl] : pass.row_terms) {
     const auto named = std::ranges::find(modules, layer, &NamedModule::module);
     // A user's module may fold other dimensions into the rows.

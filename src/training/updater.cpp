@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
+#include <torch/optim/adagrad.h>
 
 #include <algorithm>
 #include <unordered_set>
@@ -9,6 +10,25 @@
 #include "training/fused_adam.h"
 
 namespace credence {
+
+namespace {
+
+/// Adagrad makes its state in its constructor, when a model that is not built has only empty parameters.
+void renew_adagrad_state(torch::optim::Adagrad& optimizer) {
+  for (const auto& group : optimizer.param_groups()) {
+    const double start = static_cast<const torch::optim::AdagradOptions&>(group.options()).initial_accumulator_value();
+    for (const Tensor& parameter : group.params()) {
+      auto& slot = optimizer.state()[parameter.unsafeGetTensorImpl()];
+      const auto* state = static_cast<const torch::optim::AdagradParamState*>(slot.get());
+      if (state != nullptr && state->sum().sizes() == parameter.sizes() && state->sum().dtype() == parameter.dtype()) continue;
+      auto fresh = std::make_unique<torch::optim::AdagradParamState>();
+      fresh->step(0).sum(at::full_like(parameter, start));
+      slot = std::move(fresh);
+    }
+  }
+}
+
+}  // namespace
 
 Updater::~Updater() {
   for (const Tensor& parameter : parameters_) parameter.mutable_grad().reset();
@@ -30,6 +50,7 @@ bool Updater::refresh() {
       std::ranges::copy(group.params(), std::back_inserter(parameters_));
     }
   }
+  if (auto* adagrad = dynamic_cast<torch::optim::Adagrad*>(&optimizer_)) renew_adagrad_state(*adagrad);
   is_fused_ = may_fuse_ && can_fuse_adam(optimizer_);
   return !is_same;
 }

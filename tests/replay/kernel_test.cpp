@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "replay/compare.h"
+#include "support/replay.h"
 
 namespace credence::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <ATen/Parallel.h>
 
-#include "replay/compare.h"
+#include "support/replay.h"
 
 namespace credence::test {
 namespace {
@@ -51,7 +51,8 @@ TEST(RandomPrograms, MatchWithNaNAndInfinities) {
         const std::vector<Tensor> expected = program();
         seed(run);
         const std::vector<Tensor>& actual = step.run();
-        ASSERT_EQ(step.report().eager_reason, "") << step.listing();
+        ASSERT_EQ(step.report().eager_reason, "");
+        ASSERT_EQ(step.report().disagreements, 0) << step.listing();
         for (size_t r = 0; r < actual.size(); ++r) {
           ASSERT_TRUE(close_in_norm(actual[r], expected[r], 20 * tolerance_for(dtype))) << step.listing();
         }

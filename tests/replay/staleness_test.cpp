@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "replay/compare.h"
+#include "support/replay.h"
 
 namespace credence::test {
 namespace {
@@ -56,7 +56,7 @@ TEST(Staleness, WhatLeavesNoTraceIsCaughtByTheChecks) {
     Step step(body);
     step.run();
     x.fill_(5);
-    EXPECT_TRUE(close(step.run().front(), at::full({3}, 15)));
+    for (int run = 0; run < 30; ++run) EXPECT_TRUE(close(step.run().front(), at::full({3}, 15)));
     EXPECT_THAT(step.report().eager_reason, HasSubstr("disagreed"));
   }
 }
@@ -69,9 +69,20 @@ TEST(Staleness, ChecksGoOnAtWideningIntervals) {
   for (int run = 0; run < 100; ++run) step.run();
   EXPECT_EQ(calls, 4);  // runs 0, 1, 8 and 64
   factor = 2;
-  for (int run = 100; run <= 512; ++run) step.run();
-  EXPECT_THAT(step.report().eager_reason, HasSubstr("512 runs"));
-  EXPECT_TRUE(close(step.run().front(), x * 2));
+  for (int run = 100; run < 512; ++run) step.run();
+  for (int run = 512; run < 550; ++run) EXPECT_TRUE(close(step.run().front(), x * 2));
+  EXPECT_THAT(step.report().eager_reason, HasSubstr("514 runs"));
+}
+
+TEST(Staleness, OneDisagreementUsesTheEagerResultAndReplayGoesOn) {
+  const Tensor x = at::ones({3});
+  int calls = 0;
+  Step step([&] { return std::vector{x * (++calls == 2 ? 5 : 1)}; });
+  step.run();
+  EXPECT_TRUE(close(step.run().front(), x * 5));
+  for (int run = 2; run < 60; ++run) step.run();
+  EXPECT_EQ(step.report().replayed, 59);
+  EXPECT_EQ(calls, 18);
 }
 
 TEST(Staleness, ATensorFromOutsideIsNeverFolded) {

@@ -14,6 +14,9 @@ Tensor to_tensor(const Activation& activation);
 /// For a tensor, all the mass at it, with the rows as the batch.
 Distribution to_distribution(const Activation& activation);
 
+/// Whether to_distribution() made it from a tensor.
+bool stands_for_tensor(const Distribution& distribution);
+
 /// Any module in a Sequential, with the way to call it. Its forward() takes one tensor or one Distribution, and gives
 /// a tensor or a distribution.
 class Stage {
