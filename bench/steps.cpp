@@ -31,7 +31,9 @@ struct Workload {
 
 Workload make_workload(const std::string& name, int64_t size) {
   const auto gp = [size](int64_t outputs) { return GPOptions(outputs).inducing(size); };
-  const auto columns = [](int64_t count) { return [count](int64_t rows) { return torch::randn({rows, count}, torch::kDouble); }; };
+  const auto columns = [](int64_t count) {
+    return [count](int64_t rows) { return torch::randn({rows, count}, torch::kDouble); };
+  };
   const auto unrelated = [](const Tensor& x) { return torch::randn({x.size(0), 1}, torch::kDouble); };
   if (name == "motor") {
     return {Sequential(LatentVariable(1), GP(gp(1)), GP(gp(1).mean(means::Identity())),
@@ -39,9 +41,11 @@ Workload make_workload(const std::string& name, int64_t size) {
             columns(1), unrelated};
   }
   if (name == "spiral") {
-    return {Sequential(GaussianMixture(size)), [](int64_t rows) { return 0.4 * torch::randn({rows, 2}); }, [](const Tensor&) { return Tensor(); }};
+    return {Sequential(GaussianMixture(size)), [](int64_t rows) { return 0.4 * torch::randn({rows, 2}); },
+            [](const Tensor&) { return Tensor(); }};
   }
-  if (name == "dgp") return {Sequential(GP(gp(8).mean(means::Identity())), GP(gp(1)), GaussianLikelihood()), columns(8), unrelated};
+  if (name == "dgp")
+    return {Sequential(GP(gp(8).mean(means::Identity())), GP(gp(1)), GaussianLikelihood()), columns(8), unrelated};
   return {Sequential(Dense(size), torch::nn::ReLU(), Dense(32), IndependentNormal(16), KLDivergence(), Dense(size),
                      torch::nn::ReLU(), Dense(784), IndependentBernoulli(784)),
           [](int64_t rows) { return torch::empty({rows, 784}).bernoulli_(0.3); }, [](const Tensor& x) { return x; }};
@@ -105,7 +109,8 @@ double time_export(const Sequential& model, const Tensor& queries, bool is_densi
   export_torchscript(model, queries, path);
   torch::jit::Module module = torch::jit::load(path.string());
   std::filesystem::remove(path);
-  return least_microseconds([&] { is_density ? module.run_method("log_prob", queries, queries) : module.forward({queries}); });
+  return least_microseconds(
+      [&] { is_density ? module.run_method("log_prob", queries, queries) : module.forward({queries}); });
 }
 
 double peak_memory_mb() {
@@ -142,8 +147,10 @@ int main(int argc, char** argv) {
     std::ignore = y.defined() ? p.mean() + p.variance() : p.log_prob(queries);
   });
   const double export_us = time_export(model, queries, !y.defined());
-  fmt::print(R"({{"name": "{}", "us_per_step": {:.2f}, "peak_memory_mb": {:.1f}, "first_epoch_s": {:.3f}, )"
-             R"("replayed_share": {:.4f}, "own_loop_us_per_step": {:.1f}, "predict_us": {:.1f}, "exported_us": {:.1f}}})" "\n",
-             name, times.us_per_step, memory, times.first_epoch_seconds, times.replayed_share,
-             time_own_loop(model, x, y, sizes.batch), predict_us, export_us);
+  fmt::print(
+      R"({{"name": "{}", "us_per_step": {:.2f}, "peak_memory_mb": {:.1f}, "first_epoch_s": {:.3f}, )"
+      R"("replayed_share": {:.4f}, "own_loop_us_per_step": {:.1f}, "predict_us": {:.1f}, "exported_us": {:.1f}}})"
+      "\n",
+      name, times.us_per_step, memory, times.first_epoch_seconds, times.replayed_share,
+      time_own_loop(model, x, y, sizes.batch), predict_us, export_us);
 }

@@ -27,12 +27,17 @@ Metrics spiral(const Arguments& arguments) {
   const Tensor samples = density.sample({points.size(0)});
   const Range x = range_with_margin(points.select(1, 0));
   const Range y = range_with_margin(points.select(1, 1));
-  const Tensor grid = torch::stack(torch::meshgrid({torch::linspace(x.low, x.high, 200), torch::linspace(y.low, y.high, 200)}, "xy"), -1);
+  const Tensor grid = torch::stack(
+      torch::meshgrid({torch::linspace(x.low, x.high, 200), torch::linspace(y.low, y.high, 200)}, "xy"), -1);
 
   Figure figure;
   figure.panel("Data", "x", "y").scatter(points.select(1, 0), points.select(1, 1), {.size = 0.6}).equal_aspect();
-  figure.panel("Samples", "x", "y").scatter(samples.select(1, 0), samples.select(1, 1), {.color = kOrange, .size = 0.6}).equal_aspect();
-  figure.panel("Log density", "x", "y").heatmap(density.log_prob(grid).clamp_min(-history.loss.back() - 8), x, y).equal_aspect();
+  figure.panel("Samples", "x", "y")
+      .scatter(samples.select(1, 0), samples.select(1, 1), {.color = kOrange, .size = 0.6})
+      .equal_aspect();
+  figure.panel("Log density", "x", "y")
+      .heatmap(density.log_prob(grid).clamp_min(-history.loss.back() - 8), x, y)
+      .equal_aspect();
   figure.save(arguments.out / "spiral.png");
 
   return {{"loss", history.loss.back()}, {"fit_seconds", history.seconds}};

@@ -21,7 +21,8 @@ Metrics vae(const Arguments& arguments) {
   const auto side = static_cast<int64_t>(std::sqrt(table.size(1)));
   const int64_t pixels = side * side;
   require(table.size(1) - pixels <= 1 && side > 1 && table.size(0) >= 10,
-          "the data have {} rows of {} columns; they must be 10 or more square images, each with at most one label after it",
+          "the data have {} rows of {} columns; they must be 10 or more square images, each with at most one label "
+          "after it",
           table.size(0), table.size(1));
   const Tensor grey = table.narrow(1, 0, pixels);
   const Tensor images = (grey > grey.max() / 2).to(torch::kFloat);
@@ -32,7 +33,8 @@ Metrics vae(const Arguments& arguments) {
 
   const auto encoder = Sequential(layers::Dense(kHidden), torch::nn::ReLU(), layers::Dense(2 * kLatent),
                                   layers::IndependentNormal(kLatent), layers::KLDivergence());
-  const auto decoder = Sequential(layers::Dense(kHidden), torch::nn::ReLU(), layers::Dense(pixels), layers::IndependentBernoulli(pixels));
+  const auto decoder = Sequential(layers::Dense(kHidden), torch::nn::ReLU(), layers::Dense(pixels),
+                                  layers::IndependentBernoulli(pixels));
   const auto model = Sequential(encoder, decoder);
   // About 4,600 steps, which is 200 epochs of the bundled digits.
   const int64_t epochs = std::max<int64_t>(4600 / ((train.size(0) + 63) / 64), 10);

@@ -7,7 +7,6 @@ DistributionLambdaImpl::DistributionLambdaImpl(Function function) : function_(st
   require(function_ != nullptr, "DistributionLambda: function is empty; it must make a distribution from a tensor");
 }
 
-
 SampleImpl::SampleImpl() = default;
 Tensor SampleImpl::forward(const Distribution& input) { return Pass::current().sample(input); }
 

@@ -29,8 +29,6 @@ Tensor DenseImpl::forward(const Tensor& x) {
   return at::linear(input, weight.value(), has_bias ? bias.value() : Tensor());
 }
 
-std::string DenseImpl::describe() const {
-  return fmt::format("units={}, bias={}", options.units(), options.bias());
-}
+std::string DenseImpl::describe() const { return fmt::format("units={}, bias={}", options.units(), options.bias()); }
 
 }  // namespace credence::layers

@@ -56,7 +56,8 @@ Distribution IndependentBernoulliImpl::forward(const Tensor& x) {
 
 void IndependentBernoulliImpl::check_targets(const Tensor& targets) const {
   if (replay::holds((targets.amin() >= 0).logical_and(targets.amax() <= 1))) return;
-  require_all((targets >= 0).logical_and(targets <= 1), "IndependentBernoulli", "y", targets, "targets must lie in [0, 1]");
+  require_all((targets >= 0).logical_and(targets <= 1), "IndependentBernoulli", "y", targets,
+              "targets must lie in [0, 1]");
 }
 
 MultivariateNormalTriLImpl::MultivariateNormalTriLImpl(int64_t event_size) : BuiltIn(event_size) {}

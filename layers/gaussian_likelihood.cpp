@@ -16,7 +16,8 @@ bool has_normal_elements(const Distribution& f) {
 
 double starting_noise(const Tensor& targets) {
   if (!targets.defined()) return 0.1;
-  return 0.1 * math::column_spread(targets.reshape({targets.size(0), -1}).to(at::kDouble)).square().mean().item<double>();
+  return 0.1 *
+         math::column_spread(targets.reshape({targets.size(0), -1}).to(at::kDouble)).square().mean().item<double>();
 }
 
 }  // namespace
@@ -26,7 +27,9 @@ GaussianLikelihoodImpl::GaussianLikelihoodImpl(const GaussianLikelihoodOptions& 
   GaussianLikelihoodImpl::reset();
 }
 
-void GaussianLikelihoodImpl::reset() { variance = declare("variance", bijectors::Exp()).trainable(options.trainable()); }
+void GaussianLikelihoodImpl::reset() {
+  variance = declare("variance", bijectors::Exp()).trainable(options.trainable());
+}
 
 Distribution GaussianLikelihoodImpl::forward(const Distribution& f) {
   Pass& pass = Pass::current();
@@ -45,6 +48,5 @@ Distribution GaussianLikelihoodImpl::forward(const Distribution& f) {
   });
   return output;
 }
-
 
 }  // namespace credence::layers

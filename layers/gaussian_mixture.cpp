@@ -24,8 +24,8 @@ void GaussianMixtureImpl::reset() {
 }
 
 void GaussianMixtureImpl::build(const Tensor& points) {
-  require(points.dim() == 2 && points.numel() > 0, "GaussianMixture: the data have shape {}; they must be [rows, columns]",
-          points.sizes());
+  require(points.dim() == 2 && points.numel() > 0,
+          "GaussianMixture: the data have shape {}; they must be [rows, columns]", points.sizes());
   const at::NoGradGuard no_grad;
   const int64_t count = options.components();
   const auto [centres, labels] = math::k_means(points, count, seed_);
@@ -57,15 +57,16 @@ Distribution GaussianMixtureImpl::distribution() const {
   if (!is_full_) {
     // With components adjacent in memory, ATen's inner loops run along them and not along the few columns.
     const auto by_column = [](const Tensor& t) { return t.t().contiguous().t(); };
-    return dist::MixtureSameFamily(weights, dist::Independent(dist::Normal(by_column(loc.value()), by_column(stddev), Validate::kNo), 1));
+    return dist::MixtureSameFamily(
+        weights, dist::Independent(dist::Normal(by_column(loc.value()), by_column(stddev), Validate::kNo), 1));
   }
-  const Tensor lower = stddev.unsqueeze(-1) * (shear.value().tril(-1) + at::eye(stddev.sizes().back(), stddev.options()));
+  const Tensor lower =
+      stddev.unsqueeze(-1) * (shear.value().tril(-1) + at::eye(stddev.sizes().back(), stddev.options()));
   return dist::MixtureSameFamily(weights, dist::MultivariateNormalTriL(loc.value(), lower, Validate::kNo));
 }
 
 std::string GaussianMixtureImpl::describe() const {
-  return fmt::format("components={}, covariance={}", options.components(),
-                        is_full_ ? "full" : "diagonal");
+  return fmt::format("components={}, covariance={}", options.components(), is_full_ ? "full" : "diagonal");
 }
 
 }  // namespace credence::layers

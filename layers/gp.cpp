@@ -10,7 +10,8 @@ namespace credence::layers {
 
 GPImpl::GPImpl(GPOptions given) : options(std::move(given)), kernel(options.kernel()), mean(options.mean()) {
   require(options.outputs() > 0, "GP: outputs is {}; it must be positive", options.outputs());
-  require(options.inducing().value_or(1) > 0, "GP: inducing is {}; it must be positive", options.inducing().value_or(1));
+  require(options.inducing().value_or(1) > 0, "GP: inducing is {}; it must be positive",
+          options.inducing().value_or(1));
   require_positive("GP", "jitter", options.jitter().value_or(1));
   if (const Tensor& points = options.inducing_points(); points.defined()) {
     require(points.dim() == 2 && points.numel() > 0 && points.size(0) == options.inducing().value_or(points.size(0)),
@@ -98,7 +99,8 @@ Tensor GPImpl::global_kl() const {
 }
 
 std::string GPImpl::describe() const {
-  return fmt::format("outputs={}{}", options.outputs(), is_built() ? fmt::format(", inducing={}", q_mu.raw().size(0)) : "");
+  return fmt::format("outputs={}{}", options.outputs(),
+                     is_built() ? fmt::format(", inducing={}", q_mu.raw().size(0)) : "");
 }
 
 }  // namespace credence::layers

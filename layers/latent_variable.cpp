@@ -48,15 +48,14 @@ Tensor LatentVariableImpl::forward(const Tensor& x) {
     pass.add_row_kl(*this, kl_to_prior(q, options.prior()));
     return at::cat({input, pass.sample(q)}, 1);
   }
-  require(!pass.is_loss() || !is_training(),
-          "LatentVariable: the batch has no rows; give each row's index in the training data, as in Batch{{x, y, rows}}, "
-          "or call eval() on the model to score unseen data under the prior");
+  require(
+      !pass.is_loss() || !is_training(),
+      "LatentVariable: the batch has no rows; give each row's index in the training data, as in Batch{{x, y, rows}}, "
+      "or call eval() on the model to score unseen data under the prior");
   const Distribution prior = match_prior(options.prior(), {options.size()}, input.options());
   return at::cat({input, pass.sample(for_each_row(prior, input))}, 1);
 }
 
-std::string LatentVariableImpl::describe() const {
-  return fmt::format("size={}", options.size());
-}
+std::string LatentVariableImpl::describe() const { return fmt::format("size={}", options.size()); }
 
 }  // namespace credence::layers

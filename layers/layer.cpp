@@ -19,7 +19,8 @@ Tensor Layer::as_real(const Tensor& x) const {
   return x.to(constrained_parameters().empty() ? at::kFloat : constrained_parameters().front().raw().scalar_type());
 }
 
-Distribution match_prior(const std::optional<Distribution>& given, const Shape& event_shape, const at::TensorOptions& options) {
+Distribution match_prior(const std::optional<Distribution>& given, const Shape& event_shape,
+                         const at::TensorOptions& options) {
   const Distribution prior = given ? *given : dist::Normal(at::zeros({}, options), 1, Validate::kNo);
   const at::IntArrayRef event = event_shape;
   const int64_t missing = std::ssize(event) - std::ssize(prior.event_shape());

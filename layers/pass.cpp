@@ -40,8 +40,10 @@ Tensor Pass::once(const void* owner, const std::function<Tensor()>& make) {
 
 Tensor Pass::sample(const Distribution& distribution) const {
   if (is_loss() && at::GradMode::is_enabled() && !distribution.is_reparameterized() && distribution.requires_grad()) {
-    refuse("a draw from {} carries no gradient, so the layers up to it would not learn from what follows. Use a "
-           "reparameterised distribution, put layers::Mean after it, or freeze those layers", distribution.name());
+    refuse(
+        "a draw from {} carries no gradient, so the layers up to it would not learn from what follows. Use a "
+        "reparameterised distribution, put layers::Mean after it, or freeze those layers",
+        distribution.name());
   }
   const Tensor value = distribution.sample({}, generator);
   return value.is_floating_point() ? value : value.to(distribution.options().dtype());

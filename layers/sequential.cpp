@@ -110,5 +110,4 @@ void SequentialImpl::refuse_type(size_t index, const std::type_info& wanted) con
   refuse("Sequential.at: layer {} is {}, not {}", index, module_at(index).name(), c10::demangle(wanted.name()));
 }
 
-
 }  // namespace credence

@@ -29,6 +29,20 @@ target_compile_definitions(export_tests PRIVATE CREDENCE_STOCK_LOADER="$<TARGET_
 
 if(CREDENCE_BUILD_TABLES)
   credence_tests(tables credence_tables)
+
+  file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+  list(JOIN pages "," page_list)
+  set(snippets ${CMAKE_CURRENT_BINARY_DIR}/doc_snippets.cpp)
+  add_custom_command(OUTPUT ${snippets} DEPENDS ${pages} doc_snippets.cmake
+                     COMMAND ${CMAKE_COMMAND} -DPAGES=${page_list} -DOUTPUT=${snippets} -P
+                             ${CMAKE_CURRENT_SOURCE_DIR}/doc_snippets.cmake)
+  add_executable(docs_tests)
+  credence_sources(docs_tests ${snippets})
+  target_compile_options(docs_tests PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
+  target_link_libraries(docs_tests PRIVATE credence_export credence_tables GTest::gtest_main)
+  # The snippets read data/ and write their files to the working directory.
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/data ${CMAKE_CURRENT_BINARY_DIR}/data SYMBOLIC)
+  add_test(NAME docs COMMAND docs_tests --gtest_brief=1)
 endif()
 
 if(CREDENCE_BUILD_EXAMPLES)

@@ -43,7 +43,9 @@ def seconds_for(train: Train) -> float:
     return elapsed
 
 
-def report_fastest(settings: Mapping[str, Callable[[], Train]], steps: int, version: str, predict: Train | None = None) -> None:
+def report_fastest(
+    settings: Mapping[str, Callable[[], Train]], steps: int, version: str, predict: Train | None = None
+) -> None:
     """Times each setting and prints one JSON line for the fastest, naming any that failed."""
     timed: list[dict[str, Any]] = []
     failed = {}

@@ -26,8 +26,8 @@ Identity::Identity() : Elementwise({"Identity", unchanged, unchanged, zeros}) {}
 Exp::Exp() : Elementwise({"Exp", [](T x, T) { return x.exp(); }, [](T y, T) { return y.log(); }, unchanged}) {}
 
 Softplus::Softplus()
-    : Elementwise({"Softplus", [](T x, T) { return math::softplus(x); }, [](T y, T) { return math::inverse_softplus(y); },
-                   [](T x, T) { return -math::softplus(-x); }}) {}
+    : Elementwise({"Softplus", [](T x, T) { return math::softplus(x); },
+                   [](T y, T) { return math::inverse_softplus(y); }, [](T x, T) { return -math::softplus(-x); }}) {}
 
 Sigmoid::Sigmoid()
     : Elementwise({"Sigmoid", [](T x, T) { return x.sigmoid(); }, [](T y, T) { return y.log() - at::log1p(-y); },

@@ -37,8 +37,8 @@ Tensor FillScaleTriL::forward(const Tensor& x) const {
 }
 
 Tensor FillScaleTriL::inverse(const Tensor& y) const {
-  require(y.dim() >= 2 && y.sizes().back() == y.sizes()[y.dim() - 2], "FillScaleTriL: y has shape {}; it must be square",
-          y.sizes());
+  require(y.dim() >= 2 && y.sizes().back() == y.sizes()[y.dim() - 2],
+          "FillScaleTriL: y has shape {}; it must be square", y.sizes());
   const int64_t side = y.sizes().back();
   const Tensor square = y.tril(-1) + at::diag_embed(math::inverse_softplus(y.diagonal(0, -2, -1) - diagonal_shift_));
   const Tensor indices = at::tril_indices(side, side, 0, y.options().dtype(at::kLong));

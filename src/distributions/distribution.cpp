@@ -46,8 +46,10 @@ Tensor Family::checked(std::string_view method, const Operand& value) const {
   const size_t event_rank = event_shape_.size();
   if (rank < event_rank || tensor.sizes().slice(rank - event_rank) != at::IntArrayRef(event_shape_) ||
       !broadcast_shapes(tensor.sizes().slice(0, rank - event_rank), batch_shape_)) {
-    refuse("{}.{}: the value has shape {}; it must end in the event shape {}, after sizes that broadcast with the batch "
-           "shape {}", name(), method, tensor.sizes(), event_shape_, batch_shape_);
+    refuse(
+        "{}.{}: the value has shape {}; it must end in the event shape {}, after sizes that broadcast with the batch "
+        "shape {}",
+        name(), method, tensor.sizes(), event_shape_, batch_shape_);
   }
   // A distribution made of plain numbers follows the value's dtype.
   const bool follows = batch_shape_.empty() && event_rank == 0 && parameters_.front().dim() == 0;
@@ -110,7 +112,8 @@ void Distribution::refuse_cast(const std::type_info& wanted) const {
 }
 
 std::string format_as(const Distribution& distribution) {
-  return fmt::format("{}(batch {}, event {})", distribution.name(), distribution.batch_shape(), distribution.event_shape());
+  return fmt::format("{}(batch {}, event {})", distribution.name(), distribution.batch_shape(),
+                     distribution.event_shape());
 }
 
 std::ostream& operator<<(std::ostream& stream, const Distribution& distribution) {

@@ -8,8 +8,8 @@ namespace {
 
 at::IntArrayRef outer_batch(const Distribution& base, int64_t dims) {
   const at::IntArrayRef batch = base.batch_shape();
-  require(dims >= 0 && dims <= std::ssize(batch), "Independent: dims is {}; it must be from 0 to the rank of the batch shape {}",
-          dims, batch);
+  require(dims >= 0 && dims <= std::ssize(batch),
+          "Independent: dims is {}; it must be from 0 to the rank of the batch shape {}", dims, batch);
   return batch.slice(0, batch.size() - dims);
 }
 

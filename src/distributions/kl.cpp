@@ -52,7 +52,8 @@ Tensor kl_divergence(const Distribution& q, const Distribution& p, int64_t sampl
   require(samples > 0, "kl_divergence: samples is {}; it must be positive", samples);
   if (auto exact = closed_form_kl(q, p)) return *exact;
   if (at::GradMode::is_enabled() && q.requires_grad() && !q.is_reparameterized()) {
-    refuse("kl_divergence: there is no formula for {} and {}, and draws from the first carry no gradient", q.name(), p.name());
+    refuse("kl_divergence: there is no formula for {} and {}, and draws from the first carry no gradient", q.name(),
+           p.name());
   }
   const auto [value, log_q] = q.expand(joint_batch(q, p)).sample_and_log_prob({samples}, generator);
   return (log_q - p.log_prob(value)).mean(0);

@@ -74,7 +74,8 @@ Tensor MixtureSameFamily::mean() const {
 Tensor MixtureSameFamily::variance() const {
   const int64_t rank = std::ssize(event_shape());
   const Tensor centre = mean().unsqueeze(-1 - rank);
-  return average(elements_with({}), rank, [&](const Distribution& c) { return c.variance() + (c.mean() - centre).square(); });
+  return average(elements_with({}), rank,
+                 [&](const Distribution& c) { return c.variance() + (c.mean() - centre).square(); });
 }
 
 Tensor MixtureSameFamily::covariance() const {
@@ -90,8 +91,9 @@ Distribution MixtureSameFamily::marginals() const {
   const int64_t rank = std::ssize(event_shape());
   const int64_t axis = std::ssize(components_.batch_shape()) - 1;
   const Tensor logits = math::unsqueeze_back(weights_.logits(), rank).movedim(-1 - rank, -1);
-  return MixtureSameFamily(Categorical(logits, Validate::kNo),
-                           components_.marginals().map_batch([&](const Tensor& t) { return t.movedim(axis, axis + rank); }));
+  return MixtureSameFamily(Categorical(logits, Validate::kNo), components_.marginals().map_batch([&](const Tensor& t) {
+    return t.movedim(axis, axis + rank);
+  }));
 }
 
 Distribution MixtureSameFamily::map_batch(const BatchMap& map) const {
@@ -109,8 +111,9 @@ Tensor MixtureSameFamily::draw(at::IntArrayRef shape, const Generator& generator
   // Each draw picks its component's parameters, so the others are never sampled.
   const int64_t axis = std::ssize(shape) + std::ssize(batch_shape());
   const int64_t missing = axis + 1 - std::ssize(components_.batch_shape());
-  const Tensor choice = weights_.batch_shape().empty() ? weights_.sample(concatenate(shape, batch_shape()), generator)
-                                                       : Distribution(weights_).expand(batch_shape()).sample(shape, generator);
+  const Tensor choice = weights_.batch_shape().empty()
+                            ? weights_.sample(concatenate(shape, batch_shape()), generator)
+                            : Distribution(weights_).expand(batch_shape()).sample(shape, generator);
   const Distribution chosen = components_.map_batch([&](const Tensor& t) {
     const Tensor all = math::expand_front(t, Shape(missing, 1));
     return all.take_along_dim(math::unsqueeze_back(choice, all.dim() - axis), axis).squeeze(axis);
@@ -127,7 +130,8 @@ Tensor MixtureSameFamily::log_density(const Tensor& value) const {
 }
 
 Tensor MixtureSameFamily::probability_below(const Tensor& value) const {
-  return average(elements_with(value), 0, [&](const Distribution& c) { return c.cdf(value.unsqueeze(-1)); }).clamp_max(1);
+  return average(elements_with(value), 0, [&](const Distribution& c) { return c.cdf(value.unsqueeze(-1)); })
+      .clamp_max(1);
 }
 
 Tensor MixtureSameFamily::value_at(const Tensor& probability) const {
@@ -135,8 +139,10 @@ Tensor MixtureSameFamily::value_at(const Tensor& probability) const {
   const int64_t elements = elements_with(probability);
   const auto quantiles = [&](const Distribution& c) { return c.quantile(probability.unsqueeze(-1)); };
   // The mixture's quantile lies between the least and the greatest of its components'. Bisect.
-  Tensor low = in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amin(-1); }, at::minimum);
-  Tensor high = in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amax(-1); }, at::maximum);
+  Tensor low =
+      in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amin(-1); }, at::minimum);
+  Tensor high =
+      in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amax(-1); }, at::maximum);
   high = at::where(probability_below(low) >= probability, low, high);
   const int halvings = options().dtype() == at::kDouble ? 64 : 32;
   for (int i = 0; i < halvings; ++i) {

@@ -59,7 +59,8 @@ Tensor MultivariateNormalTriL::entropy() const {
 Distribution MultivariateNormalTriL::marginals() const { return Normal(mean(), stddev(), Validate::kNo); }
 
 Distribution MultivariateNormalTriL::map_batch(const BatchMap& map) const {
-  return MultivariateNormalTriL(std::vector{map(mean()), map(at::broadcast_tensors({scale_tril(), loc().unsqueeze(-1)})[0])});
+  return MultivariateNormalTriL(
+      std::vector{map(mean()), map(at::broadcast_tensors({scale_tril(), loc().unsqueeze(-1)})[0])});
 }
 
 Tensor MultivariateNormalTriL::draw(at::IntArrayRef shape, const Generator& generator) const {

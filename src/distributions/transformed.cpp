@@ -43,8 +43,10 @@ Transformed::Transformed(const Distribution& base, Bijector bijector, const std:
 Distribution Transformed::map_batch(const BatchMap& map) const {
   for (const Tensor& parameter : bijector_.parameters()) {
     if (parameter.dim() <= std::ssize(event_shape())) continue;
-    refuse("{} cannot be split into batches: its bijector has a parameter of shape {}, which spans the batch. Move that "
-           "parameter into the base distribution", name(), parameter.sizes());
+    refuse(
+        "{} cannot be split into batches: its bijector has a parameter of shape {}, which spans the batch. Move that "
+        "parameter into the base distribution",
+        name(), parameter.sizes());
   }
   return Transformed(base_.map_batch(map), bijector_);
 }

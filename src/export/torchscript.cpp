@@ -105,7 +105,8 @@ class Exporter {
     }
   }
 
-  void add_traced(const std::string& name, const std::vector<Tensor>& inputs, const std::function<c10::IValue(const jit::Stack&)>& body) {
+  void add_traced(const std::string& name, const std::vector<Tensor>& inputs,
+                  const std::function<c10::IValue(const jit::Stack&)>& body) {
     const auto traced = jit::tracer::trace(
         jit::Stack(inputs.begin(), inputs.end()), [&](const jit::Stack& in) { return jit::Stack{body(in)}; },
         [](const at::Tensor&) { return std::string(); }, /*strict=*/false, /*force_outplace=*/false, &module_);
@@ -119,9 +120,12 @@ class Exporter {
     const Tensor y = expected.sample().to(expected.options());
     const double tolerance = y.scalar_type() == at::kDouble ? 1e-6 : 1e-2;
     const auto compare = [&](const char* what, const Tensor& exported, const Tensor& own) {
-      if (exported.sizes() == own.sizes() && at::allclose(exported, own, tolerance, tolerance, /*equal_nan=*/true)) return;
-      refuse("the exported {} differs from the model's at {} rows. A layer reads a size or a value into C++, which the "
-             "trace keeps as a constant, or draws noise that cannot be fixed", what, x.size(0));
+      if (exported.sizes() == own.sizes() && at::allclose(exported, own, tolerance, tolerance, /*equal_nan=*/true))
+        return;
+      refuse(
+          "the exported {} differs from the model's at {} rows. A layer reads a size or a value into C++, which the "
+          "trace keeps as a constant, or draws noise that cannot be fixed",
+          what, x.size(0));
     };
     const auto moments = module_.forward({x}).toTuple();
     compare("mean", moments->elements()[0].toTensor(), expected.mean());

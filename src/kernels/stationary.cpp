@@ -61,7 +61,6 @@ Tensor Stationary::diagonal(const Tensor& x) {
   return variance.value();
 }
 
-
 SquaredExponentialImpl::SquaredExponentialImpl(StationaryOptions options) : Profiled(std::move(options)) {}
 Matern12Impl::Matern12Impl(StationaryOptions options) : Profiled(std::move(options)) {}
 Matern32Impl::Matern32Impl(StationaryOptions options) : Profiled(std::move(options)) {}

@@ -13,7 +13,8 @@ Tensor inverse_softplus(const Tensor& y) { return y + at::log(-at::expm1(-y)); }
 
 Tensor log_sum_exp(const Tensor& x, int64_t dim) {
   // A finite shift keeps infinities from meeting in a subtraction.
-  const double limit = x.scalar_type() == at::kDouble ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  const double limit =
+      x.scalar_type() == at::kDouble ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
   const Tensor shift = x.detach().amax(dim, /*keepdim=*/true).clamp(-limit, limit);
   return (x - shift).exp().sum(dim).log() + shift.squeeze(dim);
 }

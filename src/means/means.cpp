@@ -5,7 +5,6 @@
 
 namespace credence::means {
 
-
 ZeroImpl::ZeroImpl() = default;
 
 Tensor ZeroImpl::forward(const Tensor& x) { return at::zeros({}, x.options()); }
@@ -16,8 +15,8 @@ Tensor IdentityImpl::forward(const Tensor& x) { return x; }
 
 void IdentityImpl::build(const Tensor& x, int64_t outputs, bool /*is_hidden*/) {
   require(x.size(1) == outputs,
-          "means::Identity: the GP has {} inputs and {} outputs; they must be equal, or else use means::Linear", x.size(1),
-          outputs);
+          "means::Identity: the GP has {} inputs and {} outputs; they must be equal, or else use means::Linear",
+          x.size(1), outputs);
 }
 
 LinearImpl::LinearImpl() { LinearImpl::reset(); }
@@ -41,7 +40,8 @@ void LinearImpl::build(const Tensor& x, int64_t outputs, bool is_hidden) {
   }
   if (!bias.is_initialized()) bias.initialize(at::zeros({outputs}, x.options()));
   require(weight.raw().sizes() == at::IntArrayRef({inputs, outputs}),
-          "means::Linear: weight has shape {}, but the GP has {} inputs and {} outputs", weight.raw().sizes(), inputs, outputs);
+          "means::Linear: weight has shape {}, but the GP has {} inputs and {} outputs", weight.raw().sizes(), inputs,
+          outputs);
 }
 
 }  // namespace credence::means

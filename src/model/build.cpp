@@ -39,13 +39,16 @@ class Rollback {
 void adopt_options(SequentialImpl& model, const Tensor& x, const Tensor& y) {
   const auto own = model_options(model);
   if (!own) return;
-  const bool has_values = model.row_count() > 0 || std::ranges::any_of(distinct_modules(model), [](const NamedModule& named) {
-    const auto* part = named.module->as<Part>();
-    return part != nullptr && !part->constrained_parameters().empty() && part->is_built();
-  });
+  const bool has_values =
+      model.row_count() > 0 || std::ranges::any_of(distinct_modules(model), [](const NamedModule& named) {
+        const auto* part = named.module->as<Part>();
+        return part != nullptr && !part->constrained_parameters().empty() && part->is_built();
+      });
   const Tensor& data = x.is_floating_point() || !y.defined() ? x : y;
-  const at::ScalarType dtype = !has_values && data.scalar_type() == at::kDouble ? at::kDouble : own->dtype().toScalarType();
-  require(dtype == at::kFloat || dtype == at::kDouble, "build: the model has dtype {}; it must be float32 or float64", c10::toString(dtype));
+  const at::ScalarType dtype =
+      !has_values && data.scalar_type() == at::kDouble ? at::kDouble : own->dtype().toScalarType();
+  require(dtype == at::kFloat || dtype == at::kDouble, "build: the model has dtype {}; it must be float32 or float64",
+          c10::toString(dtype));
   model.to(own->device().is_cpu() && !has_values ? x.device() : own->device(), dtype);
 }
 
@@ -71,7 +74,8 @@ void SequentialImpl::build(const Tensor& x, const Tensor& y) {
   const int64_t rows = x.size(0);
   if (y.defined()) {
     check_data("build", "y", y);
-    require(y.size(0) == rows, "build: x has shape {} and y has shape {}; they must have the same number of rows", x.sizes(), y.sizes());
+    require(y.size(0) == rows, "build: x has shape {} and y has shape {}; they must have the same number of rows",
+            x.sizes(), y.sizes());
   }
 
   const c10::InferenceMode trainable_tensors(false);

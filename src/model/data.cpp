@@ -25,11 +25,13 @@ std::optional<at::TensorOptions> model_options(const torch::nn::Module& model) {
 
 void check_data(std::string_view caller, std::string_view name, const Tensor& data) {
   require(data.defined(), "{}: {} is an undefined tensor", caller, name);
-  require(data.dim() > 0 && data.numel() > 0, "{}: {} has shape {}; it needs at least one row, and no size of zero", caller,
-          name, data.sizes());
-  require(!data.is_complex() && data.layout() == at::kStrided, "{}: {} is complex or sparse; it must be real and dense", caller, name);
+  require(data.dim() > 0 && data.numel() > 0, "{}: {} has shape {}; it needs at least one row, and no size of zero",
+          caller, name, data.sizes());
+  require(!data.is_complex() && data.layout() == at::kStrided, "{}: {} is complex or sparse; it must be real and dense",
+          caller, name);
   // A finite sum clears the data in one pass and without a copy.
-  if (data.is_floating_point() && !std::isfinite(data.detach().sum().item<double>())) require_finite(caller, name, data);
+  if (data.is_floating_point() && !std::isfinite(data.detach().sum().item<double>()))
+    require_finite(caller, name, data);
 }
 
 Tensor for_model(const torch::nn::Module& model, const Tensor& data) {
@@ -45,7 +47,8 @@ Tensor input_for_model(const torch::nn::Module& model, const Tensor& x) {
 Tensor targets_for(const Distribution& output, int64_t rows, const Tensor& x, const Tensor& y) {
   const bool is_density = output.batch_shape().empty();
   if (!y.defined() && !is_density) {
-    refuse("y is missing: the model gives {} for each row, so it needs targets. For an autoencoder, pass x twice", output.name());
+    refuse("y is missing: the model gives {} for each row, so it needs targets. For an autoencoder, pass x twice",
+           output.name());
   }
   if (!is_density && output.batch_shape().front() != rows) {
     refuse("the model gives {} for {} rows; its batch shape must start with the number of rows", output, rows);
@@ -54,8 +57,9 @@ Tensor targets_for(const Distribution& output, int64_t rows, const Tensor& x, co
   const Shape shape = concatenate(is_density ? Shape{rows} : output.batch_shape(), output.event_shape());
   if (without_trailing_ones(targets.sizes()) != without_trailing_ones(shape)) {
     const Shape row(shape.begin() + 1, shape.end());
-    refuse("each row of {} has shape {}, but each row of the model's output has shape {} ({} against {}); they must match",
-           y.defined() ? "y" : "x", targets.sizes().slice(1), row, targets.sizes(), shape);
+    refuse(
+        "each row of {} has shape {}, but each row of the model's output has shape {} ({} against {}); they must match",
+        y.defined() ? "y" : "x", targets.sizes().slice(1), row, targets.sizes(), shape);
   }
   return Operand(targets.dim() == std::ssize(shape) ? targets : targets.reshape(shape)).to(output.options());
 }

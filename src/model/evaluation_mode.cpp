@@ -31,8 +31,9 @@ bool original_mode(const ModulePointer& module) {
 }
 
 bool is_held(const std::pair<ModulePointer, bool>& entry) {
-  return std::ranges::any_of(switched_models,
-                             [&](const auto& other) { return other.second.holders > 0 && other.second.mode_of(entry.first); });
+  return std::ranges::any_of(switched_models, [&](const auto& other) {
+    return other.second.holders > 0 && other.second.mode_of(entry.first);
+  });
 }
 
 }  // namespace

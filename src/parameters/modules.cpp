@@ -43,11 +43,12 @@ std::string label(const NamedModule& named) {
   return named.path.empty() ? type_name(*named.module) : fmt::format("{}[{}]", type_name(*named.module), named.path);
 }
 
-void move_tensors(const torch::nn::Module& module, std::optional<torch::Device> device, std::optional<torch::Dtype> dtype,
-                  bool non_blocking) {
+void move_tensors(const torch::nn::Module& module, std::optional<torch::Device> device,
+                  std::optional<torch::Dtype> dtype, bool non_blocking) {
   const at::NoGradGuard no_grad;
   const auto moved = [&](const Tensor& tensor) {
-    const torch::Dtype wanted = tensor.is_floating_point() ? dtype.value_or(tensor.scalar_type()) : tensor.scalar_type();
+    const torch::Dtype wanted =
+        tensor.is_floating_point() ? dtype.value_or(tensor.scalar_type()) : tensor.scalar_type();
     return tensor.to(device.value_or(tensor.device()), wanted, non_blocking);
   };
   for (const auto& tensors : {module.parameters(), module.buffers()}) {

@@ -5,7 +5,8 @@
 namespace credence {
 
 Parameter::Parameter(std::string name, Bijector transform)
-    : state_(std::make_shared<State>(std::move(name), std::move(transform), at::empty({0}).requires_grad_(), std::nullopt)) {}
+    : state_(std::make_shared<State>(std::move(name), std::move(transform), at::empty({0}).requires_grad_(),
+                                     std::nullopt)) {}
 
 Tensor Parameter::value() const {
   require(is_initialized(), "{} has no value yet; build the model first", name());
@@ -13,8 +14,9 @@ Tensor Parameter::value() const {
 }
 
 Tensor Parameter::to_raw(const Tensor& value) const {
-  require(value.is_floating_point() && value.numel() > 0, "{}: the value has dtype {} and shape {}; it must be floating and not empty",
-          name(), c10::toString(value.scalar_type()), value.sizes());
+  require(value.is_floating_point() && value.numel() > 0,
+          "{}: the value has dtype {} and shape {}; it must be floating and not empty", name(),
+          c10::toString(value.scalar_type()), value.sizes());
   Tensor unconstrained = transform().inverse(value.detach()).to(value.options());
   const bool is_elementwise = unconstrained.sizes() == value.sizes();
   require_all(unconstrained.isfinite(), name(), is_elementwise ? "value" : "the unconstrained value",
@@ -33,8 +35,8 @@ void Parameter::assign(const Operand& value) {
   const at::NoGradGuard no_grad;
   const Shape shape = this->value().sizes().vec();
   const Tensor given = value.to(raw().options());
-  require(broadcast_shapes(given.sizes(), shape) == shape, "{}: the value has shape {}; it must broadcast to {}", name(),
-          given.sizes(), shape);
+  require(broadcast_shapes(given.sizes(), shape) == shape, "{}: the value has shape {}; it must broadcast to {}",
+          name(), given.sizes(), shape);
   raw().copy_(to_raw(given.expand(shape)));
 }
 

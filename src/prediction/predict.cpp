@@ -29,7 +29,8 @@ Tensor empty_on_huge_pages(const Shape& shape, const at::TensorOptions& options)
   constexpr size_t kHugePage = size_t{2} << 20U;
   void* start = tensor.data_ptr();
   size_t bytes = tensor.nbytes();
-  if (tensor.is_cpu() && std::align(kHugePage, kHugePage, start, bytes) != nullptr) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  if (tensor.is_cpu() && std::align(kHugePage, kHugePage, start, bytes) != nullptr)
+    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
   return tensor;
 }
@@ -42,7 +43,8 @@ Distribution allocate_result(const Distribution& first, int64_t axis, int64_t ro
   }
   require(bytes <= static_cast<double>(options.max_bytes()),
           "predict: the result for {} rows would take {:.0f} bytes, and max_bytes is {}; predict fewer rows at a time, "
-          "ask for fewer samples, or raise max_bytes", rows, bytes, options.max_bytes());
+          "ask for fewer samples, or raise max_bytes",
+          rows, bytes, options.max_bytes());
   return first.map_batch([&](const Tensor& tensor) {
     Shape shape = tensor.sizes().vec();
     shape[axis] = rows;
@@ -52,20 +54,25 @@ Distribution allocate_result(const Distribution& first, int64_t axis, int64_t ro
 
 }  // namespace
 
-Distribution PredictFunction::operator()(const Sequential& model, const Tensor& x, const PredictOptions& options) const {
+Distribution PredictFunction::operator()(const Sequential& model, const Tensor& x,
+                                         const PredictOptions& options) const {
   require(options.samples() > 0, "predict: samples is {}; it must be positive", options.samples());
-  require(options.batch_size().value_or(1) > 0, "predict: batch_size is {}; it must be positive", options.batch_size().value_or(1));
+  require(options.batch_size().value_or(1) > 0, "predict: batch_size is {}; it must be positive",
+          options.batch_size().value_or(1));
   check_data("predict", "x", x);
   require_built("predict", model);
 
   const at::NoGradGuard no_grad;
   const EvaluationMode evaluation(*model.ptr());
   const int64_t rows = x.size(0);
-  const auto input = [&](int64_t start, int64_t size) { return input_for_model(*model, x.detach().narrow(0, start, size)); };
+  const auto input = [&](int64_t start, int64_t size) {
+    return input_for_model(*model, x.detach().narrow(0, start, size));
+  };
   Predictor predictor(model, input(0, 1), options.samples(), options.seed());
   const Distribution one_row = predictor.components(input(0, 1));
   // A copy keeps the result as it is when the model trains on.
-  if (predictor.is_density() || rows == 1) return predictor.mix(one_row.map_batch([](const Tensor& tensor) { return tensor.clone(); }));
+  if (predictor.is_density() || rows == 1)
+    return predictor.mix(one_row.map_batch([](const Tensor& tensor) { return tensor.clone(); }));
 
   const int64_t axis = predictor.is_random() ? 1 : 0;
   const int64_t size = std::min(rows, options.batch_size().value_or(default_batch_size(predictor.samples())));
@@ -74,7 +81,8 @@ Distribution PredictFunction::operator()(const Sequential& model, const Tensor& 
 
   const Tensor batch = input(0, size).clone();
   replay::Step step([&] { return batch_tensors(predictor.components(batch)); });
-  if (!options.replay() || rows / size < kBatchesWorthReplaying || !Purity(model, {}).objection().empty()) step.disable("predict chose to run eagerly");
+  if (!options.replay() || rows / size < kBatchesWorthReplaying || !Purity(model, {}).objection().empty())
+    step.disable("predict chose to run eagerly");
   for (int64_t next = 0; next < rows; next += size) {
     const int64_t start = std::min(next, rows - size);  // the last batch overlaps the one before, to keep its size
     batch.copy_(input(start, size));

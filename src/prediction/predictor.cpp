@@ -46,7 +46,8 @@ bool same_values(const Distribution& a, const Distribution& b) {
 
 }  // namespace
 
-Predictor::Predictor(Sequential model, const Tensor& example, int64_t samples, std::optional<uint64_t> seed) : model_(std::move(model)) {
+Predictor::Predictor(Sequential model, const Tensor& example, int64_t samples, std::optional<uint64_t> seed)
+    : model_(std::move(model)) {
   Pass pass(Pass::Purpose::kPredict);
   size_t leaf = 0;
   NoiseFunction watcher([&](NoiseSource::Kind, const Tensor& like) {
@@ -57,11 +58,15 @@ Predictor::Predictor(Sequential model, const Tensor& example, int64_t samples, s
   is_density_ = output.batch_shape().empty();
   shares_draws_ = pass.shares_draws_between_rows();
   if (!is_density_ && output.batch_shape().front() != example.size(0)) {
-    refuse("the model gives {} for {} rows; its batch shape must start with the number of rows", output, example.size(0));
+    refuse("the model gives {} for {} rows; its batch shape must start with the number of rows", output,
+           example.size(0));
   }
   // A user's module may draw from LibTorch directly. That shows only as a second run that differs.
-  const auto is_ours = [](const NamedModule& named) { return named.module->as<Part>() != nullptr && named.module->as<Part>()->is_pure(); };
-  if (!std::ranges::all_of(distinct_modules(*model_), is_ours) && !same_values(output, model_->run(example, {}))) first_random_leaf_ = 0;
+  const auto is_ours = [](const NamedModule& named) {
+    return named.module->as<Part>() != nullptr && named.module->as<Part>()->is_pure();
+  };
+  if (!std::ranges::all_of(distinct_modules(*model_), is_ours) && !same_values(output, model_->run(example, {})))
+    first_random_leaf_ = 0;
   if (is_density_) first_random_leaf_.reset();
   if (!first_random_leaf_) return;
   samples_ = samples;

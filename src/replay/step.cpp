@@ -159,8 +159,10 @@ class Step::State {
   void note_disagreement() {
     compiled_->probation_end = compiled_->runs + kProbationRuns;
     if (++report_.disagreements % kDisagreementsAllowed != 0) return;
-    reset(fmt::format("replays disagreed with the eager step, the last {} runs after it was recorded. It reads something "
-                      "that a recording cannot see, or is too ill-conditioned to check", compiled_->runs));
+    reset(
+        fmt::format("replays disagreed with the eager step, the last {} runs after it was recorded. It reads something "
+                    "that a recording cannot see, or is too ill-conditioned to check",
+                    compiled_->runs));
   }
 
   Body body_;

@@ -55,7 +55,8 @@ struct Block {
         const Vector<T> left = hn::Set(Tag<T>(), a[r * a_step.row]);
         CREDENCE_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-          values[r][v] = kSubtract ? hn::NegMulAdd(left, right[v], values[r][v]) : hn::MulAdd(left, right[v], values[r][v]);
+          values[r][v] =
+              kSubtract ? hn::NegMulAdd(left, right[v], values[r][v]) : hn::MulAdd(left, right[v], values[r][v]);
         }
       }
     }

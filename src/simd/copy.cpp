@@ -30,7 +30,8 @@ void copy(const Loop& loop, void* const* data, bool /*accumulate*/) {
   const int64_t cols = loop.cols;
   auto* out = static_cast<To*>(data[0]);
   const auto* in = static_cast<const From*>(data[1]);
-  for (int64_t rows = loop.rows; rows > 0; --rows, out += to.row, in += from.row) copy_row(out, to.col, in, from.col, cols);
+  for (int64_t rows = loop.rows; rows > 0; --rows, out += to.row, in += from.row)
+    copy_row(out, to.col, in, from.col, cols);
 }
 
 /// Transposes a square of vectors by log2(lanes) perfect shuffles.
@@ -40,7 +41,8 @@ HWY_INLINE void transpose_square(T* out, int64_t out_step, const T* in, int64_t 
   const Tag<T> d;
   Vector<T> lines[kSide];
   CREDENCE_UNROLL
-  for (int i = 0; i < kSide; ++i) lines[i] = !kPartial || i < cols ? load(in + i * in_step, kPartial, rows) : hn::Zero(d);
+  for (int i = 0; i < kSide; ++i)
+    lines[i] = !kPartial || i < cols ? load(in + i * in_step, kPartial, rows) : hn::Zero(d);
   CREDENCE_UNROLL
   for (int round = 0; round < static_cast<int>(hwy::CeilLog2(kSide)); ++round) {
     Vector<T> next[kSide];
@@ -110,8 +112,8 @@ void scatter_add(const Loop& loop, void* const* data, bool /*accumulate*/) {
 
 // Tables in the order of Type.
 template <class To>
-constexpr std::array<Kernel, 5> kCopiesTo = {&copy<To, float>, &copy<To, double>, &copy<To, int32_t>, &copy<To, int64_t>,
-                                             &copy<To, bool>};
+constexpr std::array<Kernel, 5> kCopiesTo = {&copy<To, float>, &copy<To, double>, &copy<To, int32_t>,
+                                             &copy<To, int64_t>, &copy<To, bool>};
 constexpr std::array kCopies = {kCopiesTo<float>, kCopiesTo<double>, kCopiesTo<int32_t>, kCopiesTo<int64_t>,
                                 kCopiesTo<bool>};
 constexpr std::array<Kernel, 5> kGathers = {&gather<float>, &gather<double>, &gather<int32_t>, &gather<int64_t>,

@@ -60,7 +60,8 @@ struct OverDepth {
       for (int64_t k = 0; k < depth; ++k, a += a_step.depth, b += b_step.depth) {
         CREDENCE_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-          totals[v] = absorb<T, kOp, kSecond>(totals[v], a, b, col + v * kLanes<T>, kPartial && v == kVectors - 1, count);
+          totals[v] =
+              absorb<T, kOp, kSecond>(totals[v], a, b, col + v * kLanes<T>, kPartial && v == kVectors - 1, count);
         }
       }
       CREDENCE_UNROLL
@@ -108,7 +109,8 @@ void fold_cols(const Loop& loop, void* const* data, bool accumulate) {
       if (rest != 0) totals[1] = absorb<T, kOp, kSecond>(totals[1], a, b, col, true, rest);
     }
     Vector<T> total = combine<kOp>(combine<kOp>(totals[0], totals[1]), combine<kOp>(totals[2], totals[3]));
-    if (accumulate) total = combine<kOp>(total, hn::IfThenElse(hn::FirstN(Tag<T>(), 1), hn::Set(Tag<T>(), *out), start));
+    if (accumulate)
+      total = combine<kOp>(total, hn::IfThenElse(hn::FirstN(Tag<T>(), 1), hn::Set(Tag<T>(), *out), start));
     *out = across_lanes<T, kOp>(total);
   }
 }

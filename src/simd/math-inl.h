@@ -67,7 +67,8 @@ template <class V>
 HWY_INLINE V log(V x) {
   const hn::DFromV<V> d;
   const V zero = hn::Zero(d);
-  const V outside = hn::IfThenElse(hn::Eq(x, zero), hn::Neg(hn::Inf(d)), hn::IfThenElse(hn::Lt(x, zero), hn::NaN(d), x));
+  const V outside =
+      hn::IfThenElse(hn::Eq(x, zero), hn::Neg(hn::Inf(d)), hn::IfThenElse(hn::Lt(x, zero), hn::NaN(d), x));
   return hn::IfThenElse(hn::And(hn::Gt(x, zero), hn::Lt(x, hn::Inf(d))), hn::Log(d, x), outside);
 }
 

@@ -80,8 +80,13 @@ void matmul(const Loop& loop, void* const* data, bool accumulate) {
   constexpr int64_t kDeepest = kPanelBytes / (kPanelVectors * kLanes<T> * sizeof(T));
   const int64_t thickness = hwy::DivCeil(loop.depth, hwy::DivCeil(loop.depth, kDeepest));
   for (int64_t begin = 0; begin < loop.depth; begin += thickness) {
-    const Slab<T> slab{loop,  static_cast<T*>(data[0]),                 static_cast<const T*>(data[1]), static_cast<const T*>(data[2]),
-                       begin, HWY_MIN(begin + thickness, loop.depth), accumulate || begin > 0};
+    const Slab<T> slab{loop,
+                       static_cast<T*>(data[0]),
+                       static_cast<const T*>(data[1]),
+                       static_cast<const T*>(data[2]),
+                       begin,
+                       HWY_MIN(begin + thickness, loop.depth),
+                       accumulate || begin > 0};
     for_each_panel<T>(slab, 0, loop.cols);
   }
 }

@@ -11,8 +11,8 @@ namespace {
 /// Threefry-2x32 or 2x64 with 20 rounds (Salmon, Moraes, Dror and Shaw, 2011): a keyed bijection of the counter (x, y).
 template <int kRound = 0, class V, class Word>
 HWY_INLINE void threefry(V& x, V& y, const std::array<Word, 3>& key) {
-  constexpr std::array kRotations = sizeof(Word) == 4 ? std::array{13, 15, 26, 6, 17, 29, 16, 24}
-                                                      : std::array{16, 42, 12, 31, 16, 32, 24, 21};
+  constexpr std::array kRotations =
+      sizeof(Word) == 4 ? std::array{13, 15, 26, 6, 17, 29, 16, 24} : std::array{16, 42, 12, 31, 16, 32, 24, 21};
   if constexpr (kRound % 4 == 0) {
     constexpr Word kInjection = kRound / 4;
     x = hn::Add(x, hn::Set(hn::DFromV<V>(), key[kInjection % 3]));

@@ -25,11 +25,14 @@ HWY_INLINE void adam_vector(const AdamStep& step, const AdamArrays& arrays, int6
   const Vector<T> p = load(parameters, partial, count);
   const Vector<T> g =
       hn::MulAdd(p, splat(p, step.weight_decay), load(static_cast<const T*>(arrays.gradient) + i, partial, count));
-  const Vector<T> m = hn::MulAdd(g, splat(p, 1 - step.beta1), hn::Mul(load(means, partial, count), splat(p, step.beta1)));
+  const Vector<T> m =
+      hn::MulAdd(g, splat(p, 1 - step.beta1), hn::Mul(load(means, partial, count), splat(p, step.beta1)));
   const Vector<T> v = hn::MulAdd(hn::Mul(g, splat(p, 1 - step.beta2)), g,
                                  hn::Mul(load(variances, partial, count), splat(p, step.beta2)));
-  const Vector<T> direction = hn::Div(m, hn::MulAdd(hn::Sqrt(v), splat(p, step.variance_scale), splat(p, step.epsilon)));
-  store(hn::NegMulAdd(direction, splat(p, step.step_size), hn::Mul(p, splat(p, step.shrink))), parameters, partial, count);
+  const Vector<T> direction =
+      hn::Div(m, hn::MulAdd(hn::Sqrt(v), splat(p, step.variance_scale), splat(p, step.epsilon)));
+  store(hn::NegMulAdd(direction, splat(p, step.step_size), hn::Mul(p, splat(p, step.shrink))), parameters, partial,
+        count);
   store(m, means, partial, count);
   store(v, variances, partial, count);
 }

@@ -27,8 +27,9 @@ void check_kl_weight(double weight) {
 }
 
 void check_options(const FitOptions& options) {
-  for (const auto& [name, value] : {std::pair("epochs", options.epochs().value_or(1)),
-                                    std::pair("batch_size", options.batch_size()), std::pair("samples", options.samples())}) {
+  for (const auto& [name, value] :
+       {std::pair("epochs", options.epochs().value_or(1)), std::pair("batch_size", options.batch_size()),
+        std::pair("samples", options.samples())}) {
     require(value > 0, "fit: {} is {}; it must be positive", name, value);
   }
   require_positive("fit", "learning_rate", options.learning_rate().value_or(1));
@@ -47,7 +48,8 @@ void build_for(const Sequential& model, torch::optim::Optimizer& optimizer, cons
 
 class Trainer {
  public:
-  Trainer(const Sequential& model, torch::optim::Optimizer& optimizer, const Tensor& x, const Tensor& y, const FitOptions& options)
+  Trainer(const Sequential& model, torch::optim::Optimizer& optimizer, const Tensor& x, const Tensor& y,
+          const FitOptions& options)
       : options_(options),
         optimizer_(optimizer),
         rows_(x.size(0)),
@@ -55,8 +57,13 @@ class Trainer {
         batches_((rows_ + batch_size_ - 1) / batch_size_),
         epochs_(options.epochs().value_or(std::max<int64_t>((2000 + batches_ - 1) / batches_, 10))),
         shuffler_(make_generator(options.seed() ? *options.seed() : replay::draw_seed())),
-        inputs_{model, x.detach(), y.defined() ? y.detach() : y, at::scalar_tensor(options.kl_weight(), at::kDouble), options.samples(),
-                make_generator(replay::draw_seed(shuffler_), model_options(*model).value_or(x.options()).device()), {}},
+        inputs_{model,
+                x.detach(),
+                y.defined() ? y.detach() : y,
+                at::scalar_tensor(options.kl_weight(), at::kDouble),
+                options.samples(),
+                make_generator(replay::draw_seed(shuffler_), model_options(*model).value_or(x.options()).device()),
+                {}},
         updater_(optimizer, options.replay()),
         order_(batches_ > 1 ? rows_ : 0) {
     std::iota(order_.begin(), order_.end(), 0);
@@ -89,8 +96,9 @@ class Trainer {
         updater_.step(objective, inputs_.trainable, rewind_);
       } catch (const NumericalError& error) {
         before_step_.restore();
-        throw NumericalError(fmt::format("fit: stopped at step {} (epoch {}), and the parameters are as they were before it: {}",
-                                         history_.steps + 1, epoch + 1, error.what()));
+        throw NumericalError(
+            fmt::format("fit: stopped at step {} (epoch {}), and the parameters are as they were before it: {}",
+                        history_.steps + 1, epoch + 1, error.what()));
       }
       ++history_.steps;
       if (progress_) progress_->update(history_.steps, epoch, ledger_.loss());
@@ -113,10 +121,12 @@ class Trainer {
 
   /// A replay cannot see C++ state, so any change to the model or to the optimizer's parameters starts afresh.
   void follow_changes() {
-    if (!updater_.refresh() && purity_ && !purity_->has_changed() && is_tracking_search_ == !updater_.is_fused()) return;
+    if (!updater_.refresh() && purity_ && !purity_->has_changed() && is_tracking_search_ == !updater_.is_fused())
+      return;
     inputs_.trainable.clear();
     std::ranges::copy_if(updater_.parameters(), std::back_inserter(inputs_.trainable), &Tensor::requires_grad);
-    require(!inputs_.trainable.empty(), "fit: there is nothing to train; the optimizer has {} parameters, and none requires a gradient",
+    require(!inputs_.trainable.empty(),
+            "fit: there is nothing to train; the optimizer has {} parameters, and none requires a gradient",
             updater_.parameters().size());
     purity_.emplace(inputs_.model, updater_.parameters());
     for (Objective& objective : objectives_) {
@@ -172,7 +182,8 @@ class Trainer {
   History history_;
 };
 
-History train(const Sequential& model, torch::optim::Optimizer& optimizer, const Tensor& x, const Tensor& y, const FitOptions& options) {
+History train(const Sequential& model, torch::optim::Optimizer& optimizer, const Tensor& x, const Tensor& y,
+              const FitOptions& options) {
   const c10::InferenceMode with_gradients(false);
   build_for(model, optimizer, x, y);
   return Trainer(model, optimizer, x, y, options).run();
@@ -180,16 +191,18 @@ History train(const Sequential& model, torch::optim::Optimizer& optimizer, const
 
 }  // namespace
 
-History FitFunction::operator()(const Sequential& model, const Tensor& x, const Tensor& y, const FitOptions& options) const {
+History FitFunction::operator()(const Sequential& model, const Tensor& x, const Tensor& y,
+                                const FitOptions& options) const {
   check_options(options);
   torch::optim::Adam optimizer(model->parameters(), options.learning_rate().value_or(0.005));
   return train(model, optimizer, x, y, options);
 }
 
-History FitFunction::operator()(const Sequential& model, torch::optim::Optimizer& optimizer, const Tensor& x, const Tensor& y,
-                                const FitOptions& options) const {
+History FitFunction::operator()(const Sequential& model, torch::optim::Optimizer& optimizer, const Tensor& x,
+                                const Tensor& y, const FitOptions& options) const {
   check_options(options);
-  require(!options.learning_rate(), "fit: learning_rate is {}, but an optimizer was given; set the rate on the optimizer",
+  require(!options.learning_rate(),
+          "fit: learning_rate is {}, but an optimizer was given; set the rate on the optimizer",
           options.learning_rate().value_or(0));
   return train(model, optimizer, x, y, options);
 }

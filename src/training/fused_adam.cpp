@@ -16,7 +16,8 @@ namespace {
 namespace optim = torch::optim;
 
 bool is_flat_real(const Tensor& tensor) {
-  return tensor.is_cpu() && tensor.layout() == at::kStrided && tensor.is_contiguous() && replay::is_real(tensor.scalar_type());
+  return tensor.is_cpu() && tensor.layout() == at::kStrided && tensor.is_contiguous() &&
+         replay::is_real(tensor.scalar_type());
 }
 
 template <class Options, class State>
@@ -24,7 +25,9 @@ bool covers(optim::Optimizer& optimizer) {
   for (const optim::OptimizerParamGroup& group : optimizer.param_groups()) {
     if (static_cast<const Options&>(group.options()).amsgrad()) return false;
     for (const Tensor& parameter : group.params()) {
-      const auto matches = [&](const Tensor& t) { return is_flat_real(t) && t.sizes() == parameter.sizes() && t.dtype() == parameter.dtype(); };
+      const auto matches = [&](const Tensor& t) {
+        return is_flat_real(t) && t.sizes() == parameter.sizes() && t.dtype() == parameter.dtype();
+      };
       if (!is_flat_real(parameter)) return false;
       const auto found = optimizer.state().find(parameter.unsafeGetTensorImpl());
       if (found == optimizer.state().end()) continue;
@@ -75,8 +78,11 @@ void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
         step_number = state.step();
         step = coefficients(static_cast<const Options&>(group.options()), step_number);
       }
-      const simd::AdamArrays arrays{parameter.data_ptr(), state.exp_avg().data_ptr(), state.exp_avg_sq().data_ptr(), gradient.const_data_ptr()};
-      const auto run = [&](int64_t begin, int64_t end) { simd::adam(replay::real_type(parameter.scalar_type()), step, arrays, begin, end); };
+      const simd::AdamArrays arrays{parameter.data_ptr(), state.exp_avg().data_ptr(), state.exp_avg_sq().data_ptr(),
+                                    gradient.const_data_ptr()};
+      const auto run = [&](int64_t begin, int64_t end) {
+        simd::adam(replay::real_type(parameter.scalar_type()), step, arrays, begin, end);
+      };
       if (parameter.numel() < 2 * kElementsPerThread) {
         run(0, parameter.numel());
       } else {
@@ -95,7 +101,8 @@ bool can_fuse_adam(optim::Optimizer& optimizer) {
 }
 
 void fused_adam_step(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
-  if (typeid(optimizer) == typeid(optim::Adam)) return update<optim::AdamOptions, optim::AdamParamState>(optimizer, gradients);
+  if (typeid(optimizer) == typeid(optim::Adam))
+    return update<optim::AdamOptions, optim::AdamParamState>(optimizer, gradients);
   update<optim::AdamWOptions, optim::AdamWParamState>(optimizer, gradients);
 }
 

@@ -7,7 +7,8 @@
 
 namespace credence {
 
-/// Whether the optimizer is exactly LibTorch's Adam or AdamW, with options and parameters that fused_adam_step() covers.
+/// Whether the optimizer is exactly LibTorch's Adam or AdamW, with options and parameters that fused_adam_step()
+/// covers.
 bool can_fuse_adam(torch::optim::Optimizer& optimizer);
 
 /// What optimizer.step() would do, in one pass over each parameter. The state stays in the optimizer. `gradients`

@@ -7,7 +7,9 @@ namespace credence {
 void Ledger::add(const Objective& objective, int64_t rows) {
   const std::span<const Tensor> terms = objective.terms();
   if (rows_ == 0) sums_.assign(terms.size(), 0);
-  require(terms.size() == sums_.size(), "fit: the model reported {} loss terms for one batch and {} for the next; their number must not change within an epoch",
+  require(terms.size() == sums_.size(),
+          "fit: the model reported {} loss terms for one batch and {} for the next; their number must not change "
+          "within an epoch",
           sums_.size(), terms.size());
   for (size_t i = 0; i < terms.size(); ++i) sums_[i] += number_in(terms[i]) * static_cast<double>(rows);
   rows_ += rows;
@@ -19,7 +21,8 @@ void Ledger::close_epoch(const Objective& objective, History& history) {
   history.loss.push_back(next_mean());
   history.nll.push_back(next_mean());
   double unweighted = history.nll.back();
-  for (const auto& [names, all] : {std::pair(&objective.kl_names(), &history.kl), std::pair(&objective.prior_names(), &history.priors)}) {
+  for (const auto& [names, all] :
+       {std::pair(&objective.kl_names(), &history.kl), std::pair(&objective.prior_names(), &history.priors)}) {
     // A term that a callback adds or removes is zero in the epochs without it.
     for (const std::string& name : *names) {
       std::vector<double>& series = (*all)[name];

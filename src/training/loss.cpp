@@ -15,16 +15,18 @@ void check_batch(const Batch& batch) {
   require(batch.x.defined() && batch.x.dim() > 0 && batch.x.numel() > 0, "loss: x is undefined or has no rows");
   const int64_t rows = batch.x.size(0);
   require(!batch.y.defined() || (batch.y.dim() > 0 && batch.y.size(0) == rows),
-          "loss: x has shape {} and y has shape {}; they must have the same number of rows", batch.x.sizes(), batch.y.sizes());
+          "loss: x has shape {} and y has shape {}; they must have the same number of rows", batch.x.sizes(),
+          batch.y.sizes());
   for (const auto& [name, tensor] : {std::pair("rows", &batch.rows), std::pair("weights", &batch.weights)}) {
-    require(!tensor->defined() || tensor->sizes() == at::IntArrayRef(rows), "loss: {} has shape {}; it must be [{}], one for each row of x",
-            name, tensor->sizes(), rows);
+    require(!tensor->defined() || tensor->sizes() == at::IntArrayRef(rows),
+            "loss: {} has shape {}; it must be [{}], one for each row of x", name, tensor->sizes(), rows);
   }
   if (batch.rows.defined() && batch.rows.scalar_type() != at::kLong) {
     refuse("loss: rows has dtype {}; it must be int64", c10::toString(batch.rows.scalar_type()));
   }
   if (batch.weights.defined()) {
-    require_all((batch.weights >= 0).logical_and(batch.weights.isfinite()), "loss", "weights", batch.weights, "it must be finite and not negative");
+    require_all((batch.weights >= 0).logical_and(batch.weights.isfinite()), "loss", "weights", batch.weights,
+                "it must be finite and not negative");
   }
 }
 
@@ -48,7 +50,10 @@ Tensor sum_of(const std::vector<LossTerm>& terms) {
 void add_global_terms(const SequentialImpl& model, const std::vector<NamedModule>& modules, Loss& result) {
   const auto per_row = [&](const NamedModule& named, const Tensor& term) {
     if (model.row_count() == 0) {
-      refuse("loss: {} has a term that is divided by the number of training rows; call build(x, y) on all of the data first", label(named));
+      refuse(
+          "loss: {} has a term that is divided by the number of training rows; call build(x, y) on all of the data "
+          "first",
+          label(named));
     }
     return term * (1 / static_cast<double>(model.row_count()));
   };
@@ -60,7 +65,8 @@ void add_global_terms(const SequentialImpl& model, const std::vector<NamedModule
       add_term(result.kl, label(named), per_row(named, kl));
     }
     for (const Parameter& parameter : part->constrained_parameters()) {
-      if (parameter.prior()) add_term(result.priors, named.path + "." + parameter.name(), per_row(named, -parameter.log_prior()));
+      if (parameter.prior())
+        add_term(result.priors, named.path + "." + parameter.name(), per_row(named, -parameter.log_prior()));
     }
   }
 }
@@ -79,8 +85,10 @@ Loss LossFunction::operator()(const Sequential& model, const Batch& batch, const
   const Distribution output = model->run(x, {});
   const std::vector<NamedModule> modules = distinct_modules(*model);
   if (stands_for_tensor(output)) {
-    refuse("loss: the model ends in {}, which gives a tensor; it must end in a layer that gives a distribution, such as "
-           "GaussianLikelihood", label(*std::ranges::find(modules, model->leaves().back()->module().get(), &NamedModule::module)));
+    refuse(
+        "loss: the model ends in {}, which gives a tensor; it must end in a layer that gives a distribution, such as "
+        "GaussianLikelihood",
+        label(*std::ranges::find(modules, model->leaves().back()->module().get(), &NamedModule::module)));
   }
   const Tensor targets = targets_for(output, x.size(0), x, math::repeat_rows(batch.y, copies));
   model->check_targets(targets);
@@ -88,7 +96,8 @@ Loss LossFunction::operator()(const Sequential& model, const Batch& batch, const
   const bool is_observed = observation && &observation->output.family() == &output.family();
   const Tensor log_prob = is_observed ? observation->expected_log_prob(targets) : output.log_prob(targets);
 
-  const Tensor weights = batch.weights.defined() ? math::repeat_rows(batch.weights.to(log_prob.options()), copies) : Tensor();
+  const Tensor weights =
+      batch.weights.defined() ? math::repeat_rows(batch.weights.to(log_prob.options()), copies) : Tensor();
   const auto mean_over_rows = [&](const Tensor& each) { return (weights.defined() ? each * weights : each).mean(); };
   Loss result;
   result.nll = -mean_over_rows(math::sum_last(log_prob, log_prob.dim() - 1));
@@ -101,7 +110,8 @@ Loss LossFunction::operator()(const Sequential& model, const Batch& batch, const
   add_global_terms(*model, modules, result);
 
   result.total = result.nll;
-  if (!result.kl.empty()) result.total = result.total + options.kl_weight().to(result.nll.options()) * sum_of(result.kl);
+  if (!result.kl.empty())
+    result.total = result.total + options.kl_weight().to(result.nll.options()) * sum_of(result.kl);
   if (!result.priors.empty()) result.total = result.total + sum_of(result.priors);
   return result;
 }

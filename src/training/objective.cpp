@@ -19,7 +19,8 @@ double number_in(const Tensor& scalar) {
 
 bool is_finite(const Tensor& contiguous) {
   if (!contiguous.defined()) return true;
-  if (!contiguous.is_cpu() || !replay::is_real(contiguous.scalar_type())) return contiguous.isfinite().all().item<bool>();
+  if (!contiguous.is_cpu() || !replay::is_real(contiguous.scalar_type()))
+    return contiguous.isfinite().all().item<bool>();
   return simd::all_finite(replay::real_type(contiguous.scalar_type()), contiguous.const_data_ptr(), contiguous.numel());
 }
 
@@ -33,9 +34,11 @@ void Objective::choose_rows(std::span<const int64_t> rows) {
 }
 
 Batch Objective::batch() const {
-  if (!rows_.defined()) return {inputs_.x, inputs_.y, at::arange(inputs_.x.size(0), inputs_.x.options().dtype(at::kLong))};
+  if (!rows_.defined())
+    return {inputs_.x, inputs_.y, at::arange(inputs_.x.size(0), inputs_.x.options().dtype(at::kLong))};
   const Tensor rows = rows_.to(inputs_.x.device());
-  return {inputs_.x.index_select(0, rows), inputs_.y.defined() ? inputs_.y.index_select(0, rows.to(inputs_.y.device())) : Tensor(), rows};
+  return {inputs_.x.index_select(0, rows),
+          inputs_.y.defined() ? inputs_.y.index_select(0, rows.to(inputs_.y.device())) : Tensor(), rows};
 }
 
 std::vector<Tensor> Objective::compute() {
@@ -51,8 +54,9 @@ std::vector<Tensor> Objective::compute() {
       results.push_back(term.value);
     }
   }
-  const std::vector<Tensor> gradients = torch::autograd::grad({value.total}, inputs_.trainable, {}, /*retain_graph=*/false,
-                                                              /*create_graph=*/false, /*allow_unused=*/true);
+  const std::vector<Tensor> gradients =
+      torch::autograd::grad({value.total}, inputs_.trainable, {}, /*retain_graph=*/false,
+                            /*create_graph=*/false, /*allow_unused=*/true);
   require(std::ranges::any_of(gradients, &Tensor::defined),
           "fit: the loss depends on none of the optimizer's parameters; make it from this model's parameters()");
   for (const Tensor& gradient : gradients) results.push_back(gradient.defined() ? gradient.to_dense() : gradient);
@@ -77,7 +81,8 @@ std::string Objective::describe_failure() const {
   }
   const auto bad = std::ranges::find_if_not(gradients(), is_finite) - gradients().begin();
   for (const auto& entry : distinct_parameters(*inputs_.model)) {
-    if (entry.value().is_same(inputs_.trainable[bad])) return fmt::format("the gradient of {} is not finite", entry.key());
+    if (entry.value().is_same(inputs_.trainable[bad]))
+      return fmt::format("the gradient of {} is not finite", entry.key());
   }
   return fmt::format("the gradient of the optimizer's trainable parameter {} is not finite", bad);
 }

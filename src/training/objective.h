@@ -31,7 +31,9 @@ class Objective {
   void evaluate();
 
   /// The total, the nll, the KL terms and then the priors.
-  [[nodiscard]] std::span<const Tensor> terms() const { return results_.first(results_.size() - inputs_.trainable.size()); }
+  [[nodiscard]] std::span<const Tensor> terms() const {
+    return results_.first(results_.size() - inputs_.trainable.size());
+  }
   [[nodiscard]] const std::vector<std::string>& kl_names() const { return kl_names_; }
   [[nodiscard]] const std::vector<std::string>& prior_names() const { return prior_names_; }
   [[nodiscard]] std::span<const Tensor> gradients() const { return results_.last(inputs_.trainable.size()); }

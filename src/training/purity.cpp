@@ -16,7 +16,8 @@ using Bytes = std::span<const std::byte>;
 template <class... Stock>
 Bytes bytes_if_one_of(const torch::nn::Module& module) {
   Bytes bytes;
-  ((typeid(module) == typeid(Stock) ? bytes = std::as_bytes(std::span(&dynamic_cast<const Stock&>(module), 1)) : bytes), ...);
+  ((typeid(module) == typeid(Stock) ? bytes = std::as_bytes(std::span(&dynamic_cast<const Stock&>(module), 1)) : bytes),
+   ...);
   return bytes;
 }
 
@@ -36,7 +37,9 @@ Bytes stock_bytes(const torch::nn::Module& module) {
 }
 
 size_t hook_count(const Tensor& parameter) {
-  return torch::autograd::impl::get_autograd_meta(parameter) == nullptr ? 0 : torch::autograd::impl::hooks(parameter).size();
+  return torch::autograd::impl::get_autograd_meta(parameter) == nullptr
+             ? 0
+             : torch::autograd::impl::hooks(parameter).size();
 }
 
 }  // namespace
@@ -46,20 +49,23 @@ Purity::Purity(const Sequential& model, const std::vector<Tensor>& optimized) {
   const auto watch = [&](const Tensor& parameter, const std::string& name) {
     flags_.push_back({parameter, parameter.requires_grad(), hook_count(parameter)});
     if (flags_.back().hooks == 0 || !objection_.empty()) return;
-    objection_ = fmt::format("{} has a gradient hook, which a replay would not call; only a model without hooks is replayed", name);
+    objection_ = fmt::format(
+        "{} has a gradient hook, which a replay would not call; only a model without hooks is replayed", name);
   };
   for (const auto& entry : distinct_parameters(*model)) watch(entry.value(), "the parameter " + entry.key());
   for (const Tensor& parameter : optimized) watch(parameter, "one of the optimizer's parameters");
 }
 
-void Purity::inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path, const Stage* stage, bool vouched) {
+void Purity::inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path, const Stage* stage,
+                     bool vouched) {
   const auto* part = module->as<Part>();
   Bytes bytes = part != nullptr ? part->bytes() : stock_bytes(*module);
   const bool is_known = part != nullptr ? part->is_pure() : !bytes.empty();
   if (stage != nullptr && stage->bytes().size() > bytes.size()) bytes = stage->bytes();
   regions_.push_back({module, bytes, {bytes.begin(), bytes.end()}});
   if (part != nullptr) {
-    for (const Parameter& parameter : part->constrained_parameters()) priors_.emplace_back(parameter, parameter.prior());
+    for (const Parameter& parameter : part->constrained_parameters())
+      priors_.emplace_back(parameter, parameter.prior());
   }
 
   vouched = vouched || (stage != nullptr && stage->is_vouched_for());
@@ -79,8 +85,15 @@ void Purity::inspect(const std::shared_ptr<torch::nn::Module>& module, const std
 
 bool Purity::has_changed() const {
   const auto family_of = [](const std::optional<Distribution>& prior) { return prior ? &prior->family() : nullptr; };
-  return std::ranges::any_of(regions_, [](const Region& r) { return !r.live.empty() && std::memcmp(r.live.data(), r.seen.data(), r.live.size()) != 0; }) ||
-         std::ranges::any_of(flags_, [](const Flags& f) { return f.parameter.requires_grad() != f.requires_grad || hook_count(f.parameter) != f.hooks; }) ||
+  return std::ranges::any_of(regions_,
+                             [](const Region& r) {
+                               return !r.live.empty() && std::memcmp(r.live.data(), r.seen.data(), r.live.size()) != 0;
+                             }) ||
+         std::ranges::any_of(flags_,
+                             [](const Flags& f) {
+                               return f.parameter.requires_grad() != f.requires_grad ||
+                                      hook_count(f.parameter) != f.hooks;
+                             }) ||
          std::ranges::any_of(priors_, [&](const auto& p) { return family_of(p.first.prior()) != family_of(p.second); });
 }
 

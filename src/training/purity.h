@@ -26,7 +26,8 @@ class Purity {
     size_t hooks;
   };
 
-  void inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path, const Stage* stage, bool vouched);
+  void inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path, const Stage* stage,
+               bool vouched);
 
   std::string objection_;
   std::vector<Region> regions_;

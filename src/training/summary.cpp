@@ -13,7 +13,8 @@ namespace {
 std::string first_values(const Tensor& value) {
   constexpr int64_t kShown = 4;
   const Tensor head = value.flatten().slice(0, 0, kShown).to(at::kCPU, at::kDouble).contiguous();
-  const std::string numbers = fmt::format("{:.4g}", fmt::join(std::span(head.const_data_ptr<double>(), head.numel()), ", "));
+  const std::string numbers =
+      fmt::format("{:.4g}", fmt::join(std::span(head.const_data_ptr<double>(), head.numel()), ", "));
   return value.dim() == 0 ? numbers : fmt::format("[{}{}]", numbers, value.numel() > kShown ? ", ..." : "");
 }
 
@@ -25,7 +26,8 @@ Summary SummaryFunction::operator()(const torch::nn::Module& module) const {
   for (const NamedModule& named : distinct_modules(module)) {
     const auto* part = named.module->as<Part>();
     if (part == nullptr) continue;
-    for (const Parameter& parameter : part->constrained_parameters()) constrained[parameter.raw().unsafeGetTensorImpl()] = parameter;
+    for (const Parameter& parameter : part->constrained_parameters())
+      constrained[parameter.raw().unsafeGetTensorImpl()] = parameter;
   }
   Summary table;
   for (const auto& entry : distinct_parameters(module)) {
@@ -47,7 +49,8 @@ std::string format_as(const Summary& table) {
   std::vector<Line> lines = {{"name", "transform", "prior", "trainable", "shape", "value"}};
   for (const auto& [name, transform, prior, trainable, value] : table.parameters) {
     lines.push_back({name, transform, prior.empty() ? "-" : prior, trainable ? "yes" : "no",
-                     value.defined() ? fmt::format("{}", value.sizes()) : "?", value.defined() ? first_values(value) : "not built"});
+                     value.defined() ? fmt::format("{}", value.sizes()) : "?",
+                     value.defined() ? first_values(value) : "not built"});
   }
   std::array<size_t, 5> widths{};
   for (const Line& line : lines) {

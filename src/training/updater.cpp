@@ -20,7 +20,8 @@ void renew_adagrad_state(torch::optim::Adagrad& optimizer) {
     for (const Tensor& parameter : group.params()) {
       auto& slot = optimizer.state()[parameter.unsafeGetTensorImpl()];
       const auto* state = static_cast<const torch::optim::AdagradParamState*>(slot.get());
-      if (state != nullptr && state->sum().sizes() == parameter.sizes() && state->sum().dtype() == parameter.dtype()) continue;
+      if (state != nullptr && state->sum().sizes() == parameter.sizes() && state->sum().dtype() == parameter.dtype())
+        continue;
       auto fresh = std::make_unique<torch::optim::AdagradParamState>();
       fresh->step(0).sum(at::full_like(parameter, start));
       slot = std::move(fresh);
@@ -38,7 +39,8 @@ bool Updater::refresh() {
   auto known = parameters_.begin();
   bool is_same = true;
   for (const auto& group : optimizer_.param_groups()) {
-    for (const Tensor& parameter : group.params()) is_same = is_same && known != parameters_.end() && (known++)->is_same(parameter);
+    for (const Tensor& parameter : group.params())
+      is_same = is_same && known != parameters_.end() && (known++)->is_same(parameter);
   }
   is_same = is_same && known == parameters_.end();
   if (!is_same) {
@@ -46,7 +48,8 @@ bool Updater::refresh() {
     std::unordered_set<const void*> seen;
     parameters_.clear();
     for (auto& group : optimizer_.param_groups()) {
-      std::erase_if(group.params(), [&](const Tensor& parameter) { return !seen.insert(parameter.unsafeGetTensorImpl()).second; });
+      std::erase_if(group.params(),
+                    [&](const Tensor& parameter) { return !seen.insert(parameter.unsafeGetTensorImpl()).second; });
       std::ranges::copy(group.params(), std::back_inserter(parameters_));
     }
   }
@@ -62,7 +65,8 @@ void Updater::step(Objective& objective, const std::vector<Tensor>& trainable, c
   const auto hand_over = [&] {
     for (const Tensor& parameter : parameters_) parameter.mutable_grad().reset();
     for (size_t i = 0; i < trainable.size(); ++i) {
-      if (const Tensor& gradient = objective.gradients()[i]; gradient.defined()) trainable[i].mutable_grad() = gradient.clone();
+      if (const Tensor& gradient = objective.gradients()[i]; gradient.defined())
+        trainable[i].mutable_grad() = gradient.clone();
     }
   };
   std::vector<Tensor> before;

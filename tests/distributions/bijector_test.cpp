@@ -77,12 +77,14 @@ TEST_P(BijectorContract, ReplayEqualsEager) {
   expect_replays(body, [&] { x.data().normal_(); }, 1e-12);
 }
 
-INSTANTIATE_TEST_SUITE_P(Bijectors, BijectorContract, testing::ValuesIn(bijector_table()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Bijectors, BijectorContract, testing::ValuesIn(bijector_table()),
+                         testing::PrintToStringParamName());
 
 TEST(Bijectors, RefuseBadArguments) {
   EXPECT_TRUE(throws([] { bijectors::Scale(0); }, {"Scale", "is 0", "not zero"}));
   EXPECT_TRUE(throws([] { bijectors::Chain(std::vector<Bijector>()); }, {"Chain", "empty"}));
-  EXPECT_TRUE(throws([] { std::ignore = bijectors::FillScaleTriL().forward(at::zeros({4})); }, {"[4]", "d (d + 1) / 2"}));
+  EXPECT_TRUE(
+      throws([] { std::ignore = bijectors::FillScaleTriL().forward(at::zeros({4})); }, {"[4]", "d (d + 1) / 2"}));
 }
 
 }  // namespace

@@ -8,7 +8,9 @@ namespace credence::test {
 namespace {
 
 Tensor from_json(const nlohmann::json& value) {
-  if (!value.is_array()) return at::scalar_tensor(value.is_string() ? std::stod(value.get<std::string>()) : value.get<double>(), at::kDouble);
+  if (!value.is_array())
+    return at::scalar_tensor(value.is_string() ? std::stod(value.get<std::string>()) : value.get<double>(),
+                             at::kDouble);
   Tensors parts;
   for (const auto& element : value) parts.push_back(from_json(element));
   return at::stack(parts);
@@ -37,9 +39,10 @@ class Contract : public testing::TestWithParam<FamilyRow> {
   /// The statistics that the reference has, by its keys.
   [[nodiscard]] std::map<std::string, Tensor> statistics(const Distribution& d) const {
     std::map<std::string, Tensor> found;
-    for (const auto& [key, method] : {std::pair("mean", &Distribution::mean), std::pair("variance", &Distribution::variance),
-                                      std::pair("covariance", &Distribution::covariance), std::pair("mode", &Distribution::mode),
-                                      std::pair("entropy", &Distribution::entropy)}) {
+    for (const auto& [key, method] :
+         {std::pair("mean", &Distribution::mean), std::pair("variance", &Distribution::variance),
+          std::pair("covariance", &Distribution::covariance), std::pair("mode", &Distribution::mode),
+          std::pair("entropy", &Distribution::entropy)}) {
       if (reference_.contains(key)) found[key] = (d.*method)();
     }
     return found;
@@ -99,8 +102,10 @@ TEST_P(Contract, DrawsFollowTheDensity) {
     // The largest gap to the summed density, by Kolmogorov and Smirnov's bound at the 0.1% level.
     const double step = GetParam().kind == FamilyRow::kContinuous ? 1e-3 : 1;
     const Tensor grid = at::arange(-80.0, 80.0, step, at::kDouble);
-    const Tensor share_below = at::searchsorted(std::get<0>(draws.sort()), grid + (step / 2)) / static_cast<double>(kDraws);
-    EXPECT_LT(((d.log_prob(grid).exp() * step).cumsum(0) - share_below).abs().max().item<double>(), 1.95 / std::sqrt(kDraws));
+    const Tensor share_below =
+        at::searchsorted(std::get<0>(draws.sort()), grid + (step / 2)) / static_cast<double>(kDraws);
+    EXPECT_LT(((d.log_prob(grid).exp() * step).cumsum(0) - share_below).abs().max().item<double>(),
+              1.95 / std::sqrt(kDraws));
     return;
   }
   const Tensor white = at::linalg_solve_triangular(at::linalg_cholesky(d.covariance()), (draws - d.mean()).t(), false);
@@ -121,7 +126,8 @@ TEST_P(Contract, GradientsMatchFiniteDifferences) {
     expect_gradients_match([&](const Tensors& p) { return make_from(p).log_prob(x).sum(); }, parameters_);
   }
   if (make().is_reparameterized()) {
-    expect_gradients_match([&](const Tensors& p) { return make_from(p).sample({4}, make_generator(1)).sin().sum(); }, parameters_);
+    expect_gradients_match([&](const Tensors& p) { return make_from(p).sample({4}, make_generator(1)).sin().sum(); },
+                           parameters_);
   }
 }
 

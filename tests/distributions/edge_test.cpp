@@ -28,7 +28,9 @@ TEST(Validation, NamesTheArgumentTheValueAndTheRule) {
   EXPECT_TRUE(throws([] { dist::MultivariateNormalTriL(at::zeros({3}), at::eye(2)); }, {"[3]", "[2, 2]"}));
   EXPECT_TRUE(throws([] { dist::MultivariateNormalTriL(0, at::zeros({2, 2})); }, {"diagonal", "zero"}));
   EXPECT_TRUE(throws([] { dist::Independent(dist::Normal(0, 1), 1); }, {"dims is 1"}));
-  EXPECT_TRUE(throws([] { dist::MixtureSameFamily(dist::Categorical(at::zeros({2})), dist::Normal(at::zeros({3}), 1)); }, {"[3]", "2"}));
+  EXPECT_TRUE(
+      throws([] { dist::MixtureSameFamily(dist::Categorical(at::zeros({2})), dist::Normal(at::zeros({3}), 1)); },
+             {"[3]", "2"}));
   EXPECT_TRUE(throws([] { std::ignore = dist::Normal(0, 1).quantile(2); }, {"probability is 2"}));
   EXPECT_TRUE(throws([] { std::ignore = dist::Normal(0, 1).covariance(); }, {"Normal has no covariance"}));
 }
@@ -42,8 +44,9 @@ TEST(Handle, RecoversTheFamily) {
 
 TEST(Mixture, OfVectorsHasMarginalQuantilesAndCovariance) {
   seed(0);
-  const dist::MixtureSameFamily mixture(dist::Categorical(at::randn({2, 3}, at::kDouble)),
-                                        dist::MultivariateNormalTriL(2 * at::randn({3, 2}, at::kDouble), at::tensor({1.0, 0.0, 0.5, 0.7}).view({2, 2})));
+  const dist::MixtureSameFamily mixture(
+      dist::Categorical(at::randn({2, 3}, at::kDouble)),
+      dist::MultivariateNormalTriL(2 * at::randn({3, 2}, at::kDouble), at::tensor({1.0, 0.0, 0.5, 0.7}).view({2, 2})));
   const Tensor x = mixture.sample({200'000});
   const Tensor centred = x - x.mean(0);
   EXPECT_TRUE(close(mixture.quantile(0.2), x.quantile(0.2, 0), 0.03));

@@ -25,7 +25,8 @@ inline std::vector<FamilyRow> family_table() {
       {"Deterministic", [](P p) -> Distribution { return Deterministic(p[0]); }, FamilyRow::kPoint},
       {"Independent", [](P p) -> Distribution { return Independent(Normal(p[0], p[1]), 1); }},
       {"MultivariateNormalTriL", [](P p) -> Distribution { return MultivariateNormalTriL(p[0], p[1]); }},
-      {"MixtureSameFamily", [](P p) -> Distribution { return MixtureSameFamily(Categorical(p[0]), Normal(p[1], p[2])); }},
+      {"MixtureSameFamily",
+       [](P p) -> Distribution { return MixtureSameFamily(Categorical(p[0]), Normal(p[1], p[2])); }},
       {"Transformed", [](P p) -> Distribution { return Transformed(Normal(p[0], p[1]), bijectors::Exp()); }},
   };
 }

@@ -13,9 +13,12 @@ TEST(KL, EveryFormulaMatchesMonteCarlo) {
   seed(0);
   const auto random = [](const Shape& shape) { return at::randn(shape, at::kDouble); };
   const auto full = [&](const Shape& batch) {
-    return MultivariateNormalTriL(random(concatenate(batch, {3})), 0.3 * random(concatenate(batch, {3, 3})) + at::eye(3));
+    return MultivariateNormalTriL(random(concatenate(batch, {3})),
+                                  0.3 * random(concatenate(batch, {3, 3})) + at::eye(3));
   };
-  const auto diagonal = [&](const Shape& batch) { return Independent(Normal(random(concatenate(batch, {3})), doubles({0.5, 1, 2})), 1); };
+  const auto diagonal = [&](const Shape& batch) {
+    return Independent(Normal(random(concatenate(batch, {3})), doubles({0.5, 1, 2})), 1);
+  };
   const std::vector<std::pair<Distribution, Distribution>> pairs = {
       {Normal(random({2}), 0.5), Normal(1, 2)},
       {Bernoulli(random({2})), Bernoulli(0.4)},
@@ -61,9 +64,11 @@ TEST(KL, ImpossibleOutcomesGiveZeroOrInfinity) {
 }
 
 TEST(KL, TakesUsersFormulasAndChecksShapes) {
-  register_kl<Deterministic, Bernoulli>([](const Deterministic& q, const Bernoulli& p) { return -p.log_prob(q.loc()); });
+  register_kl<Deterministic, Bernoulli>(
+      [](const Deterministic& q, const Bernoulli& p) { return -p.log_prob(q.loc()); });
   EXPECT_NEAR(closed_form_kl(Deterministic(1), Bernoulli(0)).value().item<double>(), std::numbers::ln2, 1e-15);
-  EXPECT_TRUE(throws([] { kl_divergence(Normal(at::zeros({3}), 1), Normal(at::zeros({2}), 1)); }, {"batch [3]", "batch [2]"}));
+  EXPECT_TRUE(
+      throws([] { kl_divergence(Normal(at::zeros({3}), 1), Normal(at::zeros({2}), 1)); }, {"batch [3]", "batch [2]"}));
 }
 
 }  // namespace

@@ -103,7 +103,8 @@ TEST_F(Export, RefusesWhatATraceWouldFreezeAndKeepsTheOldFile) {
 
   auto good = Sequential(layers::Dense(2), layers::GaussianLikelihood());
   good->build(x, y);
-  EXPECT_TRUE(throws([&, x = x] { export_torchscript(good, x, folder_ / "missing" / "model.pt"); }, {"cannot write", "missing"}));
+  EXPECT_TRUE(throws([&, x = x] { export_torchscript(good, x, folder_ / "missing" / "model.pt"); },
+                     {"cannot write", "missing"}));
 }
 
 }  // namespace

@@ -10,7 +10,9 @@ class EveryModel : public testing::TestWithParam<ModelRow> {
     seed(0);
     return GetParam().make();
   }
-  static Data data(int64_t rows, at::ScalarType dtype = at::kDouble) { return make_data(rows, dtype, GetParam().targets); }
+  static Data data(int64_t rows, at::ScalarType dtype = at::kDouble) {
+    return make_data(rows, dtype, GetParam().targets);
+  }
   static Sequential trained(const Data& data) {
     Sequential model = make();
     fit(model, data.x, data.y, FitOptions().epochs(10));
@@ -48,7 +50,8 @@ TEST_P(EveryModel, ReplayedTrainingEqualsEagerTraining) {
       const Sequential model = make();
       // Adam would turn a gradient that is only rounding into a whole step.
       torch::optim::Adam optimizer(model->parameters(), torch::optim::AdamOptions(0.01).eps(1e-3));
-      const History history = fit(model, optimizer, some.x, some.y, FitOptions().epochs(6).batch_size(16).samples(2).replay(replay));
+      const History history =
+          fit(model, optimizer, some.x, some.y, FitOptions().epochs(6).batch_size(16).samples(2).replay(replay));
       EXPECT_EQ(history.replayed_steps, replay ? 24 : 0) << history.eager_reason;
       EXPECT_LT(history.loss.back(), history.loss.front());
       return at::cat({flat_parameters(*model).to(at::kDouble), at::tensor(history.loss, at::kDouble)});
@@ -114,14 +117,16 @@ TEST_P(EveryModel, PredictionMatchesManyTripsThroughTheModel) {
   for (int i = 0; i < 1000; ++i) draws.push_back(model->forward(x).sample());
   const Tensor standardised = (at::stack(draws) - p.mean()) / p.stddev();
   EXPECT_LT(standardised.mean(0).abs().max().item<double>(), 5 / std::sqrt(1000));
-  EXPECT_LT((standardised.square().mean(0) - 1).abs().max().item<double>(), 5 * standardised.square().std().item<double>() / std::sqrt(1000) + 0.05);
+  EXPECT_LT((standardised.square().mean(0) - 1).abs().max().item<double>(),
+            5 * standardised.square().std().item<double>() / std::sqrt(1000) + 0.05);
 }
 
 TEST_P(EveryModel, TrainsAndPredictsOnAGpu) {
   if (!at::hasCUDA()) GTEST_SKIP() << "there is no CUDA device";
   const Data some = data(40);
   Sequential model = make();
-  const History history = fit(model, some.x.cuda(), some.y.defined() ? some.y.cuda() : some.y, FitOptions().epochs(20).batch_size(16));
+  const History history =
+      fit(model, some.x.cuda(), some.y.defined() ? some.y.cuda() : some.y, FitOptions().epochs(20).batch_size(16));
   EXPECT_LT(history.loss.back(), history.loss.front());
   const Distribution on_gpu = predict(model, some.x, PredictOptions().seed(0));
   EXPECT_TRUE(on_gpu.sample({3}).is_cuda());

@@ -14,7 +14,9 @@ Shared<kernels::Kernel> kernel_named(const std::string& name, const kernels::Sta
   return kernels::SquaredExponential(options);
 }
 
-Tensor shaped(const std::vector<double>& values, const Shape& shape) { return at::tensor(values, at::kDouble).view(shape); }
+Tensor shaped(const std::vector<double>& values, const Shape& shape) {
+  return at::tensor(values, at::kDouble).view(shape);
+}
 
 bool all_finite(const Tensors& tensors) {
   return std::ranges::all_of(tensors, [](const Tensor& t) { return t.isfinite().all().item<bool>(); });
@@ -25,7 +27,8 @@ TEST(GP, OneLayerMatchesGPflowsSVGP) {
     SCOPED_TRACE(r.kernel);
     const Tensor x = shaped(r.x, {r.rows, r.inputs});
     const Tensor y = shaped(r.y, {r.rows, r.outputs});
-    const auto kernel = kernel_named(r.kernel, kernels::StationaryOptions().lengthscales(r.lengthscales).variance(r.variance));
+    const auto kernel =
+        kernel_named(r.kernel, kernels::StationaryOptions().lengthscales(r.lengthscales).variance(r.variance));
     GP gp(GPOptions(r.outputs).inducing_points(shaped(r.z, {r.inducing, r.inputs})).kernel(kernel));
     const GaussianLikelihood likelihood(r.noise_variance);
     auto model = Sequential(gp, likelihood);
@@ -37,16 +40,24 @@ TEST(GP, OneLayerMatchesGPflowsSVGP) {
     const auto elbo_and_gradients = [&] {
       const Tensor elbo = -loss(model, {x, y}).total * r.rows;
       Tensors results = {elbo.reshape({1})};
-      for (const Parameter& p : {gp->inducing_points, gp->q_mu, gp->q_sqrt, stationary.lengthscales, stationary.variance, likelihood->variance}) {
+      for (const Parameter& p : {gp->inducing_points, gp->q_mu, gp->q_sqrt, stationary.lengthscales,
+                                 stationary.variance, likelihood->variance}) {
         const Tensor gradient = gradients(elbo, {p.raw()}).front();
         results.push_back((p.transform().name() == "Exp" ? gradient / p.value() : gradient).flatten());
       }
       return results;
     };
-    const std::vector<std::vector<double>> expected = {{r.elbo}, r.grad_z, r.grad_q_mu, r.grad_q_sqrt, r.grad_lengthscales, {r.grad_variance}, {r.grad_noise_variance}};
+    const std::vector<std::vector<double>> expected = {{r.elbo},
+                                                       r.grad_z,
+                                                       r.grad_q_mu,
+                                                       r.grad_q_sqrt,
+                                                       r.grad_lengthscales,
+                                                       {r.grad_variance},
+                                                       {r.grad_noise_variance}};
     replay::Step step(elbo_and_gradients);
     for (const Tensors& results : {elbo_and_gradients(), step.run()}) {
-      for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(close(results[i], shaped(expected[i], {-1}), 1e-10)) << i;
+      for (size_t i = 0; i < expected.size(); ++i)
+        EXPECT_TRUE(close(results[i], shaped(expected[i], {-1}), 1e-10)) << i;
     }
     EXPECT_EQ(step.report().replayed, 1);
     EXPECT_THAT(step.report().library_calls, testing::IsEmpty());
@@ -158,7 +169,8 @@ TEST(Means, LinearStartsOnThePrincipalAxisAndIdentityChecksSizes) {
   const means::Linear mean;
   Sequential(GP(GPOptions(1).mean(mean)), GP(1), GaussianLikelihood())->build(x, t);
   EXPECT_TRUE(close(mean->weight.value().abs().flatten(), at::tensor({0.6, 0.8}, at::kDouble)));
-  EXPECT_TRUE(throws([&] { Sequential(GP(GPOptions(1).mean(means::Identity())))->build(x, t); }, {"GP[0]", "2 inputs and 1 outputs"}));
+  EXPECT_TRUE(throws([&] { Sequential(GP(GPOptions(1).mean(means::Identity())))->build(x, t); },
+                     {"GP[0]", "2 inputs and 1 outputs"}));
 }
 
 }  // namespace

@@ -25,9 +25,8 @@ TEST(Objective, DividesAGlobalKLByTheRowCountAtAnyBatchSize) {
 }
 
 TEST(Objective, CountsAPerRowKLOnceHoweverNestedOrOftenCalled) {
-  const auto posterior = DistributionLambda([](const Tensor& x) {
-    return dist::Independent(dist::Normal(at::ones_like(x.narrow(1, 0, 2)), 0.5), 1);
-  });
+  const auto posterior = DistributionLambda(
+      [](const Tensor& x) { return dist::Independent(dist::Normal(at::ones_like(x.narrow(1, 0, 2)), 0.5), 1); });
   auto flat = Sequential(posterior, KLDivergence(), GaussianLikelihood());
   auto nested = Sequential(Sequential(Sequential(posterior), KLDivergence()), Sequential(GaussianLikelihood()));
   for (const int64_t rows : {5, 60}) {
@@ -57,9 +56,9 @@ TEST(Objective, LatentsFollowTheirRows) {
   LatentVariable latent(1);
   Tensor seen;
   auto model = Sequential(latent, DistributionLambda([&](const Tensor& t) {
-    seen = t.select(1, -1).detach();
-    return dist::Normal(t.narrow(1, -1, 1), 1);
-  }));
+                            seen = t.select(1, -1).detach();
+                            return dist::Normal(t.narrow(1, -1, 1), 1);
+                          }));
   const Tensor x = at::zeros({6, 1}, at::kDouble);
   model->build(x, x);
   latent->loc.assign(at::arange(6.0).unsqueeze(1));
@@ -70,7 +69,8 @@ TEST(Objective, LatentsFollowTheirRows) {
   EXPECT_TRUE(close(gradient.flatten(), at::tensor({0.0, 1.0, 0.0, 0.0, 4.0, 0.0}), 1e-7));
 
   EXPECT_TRUE(throws([&] { loss(model, {x, x}); }, {"LatentVariable[0]", "no rows"}));
-  EXPECT_TRUE(throws([&] { loss(model, {batch.x, batch.y, batch.rows + 2}); }, {"LatentVariable[0]", "rows[0] is 6", "6 rows"}));
+  EXPECT_TRUE(throws([&] { loss(model, {batch.x, batch.y, batch.rows + 2}); },
+                     {"LatentVariable[0]", "rows[0] is 6", "6 rows"}));
   EXPECT_NEAR(predict(model, x, PredictOptions().samples(2000)).variance()[5].item<double>(), 2, 0.02);  // the prior
   model->eval();
   EXPECT_TRUE(loss(model, {x, x}).kl.empty());
@@ -80,7 +80,8 @@ TEST(Objective, LatentsSurviveShuffledMinibatches) {
   // y = w + noise, so row i has the exact posterior N(y_i / 2, sqrt(1 / 2)).
   seed(0);
   const LatentVariable latent(1);
-  const auto model = Sequential(latent, DistributionLambda(pure([](const Tensor& t) { return dist::Normal(t.narrow(1, -1, 1), 1); })));
+  const auto model =
+      Sequential(latent, DistributionLambda(pure([](const Tensor& t) { return dist::Normal(t.narrow(1, -1, 1), 1); })));
   const Tensor y = at::linspace(-3, 3, 23, at::kDouble).unsqueeze(1);
   fit(model, at::zeros_like(y), y, FitOptions().epochs(3000).batch_size(5).samples(50).learning_rate(1e-3));
   EXPECT_TRUE(close(latent->posterior().mean(), y / 2, 0.03));
@@ -131,8 +132,9 @@ TEST(Objective, RefusesToTrainThroughADrawWithoutGradient) {
 }
 
 TEST(Objective, HeadsStayFiniteOnExtremeOutputsInFloat32) {
-  const std::vector<std::pair<Sequential, int64_t>> heads = {
-      {Sequential(IndependentNormal(2)), 4}, {Sequential(IndependentBernoulli(2)), 2}, {Sequential(IndependentNormal(2), KLDivergence()), 4}};
+  const std::vector<std::pair<Sequential, int64_t>> heads = {{Sequential(IndependentNormal(2)), 4},
+                                                             {Sequential(IndependentBernoulli(2)), 2},
+                                                             {Sequential(IndependentNormal(2), KLDivergence()), 4}};
   for (const auto& [model, width] : heads) {
     const Tensor raw = at::tensor({100.0F, -100.0F}).unsqueeze(1).repeat({1, width}).requires_grad_();
     const Tensor total = loss(model, {raw, at::eye(2)}).total;

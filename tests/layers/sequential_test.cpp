@@ -23,7 +23,8 @@ TEST(Sequential, OurLayersWorkInTheStockContainerAndItInOurs) {
   const auto [x, y] = make_data(5, at::kFloat);
   nn::Sequential stock(Dense(4), IndependentNormal(2), KLDivergence(), Sample(), Dense(4), IndependentNormal(2));
   EXPECT_EQ(format_as(stock->forward<Distribution>(x)), "Independent(Normal)(batch [5], event [2])");
-  const auto model = Sequential(nn::Sequential(Dense(4), IndependentNormal(2), KLDivergence(), Sample()), GaussianLikelihood());
+  const auto model =
+      Sequential(nn::Sequential(Dense(4), IndependentNormal(2), KLDivergence(), Sample()), GaussianLikelihood());
   const History history = fit(model, x, y, FitOptions().epochs(3));
   EXPECT_TRUE(history.kl.contains("KLDivergence[0.2]"));
   EXPECT_EQ(history.replayed_steps, 3);
@@ -36,7 +37,8 @@ TEST(Sequential, ASharedLayerIsUpdatedOnceAndItsCloneKeepsTheTie) {
   auto model = Sequential(shared, Sequential(nn::Tanh(), shared), GaussianLikelihood());
   model->build(x, x);
   EXPECT_EQ(model->parameters().size(), 3);
-  const Tensor expected = shared->weight - 0.1 * torch::autograd::grad({loss(model, {x, x}).total}, {shared->weight})[0];
+  const Tensor expected =
+      shared->weight - 0.1 * torch::autograd::grad({loss(model, {x, x}).total}, {shared->weight})[0];
   torch::optim::SGD optimizer(model->nn::Module::parameters(), 0.1);  // lists the layer twice
   fit(model, optimizer, x, x, FitOptions().epochs(1));
   EXPECT_TRUE(close(shared->weight, expected));
@@ -78,7 +80,8 @@ TEST(Build, LeavesGeneratorsStatisticsAndModesAlone) {
   nn::BatchNorm1d norm(4);
   nn::Dropout off(0.5);
   off->eval();
-  auto model = Sequential(LatentVariable(1), norm, nn::Dropout(0.5), off, DenseVariational(3), GP(2), GaussianLikelihood());
+  auto model =
+      Sequential(LatentVariable(1), norm, nn::Dropout(0.5), off, DenseVariational(3), GP(2), GaussianLikelihood());
   const Tensor before = at::detail::getDefaultCPUGenerator().get_state();
   model->build(x, y);
   EXPECT_TRUE(at::detail::getDefaultCPUGenerator().get_state().equal(before));
@@ -108,10 +111,12 @@ TEST(Build, LayersAndModelsStartDifferently) {
 TEST(Build, NamesAStockLayerThatDoesNotFit) {
   const auto [x, y] = make_data(5);
   EXPECT_TRUE(throws([&] { Sequential(Dense(2), nn::Linear(9, 2))->build(x, y); }, {"Linear[1]", "5x2"}));
-  EXPECT_TRUE(throws([&] { Sequential(Dense(3), IndependentNormal(2))->build(x, y); }, {"IndependentNormal[1]", "must be 4"}));
+  EXPECT_TRUE(
+      throws([&] { Sequential(Dense(3), IndependentNormal(2))->build(x, y); }, {"IndependentNormal[1]", "must be 4"}));
   EXPECT_TRUE(throws([&] { Sequential(Dense(2), KLDivergence())->build(x, y); }, {"KLDivergence[1]", "tensor"}));
-  EXPECT_TRUE(throws([&] { Sequential(Dense(4), IndependentNormal(2), KLDivergence(dist::Normal(at::zeros({3}), 1)))->build(x, y); },
-                     {"KLDivergence[2]", "prior", "[2]"}));
+  EXPECT_TRUE(throws(
+      [&] { Sequential(Dense(4), IndependentNormal(2), KLDivergence(dist::Normal(at::zeros({3}), 1)))->build(x, y); },
+      {"KLDivergence[2]", "prior", "[2]"}));
 }
 
 TEST(Options, AreCheckedWhenALayerIsMade) {
@@ -120,7 +125,8 @@ TEST(Options, AreCheckedWhenALayerIsMade) {
   EXPECT_TRUE(throws([] { GaussianLikelihood(-1.0); }, {"variance is -1"}));
   EXPECT_TRUE(throws([] { GaussianMixture(0); }, {"components is 0"}));
   EXPECT_TRUE(throws([] { IndependentNormal(0); }, {"event_shape is [0]"}));
-  EXPECT_TRUE(throws([] { kernels::Matern12(kernels::StationaryOptions().lengthscales({1, 0})); }, {"lengthscale is 0"}));
+  EXPECT_TRUE(
+      throws([] { kernels::Matern12(kernels::StationaryOptions().lengthscales({1, 0})); }, {"lengthscale is 0"}));
 }
 
 TEST(Summary, ShowsConstrainedValues) {
@@ -160,7 +166,8 @@ TEST(Predict, OutlivesTrainingAndRefusesWhatItCannotHold) {
 
   auto model = Sequential(DenseVariational(2), GaussianLikelihood());
   model->build(x, y);
-  EXPECT_TRUE(throws([&] { predict(model, x, PredictOptions().max_bytes(1000)); }, {"30 rows", "96000 bytes", "max_bytes is 1000"}));
+  EXPECT_TRUE(throws([&] { predict(model, x, PredictOptions().max_bytes(1000)); },
+                     {"30 rows", "96000 bytes", "max_bytes is 1000"}));
 }
 
 TEST(Predict, IsSafeFromSeveralThreadsAndRestoresModes) {
@@ -174,7 +181,9 @@ TEST(Predict, IsSafeFromSeveralThreadsAndRestoresModes) {
       for (int i = 0; i < 20; ++i) EXPECT_TRUE(close(predict(part, x, options).mean(), expected));
     });
   };
-  { const std::array workers = {worker(model), worker(model), worker(features)}; }
+  {
+    const std::array workers = {worker(model), worker(model), worker(features)};
+  }
   EXPECT_TRUE(features->at<nn::DropoutImpl>(1).is_training());
 }
 

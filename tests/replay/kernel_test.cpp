@@ -14,16 +14,27 @@ Tensor whole_line(at::ScalarType dtype) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const double most = dtype == at::kFloat ? 38 : 308;
   const Tensor sizes = at::logspace(-most - 5, most, 2001, 10, at::kDouble);
-  const Tensor special = at::tensor({0.0, 1.0, -1.0, kInfinity, -kInfinity, std::numeric_limits<double>::quiet_NaN()}, at::kDouble);
-  return at::cat({sizes, -sizes, at::linspace(-2.5 * most, 2.5 * most, 4001, at::kDouble), at::linspace(-3, 3, 601, at::kDouble), special}).to(dtype);
+  const Tensor special =
+      at::tensor({0.0, 1.0, -1.0, kInfinity, -kInfinity, std::numeric_limits<double>::quiet_NaN()}, at::kDouble);
+  return at::cat({sizes, -sizes, at::linspace(-2.5 * most, 2.5 * most, 4001, at::kDouble),
+                  at::linspace(-3, 3, 601, at::kDouble), special})
+      .to(dtype);
 }
 
 TEST(Kernels, ElementaryFunctionsAreRightToAFewUlpsOnTheWholeLine) {
   using Function = Tensor (*)(const Tensor&);
   const std::vector<std::pair<const char*, Function>> functions = {
-      {"exp", at::exp},         {"expm1", at::expm1}, {"log", at::log},   {"log1p", at::log1p},
-      {"tanh", at::tanh},       {"sqrt", at::sqrt},   {"sign", at::sign}, {"floor", at::floor},
-      {"sigmoid", at::sigmoid}, {"relu", at::relu},   {"softplus", [](const Tensor& x) { return at::softplus(x); }}};
+      {"exp", at::exp},
+      {"expm1", at::expm1},
+      {"log", at::log},
+      {"log1p", at::log1p},
+      {"tanh", at::tanh},
+      {"sqrt", at::sqrt},
+      {"sign", at::sign},
+      {"floor", at::floor},
+      {"sigmoid", at::sigmoid},
+      {"relu", at::relu},
+      {"softplus", [](const Tensor& x) { return at::softplus(x); }}};
   for_each_target_and_dtype([&](at::ScalarType dtype) {
     const Tensor x = whole_line(dtype);
     const bool is_single = dtype == at::kFloat;
@@ -41,8 +52,9 @@ TEST(Kernels, ElementaryFunctionsAreRightToAFewUlpsOnTheWholeLine) {
 
 TEST(Kernels, MatrixProductsOfEveryShapeAndLayout) {
   for_each_target_and_dtype([](at::ScalarType dtype) {
-    const std::vector<std::array<int64_t, 3>> shapes = {{1, 1, 1},   {7, 1, 5},    {1, 9, 70},   {8, 3, 17},    {13, 300, 2},
-                                                        {50, 37, 65}, {6, 129, 64}, {97, 260, 131}, {300, 20, 300}};
+    const std::vector<std::array<int64_t, 3>> shapes = {{1, 1, 1},    {7, 1, 5},      {1, 9, 70},
+                                                        {8, 3, 17},   {13, 300, 2},   {50, 37, 65},
+                                                        {6, 129, 64}, {97, 260, 131}, {300, 20, 300}};
     for (const auto& [m, k, n] : shapes) {
       const Tensor a = at::randn({m, k}, dtype);
       const Tensor b = at::randn({k, n}, dtype);

@@ -173,7 +173,8 @@ class Run {
         [&] {
           if (options_.special_values) return x.triu();
           const Tensor bounded = x.tanh();
-          return std::get<0>(at::linalg_cholesky_ex(bounded.mT().matmul(bounded) / (x.size(-2) * size) + identity, upper));
+          return std::get<0>(
+              at::linalg_cholesky_ex(bounded.mT().matmul(bounded) / (x.size(-2) * size) + identity, upper));
         },
     };
     return choices[below(std::ssize(choices))]();
@@ -255,7 +256,11 @@ RandomProgram::RandomProgram(uint64_t seed, const ProgramOptions& options)
   const int64_t c = kSizes[random() % 5];
   const auto empty = [&](const Shape& shape) { return at::empty(shape, options.dtype); };
   // Contiguous, transposed, strided with an offset, and two that overlap.
-  inputs_ = {empty({}), empty({b}), empty({a, 1}), empty({b, a}).t(), empty({a + 1, 2 * b}).slice(0, 1).slice(1, 1, {}, 2),
+  inputs_ = {empty({}),
+             empty({b}),
+             empty({a, 1}),
+             empty({b, a}).t(),
+             empty({a + 1, 2 * b}).slice(0, 1).slice(1, 1, {}, 2),
              empty({c, a, b})};
   inputs_.push_back(inputs_.back().select(0, c - 1).detach());
   refill();

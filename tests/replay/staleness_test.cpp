@@ -50,7 +50,8 @@ TEST(Staleness, WhatLeavesNoTraceIsCaughtByTheChecks) {
     return std::vector{doubled + x};
   };
   const std::vector<Step::Body> bodies = {[&] { return std::vector{x + (2 * x.accessor<double, 1>()[0])}; },
-                                          [&] { return std::vector{x + (2 * *x.data_ptr<double>())}; }, on_another_thread};
+                                          [&] { return std::vector{x + (2 * *x.data_ptr<double>())}; },
+                                          on_another_thread};
   for (const Step::Body& body : bodies) {
     x.fill_(1);
     Step step(body);
@@ -98,7 +99,8 @@ TEST(Staleness, ATensorFromOutsideIsNeverFolded) {
 
 TEST(Staleness, NewDataShapeOrFlagsRecordAgain) {
   const Tensor x = at::ones({3});
-  Step step([&] { return std::vector{(x * 2).sum(), at::scalar_tensor(x.requires_grad() && at::GradMode::is_enabled())}; });
+  Step step(
+      [&] { return std::vector{(x * 2).sum(), at::scalar_tensor(x.requires_grad() && at::GradMode::is_enabled())}; });
   get_past_the_first_checks(step);
   x.set_data(at::full({3}, 5.0));
   EXPECT_TRUE(close(step.run()[0], at::scalar_tensor(30)));
@@ -113,14 +115,16 @@ TEST(Staleness, NewDataShapeOrFlagsRecordAgain) {
 
 TEST(Staleness, ATensorFilledThroughAPointerKeepsItsValues) {
   const Tensor x = at::ones({3}, at::kDouble);
-  expect_replays([&] { return std::vector{x * at::tensor({1.0, 2.0, 3.0}, at::kDouble).mul_(x)}; }, [&] { x.normal_(); }, 1e-14);
+  expect_replays([&] { return std::vector{x * at::tensor({1.0, 2.0, 3.0}, at::kDouble).mul_(x)}; },
+                 [&] { x.normal_(); }, 1e-14);
 }
 
 TEST(Staleness, EqualRandomOperationsAreNotMergedOrDropped) {
   const Tensor x = at::ones({40});
   const auto body = [&] {
     std::ignore = at::rand({7});  // unused, but it moves the generator
-    return std::vector{at::randn_like(x) - at::randn_like(x), normal_noise(x) - normal_noise(x), at::dropout(x, 0.5, true)};
+    return std::vector{at::randn_like(x) - at::randn_like(x), normal_noise(x) - normal_noise(x),
+                       at::dropout(x, 0.5, true)};
   };
   expect_replays(body, [] {}, 1e-6);
 }
@@ -230,8 +234,8 @@ TEST(Recording, HandlesEmptyTensorsOtherDtypesAndNesting) {
   Step inner([&] { return std::vector{x * 3}; });
   const auto body = [&] {
     const Tensor none = x.slice(0, 0, 0);
-    return std::vector{none * 2, none.sum(), at::cat({none, x}), (x.to(at::kHalf) * 2).to(at::kFloat), x.argmax(1), x > 0, Tensor(),
-                       inner.run().front().clone()};
+    return std::vector{none * 2,    none.sum(), at::cat({none, x}), (x.to(at::kHalf) * 2).to(at::kFloat),
+                       x.argmax(1), x > 0,      Tensor(),           inner.run().front().clone()};
   };
   expect_replays(body, [&] { x.normal_(); }, 1e-6);
 }

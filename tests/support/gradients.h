@@ -18,7 +18,8 @@ inline Tensors leaves(const Tensors& values) {
 
 /// Zeros where the output does not depend on an input.
 inline Tensors gradients(const at::Tensor& output, const Tensors& inputs) {
-  Tensors found = output.requires_grad() ? torch::autograd::grad({output}, inputs, {}, true, false, true) : Tensors(inputs.size());
+  Tensors found =
+      output.requires_grad() ? torch::autograd::grad({output}, inputs, {}, true, false, true) : Tensors(inputs.size());
   for (size_t i = 0; i < found.size(); ++i) {
     if (!found[i].defined()) found[i] = at::zeros_like(inputs[i]);
   }

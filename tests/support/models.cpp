@@ -10,26 +10,45 @@ std::vector<ModelRow> model_table() {
       {"Normal", [] { return Sequential(Dense(8), nn::Tanh(), Dense(4), IndependentNormal(2)); }},
       {"Bernoulli", [] { return Sequential(nn::Linear(3, 2), IndependentBernoulli(2)); }, ModelRow::kBinary},
       {"MultivariateNormal", [] { return Sequential(Dense(5), MultivariateNormalTriL(2)); }},
-      {"Lambda", [] { return Sequential(Dense(2), DistributionLambda(pure([](const Tensor& t) { return dist::Normal(t, 0.5); }))); }},
-      {"StockLayers", [] {
-         return Sequential(Dense(8), nn::BatchNorm1d(8), nn::GELU(), nn::Dropout(0.2), nn::LayerNorm(nn::LayerNormOptions({8})), Dense(2), GaussianLikelihood());
+      {"Lambda",
+       [] {
+         return Sequential(Dense(2), DistributionLambda(pure([](const Tensor& t) { return dist::Normal(t, 0.5); })));
        }},
-      {"Variational", [] { return Sequential(DenseVariational(4), nn::SiLU(), DenseVariational(2), GaussianLikelihood()); }, ModelRow::kReal, true},
-      {"Autoencoder", [] {
-         return Sequential(Sequential(Dense(4), IndependentNormal(2), KLDivergence()), Sequential(Dense(6), nn::ReLU(), Dense(2), IndependentBernoulli(2)));
-       }, ModelRow::kBinary, true},
-      {"FullPosteriorMixturePrior", [] {
-         const dist::MixtureSameFamily prior(dist::Categorical(at::zeros({2})), dist::Normal(at::tensor({-1.0, 1.0}), 1));
+      {"StockLayers",
+       [] {
+         return Sequential(Dense(8), nn::BatchNorm1d(8), nn::GELU(), nn::Dropout(0.2),
+                           nn::LayerNorm(nn::LayerNormOptions({8})), Dense(2), GaussianLikelihood());
+       }},
+      {"Variational",
+       [] { return Sequential(DenseVariational(4), nn::SiLU(), DenseVariational(2), GaussianLikelihood()); },
+       ModelRow::kReal, true},
+      {"Autoencoder",
+       [] {
+         return Sequential(Sequential(Dense(4), IndependentNormal(2), KLDivergence()),
+                           Sequential(Dense(6), nn::ReLU(), Dense(2), IndependentBernoulli(2)));
+       },
+       ModelRow::kBinary, true},
+      {"FullPosteriorMixturePrior",
+       [] {
+         const dist::MixtureSameFamily prior(dist::Categorical(at::zeros({2})),
+                                             dist::Normal(at::tensor({-1.0, 1.0}), 1));
          return Sequential(Dense(5), MultivariateNormalTriL(2), KLDivergence(prior), Dense(4), IndependentNormal(2));
-       }, ModelRow::kReal, true},
-      {"GP", [] { return Sequential(GP(kGP(2).kernel(kernels::Matern32()).mean(means::Linear())), GaussianLikelihood()); }},
-      {"DeepGP", [] {
+       },
+       ModelRow::kReal, true},
+      {"GP",
+       [] { return Sequential(GP(kGP(2).kernel(kernels::Matern32()).mean(means::Linear())), GaussianLikelihood()); }},
+      {"DeepGP",
+       [] {
          return Sequential(LatentVariable(1), GP(kGP(2).kernel(kernels::Matern52()).mean(means::Linear())),
                            GP(kGP(2).mean(means::Identity())), GaussianLikelihood());
-       }, ModelRow::kReal, true},
-      {"FeaturesIntoGP", [] { return Sequential(Dense(6), GP(kGP(2).kernel(kernels::Matern12())), Mean(), GaussianLikelihood()); }},
+       },
+       ModelRow::kReal, true},
+      {"FeaturesIntoGP",
+       [] { return Sequential(Dense(6), GP(kGP(2).kernel(kernels::Matern12())), Mean(), GaussianLikelihood()); }},
       {"DiagonalMixture", [] { return Sequential(GaussianMixture(4)); }, ModelRow::kNone},
-      {"FullMixture", [] { return Sequential(GaussianMixture(GaussianMixtureOptions(3).covariance(Covariance::kFull))); }, ModelRow::kNone},
+      {"FullMixture",
+       [] { return Sequential(GaussianMixture(GaussianMixtureOptions(3).covariance(Covariance::kFull))); },
+       ModelRow::kNone},
   };
 }
 

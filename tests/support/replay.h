@@ -11,7 +11,8 @@ namespace credence::test {
 /// Like close(), on the scale of the largest finite expected value: a long sum has that much rounding in each element.
 inline testing::AssertionResult close_in_norm(const Tensor& actual, const Tensor& expected, double tolerance) {
   if (!actual.defined() || !expected.defined()) {
-    return actual.defined() == expected.defined() ? testing::AssertionSuccess() : testing::AssertionFailure() << "one is undefined";
+    return actual.defined() == expected.defined() ? testing::AssertionSuccess()
+                                                  : testing::AssertionFailure() << "one is undefined";
   }
   if (actual.dtype() != expected.dtype()) return testing::AssertionFailure() << "the dtypes differ";
   const Tensor wide = expected.detach().to(at::kDouble);
@@ -30,7 +31,8 @@ inline void expect_replays(const replay::Step::Body& body, const std::function<v
     ASSERT_EQ(step.report().replayed, run + 1) << step.report().eager_reason << '\n' << step.listing();
     ASSERT_EQ(actual.size(), expected.size());
     for (size_t i = 0; i < actual.size(); ++i) {
-      ASSERT_TRUE(close_in_norm(actual[i], expected[i], tolerance)) << "result " << i << " of run " << run << '\n' << step.listing();
+      ASSERT_TRUE(close_in_norm(actual[i], expected[i], tolerance)) << "result " << i << " of run " << run << '\n'
+                                                                    << step.listing();
     }
     change();
   }

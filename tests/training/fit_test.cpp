@@ -14,7 +14,9 @@ Sequential small_model() {
 TEST(Fit, MatchesAHandWrittenLoopWithEveryOptimizer) {
   using Make = std::function<std::unique_ptr<optim::Optimizer>(const std::vector<Tensor>&)>;
   const std::vector<Make> makers = {
-      [](const auto& p) { return std::make_unique<optim::Adam>(p, optim::AdamOptions(0.02).betas({0.8, 0.9}).weight_decay(0.1)); },
+      [](const auto& p) {
+        return std::make_unique<optim::Adam>(p, optim::AdamOptions(0.02).betas({0.8, 0.9}).weight_decay(0.1));
+      },
       [](const auto& p) { return std::make_unique<optim::Adam>(p, optim::AdamOptions(0.02).amsgrad(true)); },
       [](const auto& p) { return std::make_unique<optim::AdamW>(p, optim::AdamWOptions(0.02).weight_decay(0.3)); },
       [](const auto& p) { return std::make_unique<optim::SGD>(p, optim::SGDOptions(1e-3).momentum(0.9)); },
@@ -64,11 +66,12 @@ TEST(Fit, LbfgsFindsTheLeastSquaresSolution) {
 TEST(Fit, EachEpochVisitsEveryRowOnceInANewOrder) {
   std::vector<double> seen;
   const auto model = Sequential(DistributionLambda([&](const Tensor& t) {
-    for (const Tensor& value : t.unbind()) {
-      if (Pass::current().is_loss()) seen.push_back(value.item<double>());
-    }
-    return dist::Normal(t, 1);
-  }), GaussianLikelihood());
+                                  for (const Tensor& value : t.unbind()) {
+                                    if (Pass::current().is_loss()) seen.push_back(value.item<double>());
+                                  }
+                                  return dist::Normal(t, 1);
+                                }),
+                                GaussianLikelihood());
   fit(model, at::arange(10.0), at::arange(10.0), FitOptions().epochs(2).batch_size(4));
   const Tensor order = at::tensor(seen).view({2, 10});
   EXPECT_TRUE(close(std::get<0>(order.sort(1)), at::arange(10).expand({2, 10})));
@@ -136,7 +139,8 @@ TEST(Fit, OtherRowCountsRestartTheLatentsAndTheirOptimizerState) {
 TEST(Fit, TakesVectorsIntegersAndAConstantColumn) {
   const Tensor t = at::linspace(0, 1, 30);
   const auto falls = [](const Tensor& x, const Tensor& y) {
-    const History history = fit(Sequential(GP(GPOptions(1).inducing(5)), GaussianLikelihood()), x, y, FitOptions().epochs(50));
+    const History history =
+        fit(Sequential(GP(GPOptions(1).inducing(5)), GaussianLikelihood()), x, y, FitOptions().epochs(50));
     return history.loss.back() < history.loss.front();
   };
   EXPECT_TRUE(falls(t, t.sin()));
@@ -156,7 +160,8 @@ TEST(Fit, DrawsAProgressBar) {
 TEST(BadInput, IsRefusedBeforeTheFirstStep) {
   const Data data = make_data(6);
   const Sequential model = small_model();
-  const auto refused = [&](const Tensor& x, const Tensor& y, const FitOptions& options, std::initializer_list<std::string> parts) {
+  const auto refused = [&](const Tensor& x, const Tensor& y, const FitOptions& options,
+                           std::initializer_list<std::string> parts) {
     return throws([&] { fit(model, x, y, options); }, parts);
   };
   const Tensor with_nan = data.x.clone();
@@ -177,15 +182,19 @@ TEST(BadInput, IsRefusedBeforeTheFirstStep) {
   EXPECT_TRUE(throws([&] { fit(Sequential(Dense(2)), data.x, data.y); }, {"Dense[0]", "distribution"}));
   optim::Adam of_another(small_model()->parameters());
   EXPECT_TRUE(throws([&] { fit(model, of_another, data.x, data.y); }, {"none of the optimizer's parameters"}));
-  EXPECT_TRUE(throws([&] { fit(model, of_another, data.x, data.y, FitOptions().learning_rate(0.1)); }, {"set the rate on the optimizer"}));
+  EXPECT_TRUE(throws([&] { fit(model, of_another, data.x, data.y, FitOptions().learning_rate(0.1)); },
+                     {"set the rate on the optimizer"}));
 }
 
 /// Trains five good steps, then one in which `spoil` acts on the model's output.
-void expect_stop(const std::function<Tensor(const Tensor&, const Tensor&)>& spoil, std::initializer_list<std::string> parts) {
+void expect_stop(const std::function<Tensor(const Tensor&, const Tensor&)>& spoil,
+                 std::initializer_list<std::string> parts) {
   const auto [x, y] = make_data(8);
   const Tensor trigger = at::ones({}, at::kDouble);
   const torch::nn::BatchNorm1d norm(2);
-  const auto model = Sequential(Dense(2), pure(torch::nn::Functional([&](const Tensor& t) { return spoil(t, trigger); })), norm, GaussianLikelihood());
+  const auto model =
+      Sequential(Dense(2), pure(torch::nn::Functional([&](const Tensor& t) { return spoil(t, trigger); })), norm,
+                 GaussianLikelihood());
   Tensor good;
   const auto arm = [&](EpochEnd& end) {
     good = at::cat({flat_parameters(*model), norm->running_mean});
@@ -196,11 +205,13 @@ void expect_stop(const std::function<Tensor(const Tensor&, const Tensor&)>& spoi
 }
 
 TEST(NotFinite, ALossStopsBeforeTheUpdate) {
-  expect_stop([](const Tensor& t, const Tensor& trigger) { return t / trigger; }, {"step 6", "negative log-likelihood is"});
+  expect_stop([](const Tensor& t, const Tensor& trigger) { return t / trigger; },
+              {"step 6", "negative log-likelihood is"});
 }
 
 TEST(NotFinite, AGradientStopsBeforeTheUpdate) {
-  expect_stop([](const Tensor& t, const Tensor& trigger) { return t + (t * t * trigger).sqrt(); }, {"step 6", "gradient of 0.weight"});
+  expect_stop([](const Tensor& t, const Tensor& trigger) { return t + (t * t * trigger).sqrt(); },
+              {"step 6", "gradient of 0.weight"});
 }
 
 TEST(NotFinite, AKLTermIsNamed) {

@@ -20,7 +20,8 @@ struct Parts {
   Gain gain;
   layers::KLDivergence kl;
   layers::GP gp{layers::GPOptions(2).inducing(5)};
-  Sequential model{linear, activation, dropout, pure(gain), layers::IndependentNormal(2), kl, gp, layers::GaussianLikelihood()};
+  Sequential model{
+      linear, activation, dropout, pure(gain), layers::IndependentNormal(2), kl, gp, layers::GaussianLikelihood()};
 };
 
 struct Change {
@@ -67,9 +68,11 @@ INSTANTIATE_TEST_SUITE_P(
         Change{"ReplacedMember", [](Parts& p, EpochEnd&) { p.linear->bias = at::ones({4}, at::kDouble); }},
         Change{"ReplacedData", [](Parts& p, EpochEnd&) { p.linear->bias.set_data(at::ones({4}, at::kDouble)); }},
         Change{"WrittenData", [](Parts& p, EpochEnd&) { p.linear->bias.data().mul_(3); }},
-        Change{"OptimizerParameters", [](Parts&, EpochEnd& end) { end.optimizer.param_groups()[0].params().pop_back(); }},
+        Change{"OptimizerParameters",
+               [](Parts&, EpochEnd& end) { end.optimizer.param_groups()[0].params().pop_back(); }},
         Change{"OptimizerState", [](Parts&, EpochEnd& end) { end.optimizer.state().clear(); }},
-        Change{"GradientHook", [](Parts& p, EpochEnd&) { p.linear->weight.register_hook([](const Tensor& g) { return -g; }); }}),
+        Change{"GradientHook",
+               [](Parts& p, EpochEnd&) { p.linear->weight.register_hook([](const Tensor& g) { return -g; }); }}),
     testing::PrintToStringParamName());
 
 struct CountingImpl : nn::Module {
@@ -102,20 +105,23 @@ TEST(Purity, UnknownCodeRunsEagerlyAndTheHistorySaysWhich) {
       {Sequential(Dense(2), nn::Functional(at::tanh), GaussianLikelihood()), "Functional[1]"},
       {Sequential(std::make_shared<SubclassImpl>(2), GaussianLikelihood()), "Subclass[0]"},
       {Sequential(own_kernel(), GaussianLikelihood()), "OwnKernel[0.kernel]"},
-      {Sequential(Dense(4), IndependentNormal(2), KLDivergence(dist::Transformed(dist::Normal(0, 1), OwnBijector()))), "KLDivergence[2]"}};
+      {Sequential(Dense(4), IndependentNormal(2), KLDivergence(dist::Transformed(dist::Normal(0, 1), OwnBijector()))),
+       "KLDivergence[2]"}};
   for (const auto& [model, culprit] : models) {
     const History history = fit(model, x, y, FitOptions().epochs(3));
     EXPECT_EQ(history.replayed_steps, 0);
     EXPECT_THAT(history.eager_reason, testing::AllOf(HasSubstr(culprit), HasSubstr("pure(")));
   }
-  for (const Sequential& model : {Sequential(Dense(2), pure(DistributionLambda(lambda))), Sequential(pure(own_kernel()), GaussianLikelihood())}) {
+  for (const Sequential& model :
+       {Sequential(Dense(2), pure(DistributionLambda(lambda))), Sequential(pure(own_kernel()), GaussianLikelihood())}) {
     EXPECT_EQ(fit(model, x, y, FitOptions().epochs(3)).replayed_steps, 3);
   }
 }
 
 TEST(Purity, AFalseClaimIsCaughtAndReported) {
   const auto [x, y] = make_data(6);
-  const History history = fit(Sequential(layers::Dense(2), pure(Counting()), layers::GaussianLikelihood()), x, y, FitOptions().epochs(600));
+  const History history =
+      fit(Sequential(layers::Dense(2), pure(Counting()), layers::GaussianLikelihood()), x, y, FitOptions().epochs(600));
   EXPECT_THAT(history.eager_reason, HasSubstr("disagreed"));
 }
 

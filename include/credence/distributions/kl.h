@@ -6,7 +6,8 @@ namespace credence {
 
 /// KL(q || p), with the shape that their batches broadcast to. Where no formula is registered for the pair, it is the
 /// mean of log q - log p over `samples` draws from q.
-Tensor kl_divergence(const Distribution& q, const Distribution& p, int64_t samples = 1000, const Generator& generator = {});
+Tensor kl_divergence(const Distribution& q, const Distribution& p, int64_t samples = 1000,
+                     const Generator& generator = {});
 
 /// KL(q || p) if a formula is registered for the pair.
 std::optional<Tensor> closed_form_kl(const Distribution& q, const Distribution& p);

@@ -13,7 +13,9 @@ class Transformed final : public Family {
   [[nodiscard]] const Distribution& base() const { return base_; }
   [[nodiscard]] const Bijector& bijector() const { return bijector_; }
 
-  [[nodiscard]] std::string name() const override { return "Transformed(" + base_.name() + ", " + bijector_.name() + ")"; }
+  [[nodiscard]] std::string name() const override {
+    return "Transformed(" + base_.name() + ", " + bijector_.name() + ")";
+  }
   [[nodiscard]] bool is_reparameterized() const override { return base_.is_reparameterized(); }
   [[nodiscard]] bool is_pure() const override { return base_.is_pure() && bijector_.is_pure(); }
   [[nodiscard]] Distribution map_batch(const BatchMap& map) const override;

@@ -39,8 +39,10 @@ Pure<T> pure(T value) {
   return {std::move(value)};
 }
 
-/// The given prior, or else N(0, 1), over this event shape and in this dtype. A prior over fewer dimensions is repeated.
-Distribution match_prior(const std::optional<Distribution>& given, const Shape& event_shape, const at::TensorOptions& options);
+/// The given prior, or else N(0, 1), over this event shape and in this dtype. A prior over fewer dimensions is
+/// repeated.
+Distribution match_prior(const std::optional<Distribution>& given, const Shape& event_shape,
+                         const at::TensorOptions& options);
 
 /// KL(q || match_prior(prior)): exact if there is a formula, and otherwise from one draw.
 Tensor kl_to_prior(const Distribution& q, const std::optional<Distribution>& prior);

@@ -51,7 +51,8 @@ class Stage {
     if constexpr (requires(Tensor x) { typed.forward(x); }) {
       return typed.forward(to_tensor(input));
     } else {
-      static_assert(requires(Distribution d) { typed.forward(d); }, "forward() must take one tensor or one Distribution");
+      static_assert(
+          requires(Distribution d) { typed.forward(d); }, "forward() must take one tensor or one Distribution");
       return typed.forward(to_distribution(input));
     }
   }

@@ -24,8 +24,8 @@ std::string type_name(const torch::nn::Module& module);
 std::string label(const NamedModule& named);
 
 /// Moves every tensor to `device`, and converts the floating ones to `dtype`.
-void move_tensors(const torch::nn::Module& module, std::optional<torch::Device> device, std::optional<torch::Dtype> dtype,
-                  bool non_blocking);
+void move_tensors(const torch::nn::Module& module, std::optional<torch::Device> device,
+                  std::optional<torch::Dtype> dtype, bool non_blocking);
 
 void set_trainable(const torch::nn::Module& module, bool trainable);
 

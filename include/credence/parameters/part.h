@@ -79,9 +79,12 @@ class Copyable : public torch::nn::Cloneable<Derived>, public Base {
   void to(torch::Dtype dtype, bool non_blocking = false) override { move_tensors(*this, {}, dtype, non_blocking); }
   void to(torch::Device device, bool non_blocking = false) override { move_tensors(*this, device, {}, non_blocking); }
 
-  void pretty_print(std::ostream& stream) const override { stream << type_name(*this) << '(' << this->describe() << ')'; }
+  void pretty_print(std::ostream& stream) const override {
+    stream << type_name(*this) << '(' << this->describe() << ')';
+  }
 
-  [[nodiscard]] std::shared_ptr<torch::nn::Module> clone(const std::optional<torch::Device>& device = {}) const override {
+  [[nodiscard]] std::shared_ptr<torch::nn::Module> clone(
+      const std::optional<torch::Device>& device = {}) const override {
     const CloneScope scope(device);
     auto copy = torch::nn::Cloneable<Derived>::clone(device);
     CloneScope::copy_flags(*this, *copy);
@@ -99,7 +102,9 @@ class BuiltIn : public Copyable<Derived, Base> {
  public:
   using Copyable<Derived, Base>::Copyable;
 
-  [[nodiscard]] bool is_pure() const override { return typeid(*this) == typeid(Derived) && this->has_pure_parameters(); }
+  [[nodiscard]] bool is_pure() const override {
+    return typeid(*this) == typeid(Derived) && this->has_pure_parameters();
+  }
 };
 
 }  // namespace credence

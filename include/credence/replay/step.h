@@ -14,7 +14,7 @@ struct Report {
   int64_t eager = 0;
   int64_t recordings = 0;
   int64_t disagreements = 0;  ///< checks in which a replay differed from the eager step, whose results were then used
-  int64_t bytes = 0;                       ///< of working memory that a replay holds
+  int64_t bytes = 0;          ///< of working memory that a replay holds
   std::vector<std::string> library_calls;  ///< the operations that ATen still runs inside a replay
   std::string eager_reason;                ///< why the step is not replayed; empty if it is
 };

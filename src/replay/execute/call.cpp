@@ -38,10 +38,11 @@ std::function<bool()> host_function(const Graph& graph, const Node& node, std::s
   }
   const at::ScalarType dtype = graph.of(node.operands.front()).dtype;
   if (node.kind == Kind::kNoise) {
-    return [type = real_type(dtype), out = first_element(0), count = node.result().numel(), generator = node.generator] {
-      simd::fill_normal(type, out, count, draw_seed(generator));
-      return true;
-    };
+    return
+        [type = real_type(dtype), out = first_element(0), count = node.result().numel(), generator = node.generator] {
+          simd::fill_normal(type, out, count, draw_seed(generator));
+          return true;
+        };
   }
   if (dtype == at::kLong) return range_check<int64_t>(node, first_element(0));
   return dtype == at::kFloat ? range_check<float>(node, first_element(0)) : range_check<double>(node, first_element(0));
@@ -57,11 +58,13 @@ Call::Call(const Graph& graph, const Node& node, std::span<char* const> addresse
   const LoopNest nest = plan_loops(graph, node);
   kernel_ = nest.kernel;
   loop_ = nest.loop;
-  for (const Axis& axis : nest.outer) outer_.push_back({axis.size, {}, node.kind == Kind::kFold && axis.strides[0] == 0});
+  for (const Axis& axis : nest.outer)
+    outer_.push_back({axis.size, {}, node.kind == Kind::kFold && axis.strides[0] == 0});
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const int64_t width = graph.of(node.operands[i]).width();
     data_[i] = addresses[i] + nest.offsets[i] * width;
-    for (size_t level = 0; level < outer_.size(); ++level) outer_[level].bytes[i] = nest.outer[level].strides[i] * width;
+    for (size_t level = 0; level < outer_.size(); ++level)
+      outer_[level].bytes[i] = nest.outer[level].strides[i] * width;
   }
 }
 

@@ -147,7 +147,8 @@ class LoopPlanner {
   void plan_triangular() {
     rows_ = axis_of(node_.free_rank());
     depth_ = axis_of(node_.free_rank() + 1);
-    nest_.kernel = node_.kind == Kind::kSolve ? simd::solve_kernel(type_, node_.unit_diagonal) : simd::cholesky_kernel(type_);
+    nest_.kernel =
+        node_.kind == Kind::kSolve ? simd::solve_kernel(type_, node_.unit_diagonal) : simd::cholesky_kernel(type_);
     if (!node_.upper) return;
     // An upper triangular system is a lower one read from its far corner.
     for (Axis* axis : {&rows_, &depth_}) {

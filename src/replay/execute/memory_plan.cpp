@@ -76,7 +76,8 @@ MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : g
         const Buffer& buffer = graph.of(view);
         if (is_tiled && !view.varies(dim)) {
           if (stage.threads > 1) extend(per_thread, view.buffer, {buffer.numel * buffer.width(), first, last});
-        } else if (is_tiled && buffer.role == Role::kValue && !buffer.memory.defined() && last_stage[view.buffer] == &stage) {
+        } else if (is_tiled && buffer.role == Role::kValue && !buffer.memory.defined() &&
+                   last_stage[view.buffer] == &stage) {
           locals_[view.buffer] = {view, tile_layout(view, dim, stage.tile)};
         }
       }
@@ -99,14 +100,17 @@ MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : g
 
 MemoryPlan::Placement MemoryPlan::place(const View& view, int64_t thread, bool folded) const {
   char* const base = static_cast<char*>(arena_.data_ptr());
-  const auto on_thread = [&] { return base + shared_bytes_ + thread * thread_bytes_ + thread_offsets_.at(view.buffer); };
+  const auto on_thread = [&] {
+    return base + shared_bytes_ + thread * thread_bytes_ + thread_offsets_.at(view.buffer);
+  };
   if (const auto local = locals_.find(view.buffer); local != locals_.end()) {
     // The schedule let the reader join only because this view exists.
     return {on_thread(), through(view, local->second.whole, local->second.tile).value_or(view), false};
   }
   if (folded && thread > 0) return {on_thread(), view, false};
   const Tensor& memory = graph_.of(view).memory;
-  return {memory.defined() ? static_cast<char*>(memory.data_ptr()) : base + shared_offsets_.at(view.buffer), view, true};
+  return {memory.defined() ? static_cast<char*>(memory.data_ptr()) : base + shared_offsets_.at(view.buffer), view,
+          true};
 }
 
 }  // namespace credence::replay

@@ -35,7 +35,9 @@ Call bind_merge(const Graph& graph, const MemoryPlan& plan, const Node& fold, in
   const View flat{fold.result().buffer, 0, {graph.of(fold.result()).numel}, {1}};
   char* const total = plan.place(flat, 0, true).address;
   const std::array addresses = {total, total, plan.place(flat, thread, true).address};
-  return {graph, {.kind = Kind::kMap, .operands = {flat, flat, flat}, .map = kMerges[static_cast<size_t>(fold.fold)]}, addresses};
+  return {graph,
+          {.kind = Kind::kMap, .operands = {flat, flat, flat}, .map = kMerges[static_cast<size_t>(fold.fold)]},
+          addresses};
 }
 
 bool run_all(const std::vector<Call>& calls, int64_t tile, bool resume) {
@@ -70,7 +72,8 @@ Program::BoundStage Program::bind(const Graph& graph, const MemoryPlan& plan, co
     for (const Stage::Member& member : stage.members) {
       share.whole.push_back(bind_member(graph, plan, stage, member, thread, stage.tile));
       if (has_rest) share.rest.push_back(bind_member(graph, plan, stage, member, thread, rest));
-      if (thread > 0 && member.node->reduces(member.dim)) bound.merges.push_back(bind_merge(graph, plan, *member.node, thread));
+      if (thread > 0 && member.node->reduces(member.dim))
+        bound.merges.push_back(bind_merge(graph, plan, *member.node, thread));
     }
     bound.shares.push_back(std::move(share));
   }

@@ -6,10 +6,10 @@
 namespace credence::replay {
 namespace {
 
-constexpr int64_t kLargeBytes = 32768;    // a node with an operand of this size is worth tiling
-constexpr int64_t kTileBytes = 16384;     // of the largest operand, in one tile
-constexpr int64_t kReuse = 4;             // a tile moves this many times the data that every tile reads again
-constexpr int64_t kThreadWork = 20'000;  // cycles that repay waking one more thread
+constexpr int64_t kLargeBytes = 32768;   // a node with an operand of this size is worth tiling
+constexpr int64_t kTileBytes = 16384;    // of the largest operand, in one tile
+constexpr int64_t kReuse = 4;            // a tile moves this many times the data that every tile reads again
+constexpr int64_t kThreadWork = 50'000;  // cycles that repay waking one more thread
 
 using Nodes = std::vector<const Node*>;
 
@@ -34,7 +34,9 @@ bool can_tile(const Node& node) {
   return !node.is_opaque() && node.kind != Kind::kGuard && node.kind != Kind::kScatterAdd;
 }
 
-bool is_large(const Graph& graph, const Node& node) { return can_tile(node) && largest_operand(graph, node) >= kLargeBytes; }
+bool is_large(const Graph& graph, const Node& node) {
+  return can_tile(node) && largest_operand(graph, node) >= kLargeBytes;
+}
 
 /// A fold over tiles passes over its result for each tile and thread, which pays only if that result is small. The
 /// triangle of a product is lost if one of its sides is cut.

@@ -160,7 +160,8 @@ void Graph::guard(const View& view, double low, double high) {
 }
 
 void Graph::guard_finite(const View& view) {
-  const double most = of(view).dtype == at::kFloat ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  const double most =
+      of(view).dtype == at::kFloat ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
   guard(fold(simd::Fold::kSum, {view.compact()}, view.dims()), -most, most);
 }
 

@@ -126,6 +126,8 @@ std::optional<simd::Type> kernel_type(at::ScalarType dtype);
 inline bool is_real(at::ScalarType dtype) { return dtype == at::kFloat || dtype == at::kDouble; }
 
 /// The kernels' name for float32 or float64.
-inline simd::Type real_type(at::ScalarType dtype) { return dtype == at::kFloat ? simd::Type::kFloat : simd::Type::kDouble; }
+inline simd::Type real_type(at::ScalarType dtype) {
+  return dtype == at::kFloat ? simd::Type::kFloat : simd::Type::kDouble;
+}
 
 }  // namespace credence::replay

@@ -9,7 +9,7 @@ namespace credence::replay {
 namespace {
 
 // Rough costs, in vector operations.
-constexpr double kRowCost = 2;         // starting a row
+constexpr double kRowCost = 2;          // starting a row
 constexpr double kAcrossLanesCost = 5;  // summing the lanes of a vector
 constexpr double kCallCost = 25;
 constexpr double kTransposeCost = 4;  // for each vector moved
@@ -20,7 +20,8 @@ bool suits(const View& view, int dim) { return view.strides[dim] <= 1; }
 /// A view of a new dense value, whose dimensions lie in memory in the order given, innermost first. It is broadcast
 /// wherever `like` is.
 View allocate_like(Graph& graph, const View& like, const Dims& order) {
-  View view{graph.add({Role::kValue, graph.of(like).dtype, like.distinct()}), 0, like.sizes, Dims(like.sizes.size(), 0)};
+  View view{graph.add({Role::kValue, graph.of(like).dtype, like.distinct()}), 0, like.sizes,
+            Dims(like.sizes.size(), 0)};
   int64_t stride = 1;
   for (const int64_t dim : order) {
     if (!like.varies(static_cast<int>(dim))) continue;
@@ -54,7 +55,8 @@ class Layouts {
         if (inner >= 0 && !suits(node.operands[i], inner)) node.operands[i] = rearranged(node.operands[i], order);
       }
       if (node.kind == Kind::kFold && node.operands.size() == 3) {
-        // Of two factors, the matrix kernel wants the one that varies along its vectors second; the other kernels, first.
+        // Of two factors, the matrix kernel wants the one that varies along its vectors second; the other kernels,
+        // first.
         const auto right = matmul_right_operand(node, inner);
         if (right ? *right == 1 : !node.operands[1].varies(inner)) std::swap(node.operands[1], node.operands[2]);
       }
@@ -179,9 +181,8 @@ class Layouts {
     const auto guide = std::ranges::find_if(node.inputs(), [&](const View& view) {
       return view.distinct() == view.numel() && inner >= 0 && suits(view, inner);
     });
-    std::ranges::stable_sort(rest, {}, [&](int64_t dim) {
-      return guide != node.inputs().end() ? guide->strides[dim] : -node.sizes()[dim];
-    });
+    std::ranges::stable_sort(
+        rest, {}, [&](int64_t dim) { return guide != node.inputs().end() ? guide->strides[dim] : -node.sizes()[dim]; });
     order.append(rest);
     return order;
   }

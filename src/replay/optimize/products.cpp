@@ -25,7 +25,9 @@ class Products {
       Factors factors;
       for (const View& input : node.inputs()) collect(input, factors);
       const bool is_needed = needed_whole_.contains(node.result().buffer);
-      const View result = is_sum(node) ? sum(node, factors) : is_needed ? multiply(factors, 1).front() : as_multiple(factors);
+      const View result = is_sum(node) ? sum(node, factors)
+                          : is_needed  ? multiply(factors, 1).front()
+                                       : as_multiple(factors);
       if (is_needed) needed_whole_.insert(result.buffer);
       rewriter_.redirect(node.result(), result);
     });
@@ -41,9 +43,11 @@ class Products {
 
   /// A multiple of a tensor that only other products read need not be formed, however many of them there are.
   bool collect_multiple(const View& view, Factors& factors) {
-    const auto inlined = needed_whole_.contains(view.buffer) ? std::nullopt : rewriter_.inline_shared_map(view.compact());
+    const auto inlined =
+        needed_whole_.contains(view.buffer) ? std::nullopt : rewriter_.inline_shared_map(view.compact());
     if (!inlined || inlined->op != simd::Map::kMul) return false;
-    if (std::ranges::none_of(inlined->inputs, [&](const View& input) { return graph_.of(input).literal.has_value(); })) return false;
+    if (std::ranges::none_of(inlined->inputs, [&](const View& input) { return graph_.of(input).literal.has_value(); }))
+      return false;
     for (const View& input : inlined->inputs) factors.push_back(input.expand(view.sizes));
     return true;
   }

@@ -30,7 +30,9 @@ class Rewriter {
   };
   /// If `use` is the only reader of a map, reads each element once, and could do the work itself: that map, with its
   /// inputs in the reader's iteration space.
-  std::optional<Inlined> inline_map(const View& use) { return readers_[use.buffer] > 1 ? std::nullopt : inline_shared_map(use); }
+  std::optional<Inlined> inline_map(const View& use) {
+    return readers_[use.buffer] > 1 ? std::nullopt : inline_shared_map(use);
+  }
   /// The same, however many readers the map has.
   std::optional<Inlined> inline_shared_map(const View& use);
 

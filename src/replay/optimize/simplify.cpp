@@ -32,7 +32,8 @@ class Simplifier {
       if (node.kind == Kind::kMap) return rewriter_.redirect(node.result(), simplest_map(node.map, node.inputs()));
       if (node.kind == Kind::kFold) return rewriter_.redirect(node.result(), simplest_fold(node));
       if (node.kind == Kind::kCopy && makes_value) {
-        return rewriter_.redirect(node.result(), reuse(graph_.cast(node.inputs().front(), graph_.of(node.result()).dtype)));
+        return rewriter_.redirect(node.result(),
+                                  reuse(graph_.cast(node.inputs().front(), graph_.of(node.result()).dtype)));
       }
       if (node.kind == Kind::kGuard && find_twin(node)) return;
       if (node.kind == Kind::kGather || node.kind == Kind::kSolve) {
@@ -84,7 +85,8 @@ class Simplifier {
 
   /// The result of an earlier node that did the same work, in this node's iteration space. Otherwise notes this one.
   std::optional<View> find_twin(const Node& node) {
-    if (!std::ranges::all_of(node.inputs(), [&](const View& view) { return rewriter_.is_settled(view); })) return std::nullopt;
+    if (!std::ranges::all_of(node.inputs(), [&](const View& view) { return rewriter_.is_settled(view); }))
+      return std::nullopt;
     // The same work may be spelt with its dimensions in any order.
     Dims order = node.result().dims();
     const auto strides_along = [&](int64_t dim) {
@@ -95,14 +97,10 @@ class Simplifier {
     std::stable_sort(order.begin(), order.end() - node.core,
                      [&](int64_t a, int64_t b) { return strides_along(a) > strides_along(b); });
 
-    std::vector<int64_t> key = {static_cast<int64_t>(node.kind),
-                                static_cast<int64_t>(node.map),
-                                static_cast<int64_t>(node.fold),
-                                static_cast<int64_t>(graph_.of(node.result()).dtype),
-                                static_cast<int64_t>(node.upper),
-                                static_cast<int64_t>(node.unit_diagonal),
-                                std::bit_cast<int64_t>(node.low),
- std::bit_cast<int64_t>(node.high),
+    std::vector<int64_t> key = {static_cast<int64_t>(node.kind),  static_cast<int64_t>(node.map),
+                                static_cast<int64_t>(node.fold),  static_cast<int64_t>(graph_.of(node.result()).dtype),
+                                static_cast<int64_t>(node.upper), static_cast<int64_t>(node.unit_diagonal),
+                                std::bit_cast<int64_t>(node.low), std::bit_cast<int64_t>(node.high),
                                 std::ssize(node.operands)};
     for (const View& view : node.inputs()) key.insert(key.end(), {view.buffer, view.offset});
     for (const int64_t dim : order) {

@@ -91,8 +91,9 @@ class Triangles {
 /// nothing, so its results show whether it was.
 void guard_skipped_terms(Graph& graph, const Node& product, Ordering triangle) {
   if (!product.reduces(triangle.above) && !product.reduces(triangle.below)) return;
-  View line = product.reduces(triangle.below) ? product.result().narrow(triangle.above, product.sizes()[triangle.above] - 1, 1)
-                                              : product.result().narrow(triangle.below, 0, 1);
+  View line = product.reduces(triangle.below)
+                  ? product.result().narrow(triangle.above, product.sizes()[triangle.above] - 1, 1)
+                  : product.result().narrow(triangle.below, 0, 1);
   line = line.compact();
   const View contiguous = graph.allocate(graph.of(line).dtype, line.sizes);
   graph.copy(contiguous, line);

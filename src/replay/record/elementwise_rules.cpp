@@ -70,9 +70,7 @@ Term condition(const Operation& o, std::string_view name) {
   return o.mask(name, o.results.front().scalar_type());
 }
 
-Term softplus(const Operation& o) {
-  return map(Map::kSoftplus, o["self"] * o["beta"], o["threshold"]) / o["beta"];
-}
+Term softplus(const Operation& o) { return map(Map::kSoftplus, o["self"] * o["beta"], o["threshold"]) / o["beta"]; }
 
 Term softplus_backward(const Operation& o) {
   const Term x = o["self"] * o["beta"];

@@ -23,7 +23,8 @@ bool is_composite(const c10::OperatorHandle& op) {
                                                        "aten::diagonal_backward", "aten::constant_pad_nd",
                                                        "aten::diag_embed",        "aten::repeat"};
   if (op.hasKernelForDispatchKey(c10::DispatchKey::CPU)) return false;
-  return op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) || kExplicit.contains(op.schema().name());
+  return op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) ||
+         kExplicit.contains(op.schema().name());
 }
 
 void intercept(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {

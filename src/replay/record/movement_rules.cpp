@@ -6,7 +6,9 @@ namespace credence::replay {
 namespace {
 
 /// For a result that depends on no tensor's contents.
-Term recorded_result(const Operation& o) { return {&o.graph, o.graph.constant(o.results.front().clone(at::MemoryFormat::Contiguous))}; }
+Term recorded_result(const Operation& o) {
+  return {&o.graph, o.graph.constant(o.results.front().clone(at::MemoryFormat::Contiguous))};
+}
 
 /// The same, when all its elements are equal.
 Term recorded_element(const Operation& o) {
@@ -66,7 +68,8 @@ Indexing index_along(const Operation& o, int dim, const View& dense, const View&
   Dims space = dense.sizes;
   space.push_back(chosen.sizes[dim]);
   for (int after = dim; after < rank; ++after) index = index.unsqueeze(1);
-  return {dense.unsqueeze(rank).expand(space), chosen.unsqueeze(rank).swap(dim, rank).expand(space), index.expand(space)};
+  return {dense.unsqueeze(rank).expand(space), chosen.unsqueeze(rank).swap(dim, rank).expand(space),
+          index.expand(space)};
 }
 
 Term index_select(const Operation& o) {

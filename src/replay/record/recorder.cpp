@@ -68,8 +68,7 @@ void Recorder::before(const c10::OperatorHandle& op, Values arguments) {
   const c10::FunctionSchema& schema = op.schema();
   const bool reshapes = op.hasTag(at::Tag::inplace_view) || schema.name().starts_with("aten::resize");
   // Until something reads it, storage from empty() may still be filled through a pointer.
-  const bool reads = !reshapes && !allocates_only(schema.name()) &&
-                     !(schema.hasAnyAliasInfo() && !schema.is_mutable());
+  const bool reads = !reshapes && !allocates_only(schema.name()) && !(schema.hasAnyAliasInfo() && !schema.is_mutable());
   Generator generator;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (arguments[i].isGenerator()) generator = arguments[i].toGenerator();
@@ -114,7 +113,8 @@ void Recorder::after(const c10::OperatorHandle& op, Values arguments, Values ret
   if (!lower({recording_.graph, tensors_, op, arguments, results})) record_library_call(op, arguments, results);
 }
 
-void Recorder::record_library_call(const c10::OperatorHandle& op, Values arguments, const std::vector<Tensor>& results) {
+void Recorder::record_library_call(const c10::OperatorHandle& op, Values arguments,
+                                   const std::vector<Tensor>& results) {
   Node node{.kind = Kind::kLibrary, .operands = {}};
   LibraryCall::Slots slots;
   const auto add_operand = [&](View view) {

@@ -7,7 +7,9 @@ namespace {
 
 const c10::StorageImpl* storage_of(const Tensor& tensor) { return tensor.storage().unsafeGetStorageImpl(); }
 
-int64_t storage_size(const Tensor& tensor) { return static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize()); }
+int64_t storage_size(const Tensor& tensor) {
+  return static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize());
+}
 
 Tensor whole_storage(const Tensor& tensor) { return at::empty({0}, at::dtype(tensor.dtype())).set_(tensor.storage()); }
 
@@ -48,10 +50,13 @@ bool TensorMap::is_external(const Tensor& tensor) const {
 }
 
 bool TensorMap::has_outgrown(const Tensor& tensor) const {
-  return knows(tensor) && buffer_of(tensor) != kUnwritten && graph_.buffers[buffer_of(tensor)].numel < storage_size(tensor);
+  return knows(tensor) && buffer_of(tensor) != kUnwritten &&
+         graph_.buffers[buffer_of(tensor)].numel < storage_size(tensor);
 }
 
-const Tensor& TensorMap::external_memory(const Tensor& tensor) const { return graph_.buffers[buffer_of(tensor)].memory; }
+const Tensor& TensorMap::external_memory(const Tensor& tensor) const {
+  return graph_.buffers[buffer_of(tensor)].memory;
+}
 
 bool TensorMap::meet(const Tensor& tensor) {
   if (!knows(tensor)) {
@@ -64,7 +69,9 @@ bool TensorMap::meet(const Tensor& tensor) {
   return bindings_.at(storage_of(tensor)).dtype == tensor.scalar_type();
 }
 
-void TensorMap::made(const Tensor& tensor) { seen_.try_emplace(tensor.unsafeGetTensorImpl(), tensor.getIntrusivePtr()); }
+void TensorMap::made(const Tensor& tensor) {
+  seen_.try_emplace(tensor.unsafeGetTensorImpl(), tensor.getIntrusivePtr());
+}
 
 void TensorMap::reserve(const Tensor& tensor) { bind(tensor, kUnwritten); }
 
