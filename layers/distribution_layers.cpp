@@ -23,7 +23,7 @@ DistributionLayer::DistributionLayer(EventOptions options) : options(std::move(o
 int64_t DistributionLayer::event_size() const { return c10::multiply_integers(options.event_shape()); }
 
 Tensor DistributionLayer::event_block(const Tensor& x, int64_t block) const {
-  const Tensor flat = as_real(x.sizes().back() == event_size() ? x : x.narrow(-1, block * event_size(), event_size()));
+  Tensor flat = as_real(x.sizes().back() == event_size() ? x : x.narrow(-1, block * event_size(), event_size()));
   if (options.event_shape().size() == 1) return flat;
   return options.event_shape().empty() ? flat.squeeze(-1) : flat.unflatten(-1, options.event_shape());
 }

@@ -29,7 +29,7 @@ Distribution match_prior(const std::optional<Distribution>& given, const Shape& 
       broadcast_shapes(prior.batch_shape(), repeats) != repeats) {
     refuse("the prior is {}; its draws must broadcast to the event shape {}", prior, event);
   }
-  const Distribution converted = prior.to(options);
+  Distribution converted = prior.to(options);
   if (missing == 0) return converted;
   return dist::Independent(converted.expand(repeats), missing);
 }

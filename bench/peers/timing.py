@@ -54,7 +54,7 @@ def report_fastest(
             train = prepare()
             first = seconds_for(train)
             best = min(seconds_for(train) for _ in range(REPEATS))
-        except Exception as error:  # noqa: BLE001 - another setting may still work
+        except Exception as error:  # another setting may still work
             failed[setting] = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
             continue
         us_per_step, compile_s = round(best / steps * 1e6, 2), round(max(first - best, 0.0), 2)

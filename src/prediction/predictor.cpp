@@ -83,7 +83,7 @@ Distribution Predictor::components(const Tensor& x) {
     return draws_[asked++].expand_as(like.unflatten(0, {samples_, -1})).flatten(0, 1);
   });
   // What comes before the first draw is computed once.
-  const Distribution output = model_->run(x, [&](size_t leaf, Activation& input) {
+  Distribution output = model_->run(x, [&](size_t leaf, Activation& input) {
     if (leaf != first_random_leaf_) return;
     input = repeated(input, samples_);
     pass.copies = samples_;

@@ -36,13 +36,15 @@ Updater::~Updater() {
 }
 
 bool Updater::refresh() {
-  auto known = parameters_.begin();
+  size_t count = 0;
   bool is_same = true;
   for (const auto& group : optimizer_.param_groups()) {
-    for (const Tensor& parameter : group.params())
-      is_same = is_same && known != parameters_.end() && (known++)->is_same(parameter);
+    for (const Tensor& parameter : group.params()) {
+      is_same = is_same && count < parameters_.size() && parameters_[count].is_same(parameter);
+      ++count;
+    }
   }
-  is_same = is_same && known == parameters_.end();
+  is_same = is_same && count == parameters_.size();
   if (!is_same) {
     // LibTorch lists a shared layer's parameters once for each use, and would update them as often.
     std::unordered_set<const void*> seen;

@@ -34,7 +34,7 @@ struct GPOptions {
 /// f(Z) = m(Z) + L v with L L' = K(Z, Z), and output p has q(v) = N(q_mu[:, p], S S'), S = tril(q_sqrt[p]).
 class GPImpl : public BuiltIn<GPImpl, Layer> {
  public:
-  explicit GPImpl(GPOptions options);
+  explicit GPImpl(GPOptions given);
 
   /// The marginal normal of each output at each row of x [..., inputs].
   Distribution forward(const Tensor& x);

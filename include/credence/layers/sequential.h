@@ -26,6 +26,7 @@ class SequentialImpl : public BuiltIn<SequentialImpl, Layer> {
   [[nodiscard]] int64_t row_count() const { return row_count_; }
 
   /// Each tensor once, even if its layer is used twice.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the base method is not virtual
   [[nodiscard]] std::vector<Tensor> parameters(bool recurse = true) const;
 
   [[nodiscard]] size_t size() const { return stages_.size(); }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
 
@@ -132,7 +133,7 @@ class Layouts {
     const int64_t lanes = simd::lanes(real_type(graph_.of(node.result()).dtype));
     int64_t length = 1;
     for (const int64_t dim : contiguous_run(node, inner)) length *= node.sizes()[dim];
-    const auto vectors = static_cast<double>((length + lanes - 1) / lanes);
+    const double vectors = std::ceil(static_cast<double>(length) / static_cast<double>(lanes));
     const bool in_registers = node.kind == Kind::kSolve || matmul_right_operand(node, inner);
     // Tiles cut a long row into pieces of about four vectors, so more length than that gains nothing.
     const double overhead = (kRowCost + (node.reduces(inner) ? kAcrossLanesCost : 0)) * std::max(vectors / 4, 1.0);

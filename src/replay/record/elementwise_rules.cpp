@@ -46,7 +46,7 @@ Term negation(const Operation& o) {
 }
 
 Term power(const Operation& o) {
-  const Term x = o["self"];
+  Term x = o["self"];
   const double exponent = o.number("exponent", 0);
   if (exponent == 1) return x;
   if (exponent == 2) return x * x;
