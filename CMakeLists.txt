@@ -13,6 +13,7 @@ find_package(OpenMP REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy 1.3 REQUIRED)
 find_package(indicators REQUIRED)
+find_path(BOOST_MATH_INCLUDE_DIR boost/math/special_functions/gamma.hpp REQUIRED)
 
 credence_precompile_torch()
 
@@ -34,6 +35,7 @@ credence_sources(credence src/core src/replay src/math src/bijectors src/distrib
                  src/means layers src/model src/training src/prediction)
 target_compile_features(credence PUBLIC cxx_std_20)
 target_include_directories(credence PUBLIC include PRIVATE src)
+target_include_directories(credence SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 target_link_libraries(credence PUBLIC torch fmt::fmt PRIVATE hwy::hwy indicators::indicators)
 
 # PyTorch has deprecated TorchScript, so nothing else depends on it.

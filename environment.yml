@@ -12,6 +12,7 @@ dependencies:
   - pkg-config
   - fmt=12
   - libhwy=1.4
+  - libboost-headers=1.91
   - indicators=2.3
   - nlohmann_json=3.12
   - libarrow=25=*cpu

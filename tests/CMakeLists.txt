@@ -6,6 +6,13 @@ credence_sources(test_support support)
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_support PUBLIC credence hwy::hwy GTest::gmock_main)
 
+# The table of distributions, which the benchmarks use too.
+add_library(catalogue STATIC)
+credence_sources(catalogue catalogue)
+set_target_properties(catalogue PROPERTIES UNITY_BUILD OFF)
+target_include_directories(catalogue PUBLIC .)
+target_link_libraries(catalogue PUBLIC credence PRIVATE nlohmann_json::nlohmann_json)
+
 # One binary for each folder, so that a change rebuilds and runs little.
 function(credence_tests part)
   add_executable(${part}_tests)
@@ -16,7 +23,8 @@ endfunction()
 
 credence_tests(core)
 credence_tests(replay)
-credence_tests(distributions nlohmann_json::nlohmann_json)
+credence_tests(bijectors)
+credence_tests(distributions catalogue)
 credence_tests(layers)
 credence_tests(training)
 

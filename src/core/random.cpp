@@ -29,11 +29,14 @@ Tensor normal_noise(const Tensor& like, const Generator& generator) {
 
 Tensor uniform_noise(const Tensor& like, const Generator& generator) {
   if (noise_source != nullptr) return noise_source->draw(NoiseSource::Kind::kUniform, like);
-  if (!generator) return at::rand_like(like, at::MemoryFormat::Contiguous);
-  return at::rand(like.sizes(), generator, like.options());
+  return replay::uniform_like(like, generator);
 }
 
 NoiseSource::NoiseSource() : previous_(std::exchange(noise_source, this)) {}
+
+void NoiseSource::note_other_draw() {
+  if (noise_source != nullptr) noise_source->draw(Kind::kOther, {});
+}
 
 NoiseSource::~NoiseSource() { noise_source = previous_; }
 

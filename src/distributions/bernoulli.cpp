@@ -7,7 +7,8 @@
 
 namespace credence::dist {
 
-Bernoulli::Bernoulli(const Operand& logits, Validate validate) : Family("Bernoulli", unify("Bernoulli", {logits})) {
+Bernoulli::Bernoulli(const Operand& logits, Validate validate)
+    : Family(logits.tensor().sizes().vec(), {}, unify("Bernoulli", {logits})) {
   if (validate == Validate::kNo) return;
   require_all(this->logits().isnan().logical_not(), "Bernoulli", "logits", this->logits(), "it must be a number");
 }

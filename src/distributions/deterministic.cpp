@@ -4,7 +4,8 @@
 
 namespace credence::dist {
 
-Deterministic::Deterministic(const Operand& loc) : Family("Deterministic", unify("Deterministic", {loc})) {}
+Deterministic::Deterministic(const Operand& loc)
+    : Family(loc.tensor().sizes().vec(), {}, unify("Deterministic", {loc})) {}
 
 Tensor Deterministic::mean() const { return loc(); }
 Tensor Deterministic::variance() const { return at::zeros_like(loc()); }

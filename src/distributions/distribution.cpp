@@ -9,16 +9,6 @@
 namespace credence {
 namespace {
 
-Shape common_batch(std::string_view name, const std::vector<Tensor>& parameters) {
-  Shape batch;
-  for (const Tensor& parameter : parameters) {
-    const auto next = broadcast_shapes(batch, parameter.sizes());
-    if (!next) refuse("{}: parameters of shapes {} and {} do not broadcast", name, batch, parameter.sizes());
-    batch = *next;
-  }
-  return batch;
-}
-
 void check_sample_shape(const Family& family, at::IntArrayRef shape) {
   if (std::ranges::all_of(shape, [](int64_t size) { return size >= 0; })) return;
   refuse("{}.sample: shape is {}; no size may be negative", family.name(), shape);
@@ -31,8 +21,9 @@ Family::Family(Shape batch_shape, Shape event_shape, std::vector<Tensor> paramet
   require(!parameters_.empty(), "a distribution needs at least one parameter tensor, which sets its dtype and device");
 }
 
-Family::Family(std::string_view name, std::vector<Tensor> parameters) : Family({}, {}, std::move(parameters)) {
-  batch_shape_ = common_batch(name, parameters_);
+void Family::replace(Shape batch_shape, std::vector<Tensor> parameters) {
+  batch_shape_ = std::move(batch_shape);
+  parameters_ = std::move(parameters);
 }
 
 bool Family::requires_grad() const { return std::ranges::any_of(parameters_, &Tensor::requires_grad); }
@@ -80,6 +71,18 @@ Tensor Family::summed_log_density(const Tensor& value, int64_t dims) const {
 Tensor Family::cdf(const Operand& value) const {
   return event_shape_.empty() ? probability_below(checked("cdf", value)) : marginals().cdf(value);
 }
+
+Tensor Family::log_cdf(const Operand& value) const {
+  return event_shape_.empty() ? log_below(checked("log_cdf", value)) : marginals().log_cdf(value);
+}
+
+Tensor Family::log_survival(const Operand& value) const {
+  return event_shape_.empty() ? log_above(checked("log_survival", value)) : marginals().log_survival(value);
+}
+
+Tensor Family::log_above(const Tensor& value) const { return math::log1m_exp(log_below(value)); }
+
+Tensor Family::probability_below(const Tensor& value) const { return log_below(value).exp(); }
 
 Tensor Family::quantile(const Operand& probability) const {
   if (!event_shape_.empty()) return marginals().quantile(probability);

@@ -11,6 +11,13 @@ Tensor softplus(const Tensor& x) { return at::softplus(x, 1, 40); }
 
 Tensor inverse_softplus(const Tensor& y) { return y + at::log(-at::expm1(-y)); }
 
+Tensor log1m_exp(const Tensor& x) {
+  // Each branch sees only its own side, so that the other adds no NaN to the gradient.
+  const Tensor near_zero = x > -std::numbers::ln2;
+  return at::where(near_zero, at::log(-at::expm1(at::where(near_zero, x, -1))),
+                   at::log1p(-at::exp(at::where(near_zero, -1, x))));
+}
+
 Tensor log_sum_exp(const Tensor& x, int64_t dim) {
   // A finite shift keeps infinities from meeting in a subtraction.
   const double limit =

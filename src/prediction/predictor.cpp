@@ -52,7 +52,7 @@ Predictor::Predictor(Sequential model, const Tensor& example, int64_t samples, s
   size_t leaf = 0;
   NoiseFunction watcher([&](NoiseSource::Kind, const Tensor& like) {
     if (!first_random_leaf_) first_random_leaf_ = leaf;
-    return at::full_like(like, 0.5);
+    return like.defined() ? at::full_like(like, 0.5) : like;
   });
   const Distribution output = model_->run(example, [&](size_t index, Activation&) { leaf = index; });
   is_density_ = output.batch_shape().empty();
@@ -77,6 +77,7 @@ Distribution Predictor::components(const Tensor& x) {
   Pass pass(Pass::Purpose::kPredict);
   size_t asked = 0;
   NoiseFunction fixed([&](NoiseSource::Kind kind, const Tensor& like) {
+    if (kind == NoiseSource::Kind::kOther) return like;
     require(like.dim() > 0 && like.sizes().front() % samples_ == 0,
             "it draws noise of shape {}; to predict, the first dimension of every draw must be the rows", like.sizes());
     if (asked == draws_.size()) draws_.push_back(stratified_noise(kind, like, samples_, generator_));

@@ -6,10 +6,25 @@
 
 #include <mutex>
 
+#include "replay/noise.h"
 #include "replay/record/interception.h"
 #include "replay/record/recorder.h"
 
 namespace credence::replay {
+
+namespace {
+
+bool has_noise_kernel(const Tensor& like) { return like.is_cpu() && is_real(like.scalar_type()) && like.numel() > 0; }
+
+Tensor noise_like(const Tensor& like, const Generator& generator, bool uniform) {
+  const Unrecorded unrecorded;
+  Tensor noise = at::empty(like.sizes(), at::dtype(like.dtype()));
+  if (Recorder* recorder = Interception::recorder()) recorder->noise(noise, resolve(generator), uniform);
+  fill_noise(like.scalar_type(), noise.data_ptr(), noise.numel(), uniform, generator);
+  return noise;
+}
+
+}  // namespace
 
 bool holds(const Tensor& condition) {
   require(condition.scalar_type() == at::kBool, "holds: condition has dtype {}; it must be boolean",
@@ -33,14 +48,16 @@ uint64_t draw_seed(const Generator& generator) {
 
 Tensor normal_like(const Tensor& like, const Generator& generator) {
   if (torch::jit::tracer::isTracing()) return at::randn_like(like, at::MemoryFormat::Contiguous);
-  if (!like.is_cpu() || !is_real(like.scalar_type()) || like.numel() == 0) {
-    return at::randn(like.sizes(), generator, like.options());
-  }
-  const Unrecorded unrecorded;
-  Tensor noise = at::empty(like.sizes(), at::dtype(like.dtype()));
-  if (Recorder* recorder = Interception::recorder()) recorder->noise(noise, resolve(generator));
-  simd::fill_normal(real_type(like.scalar_type()), noise.data_ptr(), noise.numel(), draw_seed(generator));
-  return noise;
+  return has_noise_kernel(like) ? noise_like(like, generator, false)
+                                : at::randn(like.sizes(), generator, like.options());
+}
+
+Tensor uniform_like(const Tensor& like, const Generator& generator) {
+  const bool is_traced = torch::jit::tracer::isTracing();
+  if (!is_traced && has_noise_kernel(like)) return noise_like(like, generator, true);
+  const Tensor noise =
+      is_traced ? at::rand_like(like, at::MemoryFormat::Contiguous) : at::rand(like.sizes(), generator, like.options());
+  return noise.clamp_min(like.scalar_type() == at::kDouble ? 0x1p-54 : 0x1p-25);
 }
 
 }  // namespace credence::replay

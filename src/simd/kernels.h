@@ -103,6 +103,9 @@ Kernel scatter_add_kernel(Type type);
 /// Standard normal values that depend on `seed` and `count` alone, whatever the instruction set, up to rounding.
 void fill_normal(Type type, void* out, int64_t count, uint64_t seed);
 
+/// The same for uniform values in (0, 1).
+void fill_uniform(Type type, void* out, int64_t count, uint64_t seed);
+
 bool all_finite(Type type, const void* values, int64_t count);
 
 /// The coefficients of one Adam update.

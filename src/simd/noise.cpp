@@ -33,9 +33,10 @@ HWY_INLINE Vector<T> to_uniform(V bits) {
   return hn::MulAdd(whole, splat(whole, kUnit), splat(whole, kUnit / 2));
 }
 
-/// Box and Muller's transform. Counter i gives elements i and half + i, so the vector width does not matter.
-template <class T>
-void normal(T* out, int64_t count, uint64_t seed) {
+/// Counter i gives elements i and half + i, so the vector width does not matter. Normal pairs come from Box and
+/// Muller's transform.
+template <class T, bool kUniform>
+void noise(T* out, int64_t count, uint64_t seed) {
   using Word = hwy::MakeUnsigned<T>;
   constexpr auto kParity = static_cast<Word>(0x1BD11BDAA9FC1A22 >> (64 - 8 * sizeof(T)));
   const auto low = static_cast<Word>(seed);
@@ -48,21 +49,29 @@ void normal(T* out, int64_t count, uint64_t seed) {
     auto x = hn::Iota(words, static_cast<Word>(i));
     auto y = hn::Set(words, static_cast<Word>(static_cast<uint64_t>(i) >> 32U));
     threefry(x, y, key);
-    const Vector<T> radius = hn::Sqrt(hn::Abs(hn::Mul(hn::Set(d, 2), hn::Log(d, to_uniform<T>(x)))));
-    const Vector<T> angle = hn::Mul(to_uniform<T>(y), splat(radius, 2 * std::numbers::pi));
-    Vector<T> sine;
-    Vector<T> cosine;
-    hn::SinCos(d, angle, sine, cosine);
-    store(hn::Mul(radius, cosine), out + i, true, HWY_MIN(kLanes<T>, half - i));
-    store(hn::Mul(radius, sine), out + half + i, true, HWY_MIN(kLanes<T>, count - half - i));
+    Vector<T> first = to_uniform<T>(x);
+    Vector<T> second = to_uniform<T>(y);
+    if constexpr (kUniform) {
+      const Vector<T> below_one = hn::Set(d, 1 - (hwy::Epsilon<T>() / 2));
+      first = hn::Min(first, below_one);
+      second = hn::Min(second, below_one);
+    } else {
+      const Vector<T> radius = hn::Sqrt(hn::Abs(hn::Mul(hn::Set(d, 2), hn::Log(d, first))));
+      hn::SinCos(d, hn::Mul(second, splat(radius, 2 * std::numbers::pi)), second, first);
+      first = hn::Mul(first, radius);
+      second = hn::Mul(second, radius);
+    }
+    store(first, out + i, true, HWY_MIN(kLanes<T>, half - i));
+    store(second, out + half + i, true, HWY_MIN(kLanes<T>, count - half - i));
   }
 }
 
 }  // namespace
 
-void run_normal(Type type, void* out, int64_t count, uint64_t seed) {
-  if (type == Type::kFloat) return normal(static_cast<float*>(out), count, seed);
-  normal(static_cast<double*>(out), count, seed);
+void run_noise(Type type, void* out, int64_t count, uint64_t seed, bool uniform) {
+  if (type == Type::kFloat)
+    return (uniform ? noise<float, true> : noise<float, false>)(static_cast<float*>(out), count, seed);
+  (uniform ? noise<double, true> : noise<double, false>)(static_cast<double*>(out), count, seed);
 }
 
 }  // namespace credence::simd::HWY_NAMESPACE
@@ -71,10 +80,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace credence::simd {
 
-HWY_EXPORT(run_normal);
+HWY_EXPORT(run_noise);
 
 void fill_normal(Type type, void* out, int64_t count, uint64_t seed) {
-  HWY_DYNAMIC_DISPATCH(run_normal)(type, out, count, seed);
+  HWY_DYNAMIC_DISPATCH(run_noise)(type, out, count, seed, false);
+}
+
+void fill_uniform(Type type, void* out, int64_t count, uint64_t seed) {
+  HWY_DYNAMIC_DISPATCH(run_noise)(type, out, count, seed, true);
 }
 
 }  // namespace credence::simd

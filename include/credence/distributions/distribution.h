@@ -1,6 +1,7 @@
 #pragma once
 
 #include <credence/core/operand.h>
+#include <credence/distributions/support.h>
 
 #include <functional>
 #include <memory>
@@ -41,8 +42,13 @@ class Family {
   [[nodiscard]] Tensor log_prob(const Operand& value) const;
   /// Of each element of the event on its own, as are quantile(), variance() and stddev().
   [[nodiscard]] Tensor cdf(const Operand& value) const;
+  [[nodiscard]] Tensor log_cdf(const Operand& value) const;
+  /// log P(X > value).
+  [[nodiscard]] Tensor log_survival(const Operand& value) const;
+  /// The least value at which the cdf reaches `probability`.
   [[nodiscard]] Tensor quantile(const Operand& probability) const;
 
+  [[nodiscard]] virtual Support support() const { lacks("support"); }
   [[nodiscard]] virtual Tensor mean() const { lacks("mean"); }
   [[nodiscard]] virtual Tensor variance() const { lacks("variance"); }
   [[nodiscard]] virtual Tensor stddev() const;
@@ -65,15 +71,18 @@ class Family {
 
  protected:
   Family(Shape batch_shape, Shape event_shape, std::vector<Tensor> parameters);
-  /// For scalar events: the batch shape is what the parameters broadcast to.
-  Family(std::string_view name, std::vector<Tensor> parameters);
+  void replace(Shape batch_shape, std::vector<Tensor> parameters);
 
   // The formulas. Their arguments have been checked and converted.
   [[nodiscard]] virtual Tensor draw(at::IntArrayRef shape, const Generator& generator) const = 0;
   [[nodiscard]] virtual Draw draw_with_density(at::IntArrayRef shape, const Generator& generator) const;
   [[nodiscard]] virtual Tensor log_density(const Tensor& value) const = 0;
-  [[nodiscard]] virtual Tensor probability_below(const Tensor& /*value*/) const { lacks("cdf"); }
-  [[nodiscard]] virtual Tensor value_at(const Tensor& /*probability*/) const { lacks("quantile"); }
+  // For scalar events, at any real value, infinities included. The others have defaults in terms of log_below(); that
+  // of value_at() is a search, which is exact but slow.
+  [[nodiscard]] virtual Tensor log_below(const Tensor& /*value*/) const { lacks("cdf"); }
+  [[nodiscard]] virtual Tensor log_above(const Tensor& value) const;
+  [[nodiscard]] virtual Tensor probability_below(const Tensor& value) const;
+  [[nodiscard]] virtual Tensor value_at(const Tensor& probability) const;
 
   [[noreturn]] void lacks(std::string_view method) const;
 
@@ -121,6 +130,9 @@ class Distribution {
   [[nodiscard]] Tensor log_prob(const Operand& value) const { return family_->log_prob(value); }
   [[nodiscard]] Tensor cdf(const Operand& value) const { return family_->cdf(value); }
   [[nodiscard]] Tensor quantile(const Operand& probability) const { return family_->quantile(probability); }
+  [[nodiscard]] Tensor log_cdf(const Operand& value) const { return family_->log_cdf(value); }
+  [[nodiscard]] Tensor log_survival(const Operand& value) const { return family_->log_survival(value); }
+  [[nodiscard]] Support support() const { return family_->support(); }
   [[nodiscard]] Tensor mean() const { return family_->mean(); }
   [[nodiscard]] Tensor variance() const { return family_->variance(); }
   [[nodiscard]] Tensor stddev() const { return family_->stddev(); }

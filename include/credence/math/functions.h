@@ -12,6 +12,9 @@ inline constexpr double kLogTwoPi = 1.8378770664093454836;
 Tensor softplus(const Tensor& x);
 Tensor inverse_softplus(const Tensor& y);
 
+/// log(1 - exp(x)) for x <= 0, to full precision at both ends.
+Tensor log1m_exp(const Tensor& x);
+
 /// log(sum(exp(x))) along `dim`. Unlike ATen's, its gradient reuses the exponentials.
 Tensor log_sum_exp(const Tensor& x, int64_t dim);
 

@@ -12,6 +12,9 @@ bool holds(const Tensor& condition);
 /// Standard normal noise with the shape, dtype and device of `like`, whose values are not read.
 Tensor normal_like(const Tensor& like, const Generator& generator = {});
 
+/// The same for uniform noise in (0, 1).
+Tensor uniform_like(const Tensor& like, const Generator& generator = {});
+
 /// 64 random bits, to seed another generator. A recording does not see this.
 uint64_t draw_seed(const Generator& generator = {});
 

@@ -1,10 +1,10 @@
 #include "replay/execute/call.h"
 
 #include <ATen/ATen.h>
-#include <credence/replay/primitives.h>
 
 #include "replay/execute/loop_nest.h"
 #include "replay/graph/library_call.h"
+#include "replay/noise.h"
 
 namespace credence::replay {
 namespace {
@@ -38,11 +38,11 @@ std::function<bool()> host_function(const Graph& graph, const Node& node, std::s
   }
   const at::ScalarType dtype = graph.of(node.operands.front()).dtype;
   if (node.kind == Kind::kNoise) {
-    return
-        [type = real_type(dtype), out = first_element(0), count = node.result().numel(), generator = node.generator] {
-          simd::fill_normal(type, out, count, draw_seed(generator));
-          return true;
-        };
+    return [dtype, out = first_element(0), count = node.result().numel(), uniform = node.uniform,
+            generator = node.generator] {
+      fill_noise(dtype, out, count, uniform, generator);
+      return true;
+    };
   }
   if (dtype == at::kLong) return range_check<int64_t>(node, first_element(0));
   return dtype == at::kFloat ? range_check<float>(node, first_element(0)) : range_check<double>(node, first_element(0));

@@ -61,6 +61,7 @@ struct Node {
   simd::Fold fold{};
   bool upper = false;
   bool unit_diagonal = false;
+  bool uniform = false;  // of noise, which is otherwise normal
   double low = 0;
   double high = 0;
   std::optional<Ordering> triangle{};

@@ -147,11 +147,12 @@ void Recorder::record_library_call(const c10::OperatorHandle& op, Values argumen
   recording_.graph.nodes.push_back(std::move(node));
 }
 
-void Recorder::noise(const Tensor& noise, const at::Generator& generator) {
+void Recorder::noise(const Tensor& noise, const at::Generator& generator, bool uniform) {
   if (has_given_up()) return;
   recording_.start.track(generator);
   const View view = tensors_.overwrite(noise, noise.scalar_type());
-  recording_.graph.nodes.push_back({.kind = Kind::kNoise, .operands = {view}, .generator = generator});
+  recording_.graph.nodes.push_back(
+      {.kind = Kind::kNoise, .operands = {view}, .uniform = uniform, .generator = generator});
 }
 
 void Recorder::branch(const Tensor& condition, bool answer) {

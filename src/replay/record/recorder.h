@@ -26,7 +26,7 @@ class Recorder {
   void after(const c10::OperatorHandle& op, Values arguments, Values returned);
 
   /// Called before `generator` is used to fill the fresh tensor `noise`.
-  void noise(const Tensor& noise, const at::Generator& generator);
+  void noise(const Tensor& noise, const at::Generator& generator, bool uniform);
   /// The step branched on whether all of `condition` is true.
   void branch(const Tensor& condition, bool answer);
 

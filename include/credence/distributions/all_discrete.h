@@ -1,0 +1,5 @@
+#pragma once
+
+#include <credence/distributions/bernoulli.h>
+#include <credence/distributions/categorical.h>
+#include <credence/distributions/deterministic.h>
