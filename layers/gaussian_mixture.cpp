@@ -23,18 +23,26 @@ void GaussianMixtureImpl::reset() {
   floor_ = register_buffer("floor", at::empty({0}));
 }
 
-void GaussianMixtureImpl::build(const Tensor& points) {
+void GaussianMixtureImpl::build(const Tensor& points, const Tensor& all_points) {
   require(points.dim() == 2 && points.numel() > 0,
           "GaussianMixture: the data have shape {}; they must be [rows, columns]", points.sizes());
   const at::NoGradGuard no_grad;
   const int64_t count = options.components();
-  const auto [centres, labels] = math::k_means(points, count, seed_);
-  const Tensor spread = math::column_spread(points);
-  const Tensor squares = (points - centres.index_select(0, labels)).square();
+  const Tensor centres = math::k_means(points, count, seed_);
+  // Sizes come from all rows, since one outlier that a narrow component has not seen would dominate the loss.
+  const Tensor spread = math::column_spread(all_points).to(points.options());
+  Tensor members = at::zeros({count}, points.options());
+  Tensor squares = at::zeros_like(centres);
+  for (const Tensor& block : all_points.split(4096)) {
+    const Tensor rows = block.to(points.options());
+    const Tensor labels = math::nearest((rows - points.mean(0)) / spread, (centres - points.mean(0)) / spread);
+    members += labels.bincount({}, count);
+    squares.index_add_(0, labels, (rows - centres.index_select(0, labels)).square());
+  }
   // Each cluster gets one more point, of the average kind, so that small ones start neither empty nor sharp.
-  const Tensor members = labels.bincount({}, count).to(points.dtype()) + 1;
-  const Tensor typical = at::maximum(squares.mean(0), (0.01 * spread).square());
-  const Tensor variance = typical.repeat({count, 1}).index_add(0, labels, squares) / members.unsqueeze(1);
+  const Tensor typical = at::maximum(squares.sum(0) / members.sum(), (0.01 * spread).square());
+  members += 1;
+  const Tensor variance = (squares + typical) / members.unsqueeze(1);
 
   logits.initialize_if_empty((members / members.sum()).log());
   loc.initialize_if_empty(centres);
@@ -45,8 +53,9 @@ void GaussianMixtureImpl::build(const Tensor& points) {
 
 Distribution GaussianMixtureImpl::forward(const Tensor& x) {
   if (floor_.numel() == 0) {
-    const Tensor& targets = Pass::current().targets;
-    build(as_real(!targets.defined() ? x : targets.dim() == 1 ? targets.unsqueeze(1) : targets));
+    const Pass& pass = Pass::current();
+    const auto as_rows = [&](const Tensor& given) { return as_real(!given.defined() ? x : given.dim() == 1 ? given.unsqueeze(1) : given); };
+    build(as_rows(pass.targets), as_rows(pass.all_targets));
   }
   return distribution();
 }

@@ -29,6 +29,7 @@ void GPImpl::reset() {
   inducing_points = declare("inducing_points");
   q_mu = declare("q_mu");
   q_sqrt = declare("q_sqrt");
+  offset_ = register_buffer("offset", at::empty({0}));
   jitter_scale_ = register_buffer("jitter_scale", at::ones({}));
 }
 
@@ -44,11 +45,15 @@ void GPImpl::build(const Tensor& x) {
   const int64_t count = options.inducing().value_or(std::min<int64_t>(100, x.size(0)));
   mean->build(x, outputs, is_hidden);
   double variance = 1;
+  offset_.set_data(at::zeros({outputs}, x.options()));
   if (pass.targets.defined() && pass.targets.numel() == x.size(0) * outputs) {
-    variance = (pass.targets.reshape({-1, outputs}) - mean->forward(x)).to(at::kDouble).square().mean().item<double>();
+    const Tensor targets = pass.targets.reshape({-1, outputs}).to(x.dtype());
+    // To reach a level far from zero the kernel would need so much variance that it could not resolve the detail.
+    if (options.mean() == nullptr) offset_.copy_(at::where(targets.mean(0).abs() > 2 * targets.std(0, false), targets.mean(0), 0));
+    variance = (targets - mean->forward(x) - offset_).to(at::kDouble).square().mean().item<double>();
   }
   kernel->build(x, variance > 0 ? variance : 1);
-  inducing_points.initialize_if_empty(given.defined() ? given.to(x.options()) : math::k_means(x, count, seed_).centres);
+  inducing_points.initialize_if_empty(given.defined() ? given.to(x.options()) : math::k_means(x, count, seed_));
 
   const int64_t inducing = inducing_points.raw().size(0);
   jitter_scale_.set_data(at::pow(100, (kernel->diagonal(x).mean().log10() / 2).round()));
@@ -76,7 +81,7 @@ Distribution GPImpl::forward(const Tensor& x) {
   const Tensor b = q_sqrt.value().tril().mT().matmul(a);                                          // [P, M, N]
   // Rounding can make the first term negative, and the gradient of a standard deviation needs it positive.
   const Tensor unexplained = (kernel->diagonal(rows) - (a * a).sum(0)).clamp_min(1e-30);
-  Tensor loc = q_mu.value().t().mm(a).t() + mean->forward(rows);
+  Tensor loc = q_mu.value().t().mm(a).t() + (mean->forward(rows) + offset_);
   Tensor scale = (unexplained + (b * b).sum(1)).sqrt().t();
   // With a zero mean, a new layer would give the next one almost a single point to start from. What it will give
   // after training is more like its prior.

@@ -65,7 +65,7 @@ Distribution SequentialImpl::run(const Tensor& x, const std::function<void(size_
   const std::vector<const Stage*> chain = leaves();
   require(!chain.empty(), "Sequential: it has no layers");
   require(x.defined(), "Sequential: x is an undefined tensor");
-  Activation activation = x;
+  Activation activation = x.clone();  // a layer may work in place
   for (size_t i = 0; i < chain.size(); ++i) {
     const auto here = [&] { return label_within(*this, *chain[i]); };
     try {

@@ -43,6 +43,7 @@
 #include <credence/prediction/predict.h>
 #include <credence/replay/primitives.h>
 #include <credence/replay/step.h>
+#include <credence/training/compile.h>
 #include <credence/training/fit.h>
 #include <credence/training/loss.h>
 #include <credence/training/summary.h>

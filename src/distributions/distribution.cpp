@@ -9,6 +9,14 @@
 namespace credence {
 namespace {
 
+/// Values of the batch's shape stand for events of one element, as targets do in fit. Broadcasting would pair each
+/// with every member of the batch.
+Operand with_event(const Family& family, const Operand& value) {
+  if (value.is_number() || family.event_shape() != Shape{1} || !value.tensor().defined()) return value;
+  const Tensor tensor = value.tensor();
+  return tensor.dim() == 1 && tensor.sizes() == at::IntArrayRef(family.batch_shape()) ? tensor.unsqueeze(-1) : tensor;
+}
+
 void check_sample_shape(const Family& family, at::IntArrayRef shape) {
   if (std::ranges::all_of(shape, [](int64_t size) { return size >= 0; })) return;
   refuse("{}.sample: shape is {}; no size may be negative", family.name(), shape);
@@ -62,22 +70,22 @@ Draw Family::draw_with_density(at::IntArrayRef shape, const Generator& generator
   return {value, log_prob(value)};
 }
 
-Tensor Family::log_prob(const Operand& value) const { return log_density(checked("log_prob", value)); }
+Tensor Family::log_prob(const Operand& value) const { return log_density(checked("log_prob", with_event(*this, value))); }
 
 Tensor Family::summed_log_density(const Tensor& value, int64_t dims) const {
   return math::sum_last(log_density(value), dims);
 }
 
 Tensor Family::cdf(const Operand& value) const {
-  return event_shape_.empty() ? probability_below(checked("cdf", value)) : marginals().cdf(value);
+  return event_shape_.empty() ? probability_below(checked("cdf", value)) : marginals().cdf(with_event(*this, value));
 }
 
 Tensor Family::log_cdf(const Operand& value) const {
-  return event_shape_.empty() ? log_below(checked("log_cdf", value)) : marginals().log_cdf(value);
+  return event_shape_.empty() ? log_below(checked("log_cdf", value)) : marginals().log_cdf(with_event(*this, value));
 }
 
 Tensor Family::log_survival(const Operand& value) const {
-  return event_shape_.empty() ? log_above(checked("log_survival", value)) : marginals().log_survival(value);
+  return event_shape_.empty() ? log_above(checked("log_survival", value)) : marginals().log_survival(with_event(*this, value));
 }
 
 Tensor Family::log_above(const Tensor& value) const { return math::log1m_exp(log_below(value)); }

@@ -48,6 +48,27 @@ def sample(self, x: Tensor, n: int) -> Tensor:
     return self._draw(x.expand([n] + x.shape).flatten(0, 1)).unflatten(0, [n, x.size(0)])
 )";
 
+/// Each node's kind, with its value if it is a constant that could be a size.
+std::vector<std::pair<c10::Symbol, std::optional<int64_t>>> outline(const jit::Graph& graph) {
+  std::vector<std::pair<c10::Symbol, std::optional<int64_t>>> nodes;
+  for (const jit::Node* node : graph.nodes()) {
+    const bool is_int = node->kind() == jit::prim::Constant && node->hasAttribute(jit::attr::value) &&
+                        node->kindOf(jit::attr::value) == jit::AttributeKind::i;
+    nodes.emplace_back(node->kind(), is_int ? std::optional(node->i(jit::attr::value)) : std::nullopt);
+  }
+  return nodes;
+}
+
+/// Running a trace at a size that it has frozen can corrupt memory, so two traces are compared first.
+void refuse_frozen_rows(const jit::Graph& graph, const jit::Graph& at_other_size) {
+  const auto first = outline(graph);
+  const auto second = outline(at_other_size);
+  const auto kind = [](const auto& node) { return node.first; };
+  require(first == second || !std::ranges::equal(first, second, {}, kind, kind),
+          "a layer reads the number of rows into C++, and the trace would keep it as a constant. A recurrent layer does "
+          "so unless it is given a first state made from its input, as with zeros_like");
+}
+
 class Exporter {
  public:
   Exporter(const Sequential& model, const Tensor& x, const ExportOptions& options)
@@ -105,13 +126,24 @@ class Exporter {
     }
   }
 
-  void add_traced(const std::string& name, const std::vector<Tensor>& inputs,
-                  const std::function<c10::IValue(const jit::Stack&)>& body) {
-    const auto traced = jit::tracer::trace(
-        jit::Stack(inputs.begin(), inputs.end()), [&](const jit::Stack& in) { return jit::Stack{body(in)}; },
-        [](const at::Tensor&) { return std::string(); }, /*strict=*/false, /*force_outplace=*/false, &module_);
+  using Body = std::function<c10::IValue(const jit::Stack&)>;
+
+  std::shared_ptr<jit::Graph> trace(const std::vector<Tensor>& inputs, const Body& body) {
+    const auto no_name = [](const at::Tensor&) { return std::string(); };
+    const auto run = [&](const jit::Stack& in) { return jit::Stack{body(in)}; };
+    return jit::tracer::trace(jit::Stack(inputs.begin(), inputs.end()), run, no_name, /*strict=*/false, /*force_outplace=*/false, &module_).first->graph;
+  }
+
+  void add_traced(const std::string& name, std::vector<Tensor> inputs, const Body& body) {
+    const std::shared_ptr<jit::Graph> graph = trace(inputs, body);
+    for (const jit::Node* node : graph->nodes()) {
+      require(!std::string_view(node->kind().toQualString()).starts_with("credence::"),
+              "the model uses a special function or a sampler that LibTorch lacks, such as a gamma draw");
+    }
+    for (Tensor& input : inputs) input = rows_like(input, 4);
+    refuse_frozen_rows(*graph, *trace(inputs, body));
     const c10::QualifiedName method(*module_.type()->name(), name);
-    module_.type()->addMethod(module_._ivalue()->compilation_unit()->create_function(method, traced.first->graph));
+    module_.type()->addMethod(module_._ivalue()->compilation_unit()->create_function(method, graph));
   }
 
   void check(const Tensor& x) {
@@ -160,7 +192,7 @@ void save_whole(const jit::Module& module, const std::filesystem::path& path) {
 void ExportFunction::operator()(const Sequential& model, const Tensor& x, const std::filesystem::path& path,
                                 const ExportOptions& options) const {
   require(options.samples() > 0, "export_torchscript: samples is {}; it must be positive", options.samples());
-  check_data("export_torchscript", "x", x);
+  check_data("export_torchscript", "x", x, *model);
   require_built("export_torchscript", model);
   const c10::InferenceMode traceable(false);
   const at::NoGradGuard no_grad;

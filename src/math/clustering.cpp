@@ -5,11 +5,15 @@
 namespace credence::math {
 
 Tensor column_spread(const Tensor& points) {
-  const Tensor spread = points.to(at::kDouble).std(0, /*unbiased=*/false).to(points.dtype());
+  const Tensor spread = points.std(0, /*unbiased=*/false);
   return at::where(points.amax(0) > points.amin(0), spread, 1);
 }
 
-Clusters k_means(const Tensor& points, int64_t count, uint64_t seed) {
+Tensor nearest(const Tensor& points, const Tensor& centres) {
+  return at::addmm(centres.square().sum(1), points, centres.t(), 1, -2).argmin(1);
+}
+
+Tensor k_means(const Tensor& points, int64_t count, uint64_t seed) {
   constexpr int kRounds = 10;
   const at::Generator generator = make_generator(seed);
   const Tensor data = points.detach().to(at::kCPU, at::kDouble);
@@ -28,13 +32,12 @@ Clusters k_means(const Tensor& points, int64_t count, uint64_t seed) {
     gap = k == 0 ? distance : at::minimum(gap, distance);
   }
 
-  Tensor labels;
   for (int round = 0; round < kRounds; ++round) {
-    labels = at::addmm(centres.square().sum(1), x, centres.t(), 1, -2).argmin(1);
+    const Tensor labels = nearest(x, centres);
     const Tensor members = labels.bincount({}, count).unsqueeze(1);
     centres = at::where(members > 0, at::zeros_like(centres).index_add_(0, labels, x) / members, centres);
   }
-  return {(centres * spread + mean).to(points.options()), labels.to(points.device())};
+  return (centres * spread + mean).to(points.options());
 }
 
 }  // namespace credence::math

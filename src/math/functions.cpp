@@ -46,7 +46,7 @@ Tensor unsqueeze_back(Tensor x, int64_t count) {
 }
 
 Tensor repeat_rows(const Tensor& x, int64_t copies) {
-  return copies == 1 || !x.defined() ? x : expand_front(x, {copies}).flatten(0, 1);
+  return copies == 1 || !x.defined() ? x : expand_front(x, {copies}).flatten(0, 1).contiguous();
 }
 
 }  // namespace credence::math

@@ -5,6 +5,7 @@
 #include <credence/parameters/modules.h>
 
 #include <algorithm>
+#include <list>
 
 #include "model/data.h"
 #include "model/evaluation_mode.h"
@@ -15,11 +16,11 @@ namespace {
 /// Starting values come from at most this many rows, so that building takes no longer on more data.
 constexpr int64_t kBuildRows = 2048;
 
-/// Gives the model's tensors their former data back, unless dismissed. Building replaces data and never writes to it.
+/// Gives tensors their former data back, unless dismissed. Building replaces data and never writes to it.
 class Rollback {
  public:
-  explicit Rollback(const torch::nn::Module& model) {
-    for (const auto& tensors : {model.parameters(), model.buffers()}) {
+  explicit Rollback(const std::vector<Tensor>& some, const std::vector<Tensor>& more = {}) {
+    for (const auto& tensors : {some, more}) {
       for (const Tensor& tensor : tensors) saved_.emplace_back(tensor, tensor.variable_data());
     }
   }
@@ -70,28 +71,36 @@ size_t first_output_leaf(const SequentialImpl& model) {
 }  // namespace
 
 void SequentialImpl::build(const Tensor& x, const Tensor& y) {
-  check_data("build", "x", x);
-  const int64_t rows = x.size(0);
-  if (y.defined()) {
-    check_data("build", "y", y);
-    require(y.size(0) == rows, "build: x has shape {} and y has shape {}; they must have the same number of rows",
-            x.sizes(), y.sizes());
-  }
-
   const c10::InferenceMode trainable_tensors(false);
   const at::NoGradGuard no_grad;
-  Rollback rollback(*this);
-  adopt_options(*this, x, y);
+  Rollback rollback(parameters(), buffers());
+  if (x.defined()) adopt_options(*this, x, y);
+  check_data("build", "x", x, *this);
+  const int64_t rows = x.size(0);
+  if (y.defined()) {
+    check_data("build", "y", y, *this);
+    require(y.size(0) == rows, "build: x has shape {} and y has shape {}; they must have the same number of rows", x.sizes(), y.sizes());
+  }
+
   const Tensor chosen = choose_rows(rows, make_generator(0));
   const Tensor some_x = input_for_model(*this, x.index_select(0, chosen.to(x.device())));
   const Tensor some_y = y.defined() ? for_model(*this, y.index_select(0, chosen.to(y.device()))) : y;
   {
-    // Neither running statistics nor the caller's generators move.
+    // The caller's generators do not move. Normalisation works as it will in training, on copies of its statistics.
+    const auto normalising = normalising_modules(*this);
     const EvaluationMode evaluation(*this);
+    std::list<Rollback> statistics;
+    for (const auto& module : normalising) {
+      statistics.emplace_back(module->buffers());
+      for (const Tensor& buffer : module->buffers()) buffer.set_data(buffer.clone());
+      module->train(rows > 1);
+    }
     Pass pass(Pass::Purpose::kBuild, make_generator(0, some_x.device()));
     const size_t output_leaf = first_output_leaf(*this);
     const Distribution output = run(some_x, [&](size_t leaf, Activation&) {
-      if (leaf == output_leaf) pass.targets = y.defined() ? some_y : some_x;
+      if (leaf != output_leaf) return;
+      pass.targets = y.defined() ? some_y : some_x;
+      pass.all_targets = y.defined() ? y : x;
     });
     targets_for(output, chosen.size(0), some_x, some_y);
   }

@@ -23,7 +23,7 @@ std::optional<at::TensorOptions> model_options(const torch::nn::Module& model) {
   return std::nullopt;
 }
 
-void check_data(std::string_view caller, std::string_view name, const Tensor& data) {
+void check_data(std::string_view caller, std::string_view name, const Tensor& data, const torch::nn::Module& model) {
   require(data.defined(), "{}: {} is an undefined tensor", caller, name);
   require(data.dim() > 0 && data.numel() > 0, "{}: {} has shape {}; it needs at least one row, and no size of zero",
           caller, name, data.sizes());
@@ -32,6 +32,18 @@ void check_data(std::string_view caller, std::string_view name, const Tensor& da
   // A finite sum clears the data in one pass and without a copy.
   if (data.is_floating_point() && !std::isfinite(data.detach().sum().item<double>()))
     require_finite(caller, name, data);
+  const auto options = model_options(model);
+  constexpr double kMost = std::numeric_limits<float>::max();
+  if (data.scalar_type() == at::kDouble && options && options->dtype() == at::kFloat &&
+      std::max(data.max().item<double>(), -data.min().item<double>()) > kMost) {
+    require_all(data.abs() <= kMost, caller, name, data, "it must fit in float32, the model's dtype");
+  }
+}
+
+std::vector<std::shared_ptr<torch::nn::Module>> normalising_modules(const torch::nn::Module& model) {
+  auto modules = model.modules(/*include_self=*/false);
+  std::erase_if(modules, [](const auto& module) { return !module->is_training() || !module->named_buffers(false).contains("running_mean"); });
+  return modules;
 }
 
 Tensor for_model(const torch::nn::Module& model, const Tensor& data) {
@@ -40,8 +52,9 @@ Tensor for_model(const torch::nn::Module& model, const Tensor& data) {
   return Operand(data).to(data.is_floating_point() ? *options : options->dtype(data.dtype()));
 }
 
-Tensor input_for_model(const torch::nn::Module& model, const Tensor& x) {
-  return for_model(model, x.dim() == 1 && x.is_floating_point() ? x.unsqueeze(1) : x);
+Tensor input_for_model(const SequentialImpl& model, const Tensor& x) {
+  const auto starts_with_ours = [&] { return !model.leaves().empty() && model.leaves().front()->module()->as<Layer>() != nullptr; };
+  return for_model(model, x.dim() == 1 && (x.is_floating_point() || starts_with_ours()) ? x.unsqueeze(1) : x);
 }
 
 Tensor targets_for(const Distribution& output, int64_t rows, const Tensor& x, const Tensor& y) {

@@ -59,7 +59,7 @@ Distribution PredictFunction::operator()(const Sequential& model, const Tensor& 
   require(options.samples() > 0, "predict: samples is {}; it must be positive", options.samples());
   require(options.batch_size().value_or(1) > 0, "predict: batch_size is {}; it must be positive",
           options.batch_size().value_or(1));
-  check_data("predict", "x", x);
+  check_data("predict", "x", x, *model);
   require_built("predict", model);
 
   const at::NoGradGuard no_grad;

@@ -3,12 +3,13 @@
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
 #include <credence/core/random.h>
+#include <credence/distributions/independent.h>
 #include <credence/distributions/mixture_same_family.h>
 #include <credence/math/functions.h>
 #include <credence/parameters/modules.h>
 #include <credence/replay/primitives.h>
 
-#include <algorithm>
+#include "replay/record/interception.h"
 
 namespace credence {
 namespace {
@@ -38,10 +39,10 @@ Activation repeated(const Activation& activation, int64_t copies) {
   return std::get<Distribution>(activation).map_batch(repeat);
 }
 
-bool same_values(const Distribution& a, const Distribution& b) {
-  return std::ranges::equal(a.parameters(), b.parameters(), [](const Tensor& first, const Tensor& second) {
-    return first.sizes() == second.sizes() && at::allclose(first, second, 1e-5, 1e-8, /*equal_nan=*/true);
-  });
+/// All that belongs to a row is one event, as in the loss, so that its elements share a draw in the mixture.
+Distribution one_event_for_each_row(const Distribution& output) {
+  const int64_t loose = std::ssize(output.batch_shape()) - 1;
+  return loose > 0 ? dist::Independent(output, loose) : output;
 }
 
 }  // namespace
@@ -50,10 +51,12 @@ Predictor::Predictor(Sequential model, const Tensor& example, int64_t samples, s
     : model_(std::move(model)) {
   Pass pass(Pass::Purpose::kPredict);
   size_t leaf = 0;
+  const auto note_draw = [&] { first_random_leaf_ = first_random_leaf_.value_or(leaf); };
   NoiseFunction watcher([&](NoiseSource::Kind, const Tensor& like) {
-    if (!first_random_leaf_) first_random_leaf_ = leaf;
+    note_draw();
     return like.defined() ? at::full_like(like, 0.5) : like;
   });
+  const replay::DrawWatcher users_own_draws(note_draw);
   const Distribution output = model_->run(example, [&](size_t index, Activation&) { leaf = index; });
   is_density_ = output.batch_shape().empty();
   shares_draws_ = pass.shares_draws_between_rows();
@@ -61,12 +64,6 @@ Predictor::Predictor(Sequential model, const Tensor& example, int64_t samples, s
     refuse("the model gives {} for {} rows; its batch shape must start with the number of rows", output,
            example.size(0));
   }
-  // A user's module may draw from LibTorch directly. That shows only as a second run that differs.
-  const auto is_ours = [](const NamedModule& named) {
-    return named.module->as<Part>() != nullptr && named.module->as<Part>()->is_pure();
-  };
-  if (!std::ranges::all_of(distinct_modules(*model_), is_ours) && !same_values(output, model_->run(example, {})))
-    first_random_leaf_ = 0;
   if (is_density_) first_random_leaf_.reset();
   if (!first_random_leaf_) return;
   samples_ = samples;
@@ -89,6 +86,7 @@ Distribution Predictor::components(const Tensor& x) {
     input = repeated(input, samples_);
     pass.copies = samples_;
   });
+  output = one_event_for_each_row(output);
   if (!first_random_leaf_) return output;
   return output.map_batch([&](const Tensor& tensor) { return tensor.unflatten(0, {samples_, -1}); });
 }

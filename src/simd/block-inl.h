@@ -35,6 +35,14 @@ struct Block {
     }
   }
 
+  HWY_INLINE void add(const T* from, int64_t row_stride) {
+    CREDENCE_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      CREDENCE_UNROLL
+      for (int v = 0; v < kVectors; ++v) values[r][v] = hn::Add(values[r][v], load(from + r * row_stride + v * kLanes<T>, partial(v), count));
+    }
+  }
+
   HWY_INLINE void write(T* to, int64_t row_stride) const {
     CREDENCE_UNROLL
     for (int r = 0; r < kRows; ++r) {

@@ -8,6 +8,9 @@ HWY_BEFORE_NAMESPACE();
 namespace credence::simd::HWY_NAMESPACE {
 namespace {
 
+/// Terms are summed from zero in stretches, since each one added to a large total loses digits.
+constexpr int64_t kStretch = 512;
+
 enum class Second : uint8_t { kAbsent, kFixed, kVarying };
 
 template <class T, Fold kOp>
@@ -50,22 +53,25 @@ struct OverDepth {
     const T* a_row = static_cast<const T*>(data[1]);
     const T* b_row = static_cast<const T*>(data[kSecond == Second::kAbsent ? 1 : 2]);
     for (int64_t rows = loop.rows; rows > 0; --rows, out += out_step.row, a_row += a_step.row, b_row += b_step.row) {
-      Vector<T> totals[kVectors];
-      CREDENCE_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        totals[v] = resume ? load(out + v * kLanes<T>, kPartial && v == kVectors - 1, count) : identity<T, kOp>();
-      }
       const T* a = a_row;
       const T* b = b_row;
-      for (int64_t k = 0; k < depth; ++k, a += a_step.depth, b += b_step.depth) {
+      for (int64_t done = 0; done < depth; done += kStretch) {
+        Vector<T> totals[kVectors];
+        CREDENCE_UNROLL
+        for (int v = 0; v < kVectors; ++v) totals[v] = identity<T, kOp>();
+        for (int64_t k = HWY_MIN(kStretch, depth - done); k > 0; --k, a += a_step.depth, b += b_step.depth) {
+          CREDENCE_UNROLL
+          for (int v = 0; v < kVectors; ++v) {
+            totals[v] = absorb<T, kOp, kSecond>(totals[v], a, b, col + v * kLanes<T>, kPartial && v == kVectors - 1, count);
+          }
+        }
         CREDENCE_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-          totals[v] =
-              absorb<T, kOp, kSecond>(totals[v], a, b, col + v * kLanes<T>, kPartial && v == kVectors - 1, count);
+          const bool partial = kPartial && v == kVectors - 1;
+          if (resume || done > 0) totals[v] = combine<kOp>(totals[v], load(out + v * kLanes<T>, partial, count));
+          store(totals[v], out + v * kLanes<T>, partial, count);
         }
       }
-      CREDENCE_UNROLL
-      for (int v = 0; v < kVectors; ++v) store(totals[v], out + v * kLanes<T>, kPartial && v == kVectors - 1, count);
     }
   }
 };
@@ -97,6 +103,7 @@ void fold_cols(const Loop& loop, void* const* data, bool accumulate) {
   for (int64_t rows = loop.rows; rows > 0; --rows, out += out_step.row, a_row += a_step.row, b_row += b_step.row) {
     const Vector<T> start = identity<T, kOp>();
     Vector<T> totals[4] = {start, start, start, start};
+    Vector<T> earlier = start;
     const T* a = a_row;
     const T* b = b_row;
     for (int64_t k = 0; k < depth; ++k, a += a_step.depth, b += b_step.depth) {
@@ -107,8 +114,13 @@ void fold_cols(const Loop& loop, void* const* data, bool accumulate) {
       }
       for (; col < whole; col += kStep) totals[0] = absorb<T, kOp, kSecond>(totals[0], a, b, col, false, 0);
       if (rest != 0) totals[1] = absorb<T, kOp, kSecond>(totals[1], a, b, col, true, rest);
+      if (HWY_UNLIKELY(k % kStretch == kStretch - 1)) {
+        CREDENCE_UNROLL
+        for (int v = 0; v < 4; ++v) earlier = combine<kOp>(earlier, totals[v]), totals[v] = start;
+      }
     }
     Vector<T> total = combine<kOp>(combine<kOp>(totals[0], totals[1]), combine<kOp>(totals[2], totals[3]));
+    if (depth >= kStretch) total = combine<kOp>(total, earlier);
     if (accumulate)
       total = combine<kOp>(total, hn::IfThenElse(hn::FirstN(Tag<T>(), 1), hn::Set(Tag<T>(), *out), start));
     *out = across_lanes<T, kOp>(total);

@@ -2,7 +2,7 @@
 #define HWY_TARGET_INCLUDE "simd/map.cpp"
 #include <hwy/foreach_target.h>
 
-#include "simd/math-inl.h"
+#include "simd/special-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace credence::simd::HWY_NAMESPACE {
@@ -27,6 +27,11 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kOp == Map::kLog) return log(a);
   if constexpr (kOp == Map::kLog1p) return log1p(a);
   if constexpr (kOp == Map::kTanh) return tanh(a);
+  if constexpr (kOp == Map::kSin) return sin(a);
+  if constexpr (kOp == Map::kCos) return cos(a);
+  if constexpr (kOp == Map::kAtan) return atan(a);
+  if constexpr (kOp == Map::kLgamma) return lgamma(a);
+  if constexpr (kOp == Map::kDigamma) return digamma(a);
   if constexpr (kOp == Map::kSigmoid) return sigmoid(a);
   if constexpr (kOp == Map::kAdd) return hn::Add(a, b);
   if constexpr (kOp == Map::kSub) return hn::Sub(a, b);

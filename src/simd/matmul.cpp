@@ -39,9 +39,9 @@ struct Slab {
     const int64_t out_step = loop.strides[0].row;
     T* corner = out + row * out_step + panel.col;
     Block<T, kRows, kVectors, kPartial> block(panel.count);
-    if (accumulate) block.read(corner, out_step);
     block.template add_product<false>(a + row * a_step.row + first * a_step.depth, a_step,
                                       panel.data + (first - panel.first) * panel.step, panel.step, depth);
+    if (accumulate) block.add(corner, out_step);  // last, since each term added to a large total loses digits
     block.write(corner, out_step);
   }
 

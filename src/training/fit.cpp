@@ -46,6 +46,18 @@ void build_for(const Sequential& model, torch::optim::Optimizer& optimizer, cons
   }
 }
 
+/// Batch normalisation cannot train on a single row, so there one that is left over joins the batch before it.
+int64_t last_batch_size(const SequentialImpl& model, int64_t rows, int64_t batch_size) {
+  const int64_t rest = rows % batch_size;
+  return rest == 0 || (rest == 1 && !normalising_modules(model).empty()) ? batch_size + rest : rest;
+}
+
+/// Autograd cannot save a tensor that was made in inference mode.
+Tensor as_data(const Tensor& tensor) {
+  if (!tensor.defined()) return tensor;
+  return tensor.is_inference() ? tensor.clone() : tensor.detach();
+}
+
 class Trainer {
  public:
   Trainer(const Sequential& model, torch::optim::Optimizer& optimizer, const Tensor& x, const Tensor& y,
@@ -54,12 +66,13 @@ class Trainer {
         optimizer_(optimizer),
         rows_(x.size(0)),
         batch_size_(std::min(options.batch_size(), rows_)),
-        batches_((rows_ + batch_size_ - 1) / batch_size_),
+        last_size_(last_batch_size(*model, rows_, batch_size_)),
+        batches_(((rows_ - last_size_) / batch_size_) + 1),
         epochs_(options.epochs().value_or(std::max<int64_t>((2000 + batches_ - 1) / batches_, 10))),
         shuffler_(make_generator(options.seed() ? *options.seed() : replay::draw_seed())),
         inputs_{model,
-                x.detach(),
-                y.defined() ? y.detach() : y,
+                as_data(x),
+                as_data(y),
                 at::scalar_tensor(options.kl_weight(), at::kDouble),
                 options.samples(),
                 make_generator(replay::draw_seed(shuffler_), model_options(*model).value_or(x.options()).device()),
@@ -68,7 +81,7 @@ class Trainer {
         order_(batches_ > 1 ? rows_ : 0) {
     std::iota(order_.begin(), order_.end(), 0);
     objectives_.emplace_back(inputs_, batch_size_);
-    if (rows_ % batch_size_ != 0) objectives_.emplace_back(inputs_, rows_ % batch_size_);
+    if (last_size_ != batch_size_) objectives_.emplace_back(inputs_, last_size_);
     if (options.progress().value_or(isatty(STDERR_FILENO) != 0)) progress_.emplace(epochs_ * batches_, epochs_);
     follow_changes();
   }
@@ -85,15 +98,19 @@ class Trainer {
  private:
   void run_epoch(int64_t epoch) {
     if (options_.shuffle() && batches_ > 1) shuffle_rows(order_, replay::draw_seed(shuffler_));
-    for (int64_t start = 0; start < rows_; start += batch_size_) {
-      const int64_t size = std::min(batch_size_, rows_ - start);
+    for (int64_t batch = 0; batch < batches_; ++batch) {
+      const int64_t size = batch + 1 < batches_ ? batch_size_ : last_size_;
       Objective& objective = size == batch_size_ ? objectives_.front() : objectives_.back();
-      if (batches_ > 1) objective.choose_rows(std::span(order_).subspan(start, size));
+      if (batches_ > 1) objective.choose_rows(std::span(order_).subspan(batch * batch_size_, size));
       before_step_.save();
       try {
         objective.evaluate();
         ledger_.add(objective, size);
-        updater_.step(objective, inputs_.trainable, rewind_);
+        updater_.step(inputs_.trainable, {objective.terms().front(), objective.gradients()}, [this, &objective] {
+          before_step_.restore();
+          objective.evaluate();
+          return Updater::Evaluation{objective.terms().front(), objective.gradients()};
+        });
       } catch (const NumericalError& error) {
         before_step_.restore();
         throw NumericalError(
@@ -121,19 +138,26 @@ class Trainer {
 
   /// A replay cannot see C++ state, so any change to the model or to the optimizer's parameters starts afresh.
   void follow_changes() {
-    if (!updater_.refresh() && purity_ && !purity_->has_changed() && is_tracking_search_ == !updater_.is_fused())
-      return;
+    if (!updater_.refresh() && purity_ && !purity_->has_changed() && purity_->unwatched().empty()) return;
     inputs_.trainable.clear();
     std::ranges::copy_if(updater_.parameters(), std::back_inserter(inputs_.trainable), &Tensor::requires_grad);
     require(!inputs_.trainable.empty(),
             "fit: there is nothing to train; the optimizer has {} parameters, and none requires a gradient",
             updater_.parameters().size());
     purity_.emplace(inputs_.model, updater_.parameters());
-    for (Objective& objective : objectives_) {
-      const std::string& objection = options_.replay() ? purity_->objection() : "FitOptions().replay(false) was given";
-      objection.empty() ? objective.step().forget() : objective.step().disable(objection);
-    }
+    const std::string reason = eager_reason(*purity_);
+    for (Objective& objective : objectives_) reason.empty() ? objective.step().forget() : objective.step().disable(reason);
     track_state();
+  }
+
+  [[nodiscard]] std::string eager_reason(const Purity& purity) const {
+    constexpr int64_t kStepsWorthRecording = 16;
+    if (!options_.replay()) return "FitOptions().replay(false) was given";
+    if (!purity.objection().empty() || purity.unwatched().empty() || !options_.on_epoch_end() || batches_ >= kStepsWorthRecording) {
+      return purity.objection();
+    }
+    return fmt::format("on_epoch_end could change {} unseen, and epochs are too short to record each afresh. Make that "
+                       "module a layer of the Sequential itself, or drop the callback", purity.unwatched());
   }
 
   /// A failed step must not leave NaN in running statistics, and an optimizer that searches must see the same noise
@@ -146,8 +170,9 @@ class Trainer {
         if (buffer.is_cpu() && buffer.is_contiguous()) before_step_.track(buffer);
       }
     }
-    is_tracking_search_ = !updater_.is_fused();
-    if (is_tracking_search_ && inputs_.generator.device().is_cpu()) before_step_.track(inputs_.generator);
+    if (!updater_.may_search()) return;
+    if (inputs_.generator.device().is_cpu()) before_step_.track(inputs_.generator);
+    before_step_.track(replay::resolve({}));
   }
 
   void update_report() {
@@ -166,6 +191,7 @@ class Trainer {
   torch::optim::Optimizer& optimizer_;
   int64_t rows_;
   int64_t batch_size_;
+  int64_t last_size_;
   int64_t batches_;
   int64_t epochs_;
   at::Generator shuffler_;
@@ -175,8 +201,6 @@ class Trainer {
   std::list<Objective> objectives_;  // for whole batches, then for a short last one
   std::optional<Purity> purity_;
   replay::Checkpoint before_step_;
-  std::function<void()> rewind_ = [this] { before_step_.restore(); };
-  bool is_tracking_search_ = false;
   std::optional<Progress> progress_;
   Ledger ledger_;
   History history_;

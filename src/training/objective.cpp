@@ -3,11 +3,11 @@
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
 #include <credence/parameters/modules.h>
-#include <torch/csrc/autograd/autograd.h>
 
 #include <algorithm>
 
 #include "replay/graph/graph.h"
+#include "training/gradients.h"
 
 namespace credence {
 
@@ -15,13 +15,6 @@ double number_in(const Tensor& scalar) {
   if (!scalar.is_cpu() || !replay::is_real(scalar.scalar_type())) return scalar.item<double>();
   const void* data = scalar.const_data_ptr();
   return scalar.scalar_type() == at::kFloat ? *static_cast<const float*>(data) : *static_cast<const double*>(data);
-}
-
-bool is_finite(const Tensor& contiguous) {
-  if (!contiguous.defined()) return true;
-  if (!contiguous.is_cpu() || !replay::is_real(contiguous.scalar_type()))
-    return contiguous.isfinite().all().item<bool>();
-  return simd::all_finite(replay::real_type(contiguous.scalar_type()), contiguous.const_data_ptr(), contiguous.numel());
 }
 
 Objective::Objective(const Inputs& inputs, int64_t batch_size)
@@ -44,8 +37,6 @@ Batch Objective::batch() const {
 std::vector<Tensor> Objective::compute() {
   const auto options = LossOptions().samples(inputs_.samples).kl_weight(inputs_.kl_weight).generator(inputs_.generator);
   const Loss value = loss(inputs_.model, batch(), options);
-  require(value.total.requires_grad(),
-          "fit: the loss depends on no trainable parameter; every layer is frozen, or has none");
   std::vector<Tensor> results = {value.total, value.nll};
   for (const auto& [terms, names] : {std::pair(&value.kl, &kl_names_), std::pair(&value.priors, &prior_names_)}) {
     names->clear();
@@ -54,21 +45,12 @@ std::vector<Tensor> Objective::compute() {
       results.push_back(term.value);
     }
   }
-  const std::vector<Tensor> gradients =
-      torch::autograd::grad({value.total}, inputs_.trainable, {}, /*retain_graph=*/false,
-                            /*create_graph=*/false, /*allow_unused=*/true);
-  require(std::ranges::any_of(gradients, &Tensor::defined),
-          "fit: the loss depends on none of the optimizer's parameters; make it from this model's parameters()");
-  for (const Tensor& gradient : gradients) results.push_back(gradient.defined() ? gradient.to_dense() : gradient);
+  std::ranges::copy(gradients_of(value.total, inputs_.trainable), std::back_inserter(results));
   return results;
 }
 
 void Objective::evaluate() {
-  results_ = step_.run();
-  if (std::ranges::all_of(results_, is_finite)) return;
-  // A replay regroups products, so at the edge of the range only the eager step has the last word.
-  results_ = step_.redo_eagerly();
-  if (!std::ranges::all_of(results_, is_finite)) throw NumericalError(describe_failure());
+  if (!run_finite(step_, results_)) throw NumericalError(describe_failure());
 }
 
 std::string Objective::describe_failure() const {

@@ -56,6 +56,4 @@ class Objective {
 /// The number in a tensor of one element, without a trip through the dispatcher if it is on the CPU.
 double number_in(const Tensor& scalar);
 
-bool is_finite(const Tensor& contiguous);
-
 }  // namespace credence

@@ -36,13 +36,13 @@ Bytes stock_bytes(const torch::nn::Module& module) {
       nn::LayerNormImpl, nn::GroupNormImpl>(module);
 }
 
+}  // namespace
+
 size_t hook_count(const Tensor& parameter) {
   return torch::autograd::impl::get_autograd_meta(parameter) == nullptr
              ? 0
              : torch::autograd::impl::hooks(parameter).size();
 }
-
-}  // namespace
 
 Purity::Purity(const Sequential& model, const std::vector<Tensor>& optimized) {
   inspect(model.ptr(), "", nullptr, false);
@@ -62,6 +62,7 @@ void Purity::inspect(const std::shared_ptr<torch::nn::Module>& module, const std
   Bytes bytes = part != nullptr ? part->bytes() : stock_bytes(*module);
   const bool is_known = part != nullptr ? part->is_pure() : !bytes.empty();
   if (stage != nullptr && stage->bytes().size() > bytes.size()) bytes = stage->bytes();
+  if (bytes.empty() && unwatched_.empty()) unwatched_ = label({path, module.get()});
   regions_.push_back({module, bytes, {bytes.begin(), bytes.end()}});
   if (part != nullptr) {
     for (const Parameter& parameter : part->constrained_parameters())

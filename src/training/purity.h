@@ -4,6 +4,9 @@
 
 namespace credence {
 
+/// How many gradient hooks the tensor has.
+size_t hook_count(const Tensor& parameter);
+
 /// Whether a model may be replayed, and whether a recording of it is still current.
 class Purity {
  public:
@@ -13,6 +16,8 @@ class Purity {
   [[nodiscard]] const std::string& objection() const { return objection_; }
   /// Whether any module's options, mode or members have changed, or any parameter's frozen flag, prior or hooks.
   [[nodiscard]] bool has_changed() const;
+  /// The label of a module of unknown size, whose changes has_changed() would miss. Empty if there is none.
+  [[nodiscard]] const std::string& unwatched() const { return unwatched_; }
 
  private:
   struct Region {
@@ -30,6 +35,7 @@ class Purity {
                bool vouched);
 
   std::string objection_;
+  std::string unwatched_;
   std::vector<Region> regions_;
   std::vector<Flags> flags_;
   std::vector<std::pair<Parameter, std::optional<Distribution>>> priors_;

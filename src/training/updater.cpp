@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
-#include <torch/optim/adagrad.h>
+#include <torch/optim.h>
 
 #include <algorithm>
 #include <unordered_set>
@@ -60,30 +60,30 @@ bool Updater::refresh() {
   return !is_same;
 }
 
-void Updater::step(Objective& objective, const std::vector<Tensor>& trainable, const std::function<void()>& rewind) {
-  // Adam moves each element by a bounded multiple of the learning rate, so it needs no way back.
-  if (is_fused_) return fused_adam_step(optimizer_, objective.gradients());
+bool Updater::may_search() const {
+  namespace optim = torch::optim;
+  const std::type_info& type = typeid(optimizer_);
+  return type != typeid(optim::Adam) && type != typeid(optim::AdamW) && type != typeid(optim::SGD) &&
+         type != typeid(optim::RMSprop) && type != typeid(optim::Adagrad);
+}
 
-  const auto hand_over = [&] {
+void Updater::step(const std::vector<Tensor>& trainable, const Evaluation& first, const std::function<Evaluation()>& again) {
+  // Adam moves each element by a bounded multiple of the learning rate, so it needs no way back.
+  if (is_fused_) return fused_adam_step(optimizer_, first.gradients);
+
+  const auto hand_over = [&](const Evaluation& evaluation) {
     for (const Tensor& parameter : parameters_) parameter.mutable_grad().reset();
     for (size_t i = 0; i < trainable.size(); ++i) {
-      if (const Tensor& gradient = objective.gradients()[i]; gradient.defined())
-        trainable[i].mutable_grad() = gradient.clone();
+      if (evaluation.gradients[i].defined()) trainable[i].mutable_grad() = evaluation.gradients[i].clone();
     }
+    return evaluation.loss.clone();
   };
   std::vector<Tensor> before;
   before.reserve(trainable.size());
   for (const Tensor& parameter : trainable) before.push_back(parameter.detach().clone());
-  hand_over();
+  const Tensor first_loss = hand_over(first);
   try {
-    optimizer_.step([&, is_first = true]() mutable {
-      if (!std::exchange(is_first, false)) {
-        rewind();
-        objective.evaluate();
-        hand_over();
-      }
-      return objective.terms().front().clone();
-    });
+    optimizer_.step([&, is_first = true]() mutable { return std::exchange(is_first, false) ? first_loss : hand_over(again()); });
     if (!std::ranges::all_of(trainable, [](const Tensor& parameter) { return is_finite(parameter.contiguous()); })) {
       throw NumericalError("the optimizer made a parameter that is not finite");
     }

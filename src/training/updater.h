@@ -1,6 +1,8 @@
 #pragma once
 
-#include "training/objective.h"
+#include <torch/optim/optimizer.h>
+
+#include "training/gradients.h"
 
 namespace credence {
 
@@ -17,11 +19,16 @@ class Updater {
   /// Each of the optimizer's parameters.
   [[nodiscard]] const std::vector<Tensor>& parameters() const { return parameters_; }
 
-  /// One step from the objective's present gradients. An optimizer that searches evaluates it again, after `rewind`.
-  /// If the step leaves a parameter that is not finite, it is taken back and NumericalError is thrown.
-  void step(Objective& objective, const std::vector<Tensor>& trainable, const std::function<void()>& rewind);
+  struct Evaluation {
+    const Tensor& loss;
+    std::span<const Tensor> gradients;  // of the trainable parameters
+  };
+  /// One step from `first`. An optimizer that searches calls `again`. If the step leaves a parameter that is not
+  /// finite, it is taken back and NumericalError is thrown.
+  void step(const std::vector<Tensor>& trainable, const Evaluation& first, const std::function<Evaluation()>& again);
 
-  [[nodiscard]] bool is_fused() const { return is_fused_; }
+  /// Whether a step may evaluate the objective again.
+  [[nodiscard]] bool may_search() const;
 
  private:
   torch::optim::Optimizer& optimizer_;

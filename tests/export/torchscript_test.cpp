@@ -91,6 +91,32 @@ TEST_F(Export, NeedsNothingButLibTorchAndLeavesTheModelAlone) {
   EXPECT_NEAR(mean, predict(model, at::ones({6, 3}), PredictOptions().seed(0)).mean().sum().item<double>(), 1e-9);
 }
 
+struct RecurrentImpl : torch::nn::Module {
+  explicit RecurrentImpl(bool own_state) : own_state(own_state) {}
+  Tensor forward(const Tensor& x) {
+    const Tensor steps = x.t().unsqueeze(-1);
+    const Tensor state = at::zeros_like(steps.narrow(0, 0, 1)).expand({-1, -1, 2}).contiguous();
+    return std::get<0>(own_state ? lstm(steps, std::tuple(state, state)) : lstm(steps)).select(0, -1);
+  }
+  bool own_state;
+  torch::nn::LSTM lstm = register_module("lstm", torch::nn::LSTM(1, 2));
+};
+TORCH_MODULE(Recurrent);
+
+TEST_F(Export, ARecurrentLayerNeedsAStateMadeFromItsInput) {
+  const Data data = make_data(10, at::kFloat);
+  for (const bool own_state : {false, true}) {
+    auto model = Sequential(Recurrent(own_state), layers::GaussianLikelihood());
+    model->build(data.x, data.y);
+    if (own_state) {
+      torch::jit::Module module = round_trip(model, data.x);
+      EXPECT_TRUE(close(moments(module, data.x).first, predict(model, data.x).mean(), 1e-5));
+    } else {
+      EXPECT_TRUE(throws([&] { export_torchscript(model, data.x, path_); }, {"number of rows", "recurrent"}));
+    }
+  }
+}
+
 TEST_F(Export, RefusesWhatATraceWouldFreezeAndKeepsTheOldFile) {
   const auto [x, y] = make_data(10);
   const auto by_row_count = [](const Tensor& t) { return dist::Normal(t * static_cast<double>(t.sizes().front()), 1); };

@@ -142,16 +142,29 @@ TEST(Summary, ShowsConstrainedValues) {
 }
 
 struct OwnNoiseImpl : nn::Module {
-  Tensor forward(const Tensor& x) { return x + 2 * at::randn_like(x); }
+  Tensor forward(const Tensor& x) { return x + x * at::randn_like(x); }
 };
 TORCH_MODULE(OwnNoise);
 
 TEST(Predict, AveragesOverAUsersOwnDraws) {
   seed(0);
   auto model = Sequential(OwnNoise(), GaussianLikelihood(1.0));
-  const Tensor x = at::zeros({2, 1});
+  const Tensor x = at::tensor({0.0F, 2.0F}).unsqueeze(1);  // the first row shows no noise
   model->build(x, x);
-  EXPECT_TRUE(close(predict(model, x, PredictOptions().samples(20'000)).variance(), at::full({2, 1}, 5), 0.04));
+  EXPECT_TRUE(close(predict(model, x, PredictOptions().samples(20'000)).variance(), 1 + x * x, 0.04));
+}
+
+TEST(Predict, ARowIsOneEventAndTakesTheTargetsThatFitTakes) {
+  const auto head = DistributionLambda([](const Tensor& t) { return dist::Normal(t.narrow(1, 1, 1).expand({-1, 2}), 1e-3); });
+  auto pair = Sequential(LatentVariable(1), head);
+  const Tensor x = at::zeros({5}, at::kDouble);
+  pair->build(x, at::zeros({5, 2}));
+  const Tensor draws = predict(pair, x).sample({100});
+  EXPECT_TRUE(close(draws.select(-1, 0), draws.select(-1, 1), 0.01));
+
+  const Distribution p = predict(Sequential(DistributionLambda([](const Tensor& t) { return dist::Normal(t, 1); })), x);
+  EXPECT_TRUE(close(p.log_prob(x), at::full({5}, -math::kLogTwoPi / 2, at::kDouble)));
+  EXPECT_TRUE(close(p.cdf(x), at::full({5, 1}, 0.5)));
 }
 
 TEST(Predict, OutlivesTrainingAndRefusesWhatItCannotHold) {

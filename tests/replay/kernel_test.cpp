@@ -50,6 +50,33 @@ TEST(Kernels, ElementaryFunctionsAreRightToAFewUlpsOnTheWholeLine) {
   });
 }
 
+TEST(Kernels, SpecialFunctionsAreRightOnTheWholeLine) {
+  using Function = Tensor (*)(const Tensor&);
+  // Near their zeros the gamma functions are right in absolute terms only, as is tan near its poles in its inverse.
+  const std::vector<std::pair<const char*, Function>> functions = {
+      {"sin", at::sin}, {"cos", at::cos}, {"atan", at::atan}, {"lgamma", at::lgamma}, {"digamma", at::digamma}, {"ceil", at::ceil},
+      {"sinh", [](const Tensor& x) { return x.sinh().clamp(-1e38, 1e38); }},  // ATen's overflow a little early
+      {"cosh", [](const Tensor& x) { return x.cosh().clamp_max(1e38); }}, {"asinh", at::asinh},
+      {"tan", [](const Tensor& x) { return x.tan().reciprocal().clamp(-1, 1); }},
+      {"xlogy", [](const Tensor& x) { return at::xlogy(x.roll(1), x); }},
+      {"xlog1py", [](const Tensor& x) { return at::special_xlog1py(x.roll(2), x); }},
+      {"logaddexp", [](const Tensor& x) { return at::logaddexp(x, x.roll(1)) + at::logaddexp(x, x).clamp(-1, 1); }},
+      {"pow", [](const Tensor& x) { return x.nan_to_num(1).abs().clamp(0.01, 50).pow(x.nan_to_num().clamp(-2, 2)); }}};
+  for_each_target_and_dtype([&](at::ScalarType dtype) {
+    const Tensor x = whole_line(dtype);
+    for (const auto& [name, function] : functions) {
+      replay::Step step([&, function = function] { return std::vector{function(x)}; });
+      const Tensor actual = step.run().front();
+      EXPECT_EQ(step.report().replayed, 1) << name;
+      EXPECT_THAT(step.report().library_calls, testing::Each(testing::AnyOf("aten::roll", "aten::nan_to_num"))) << name;
+      const Tensor expected = function(x.to(at::kDouble)).to(dtype);
+      const double tolerance = dtype == at::kFloat ? 2e-6 : 1e-14;
+      const Tensor ok = at::isclose(actual, expected, tolerance, tolerance, true);
+      EXPECT_TRUE(ok.all().item<bool>()) << name << " is wrong at " << x.index({ok.logical_not()}).slice(0, 0, 3);
+    }
+  });
+}
+
 TEST(Kernels, MatrixProductsOfEveryShapeAndLayout) {
   for_each_target_and_dtype([](at::ScalarType dtype) {
     const std::vector<std::array<int64_t, 3>> shapes = {{1, 1, 1},    {7, 1, 5},      {1, 9, 70},
@@ -101,7 +128,7 @@ TEST(Kernels, CholeskyGivesLapacksErrorCode) {
 }
 
 TEST(Kernels, ALongFloatSumKeepsItsDigits) {
-  const Tensor x = at::rand({3'000'000, 2});
+  const Tensor x = at::rand({300'000, 64}) + 100;
   replay::Step step([&] { return std::vector{x.sum(), x.sum(0)}; });
   const std::vector<Tensor>& sums = step.run();
   EXPECT_EQ(step.report().replayed, 1);

@@ -222,6 +222,16 @@ TEST(Recording, RefusesWritesToMemoryThatTwoStoragesShare) {
   EXPECT_THAT(step.report().eager_reason, HasSubstr("two storages"));
 }
 
+TEST(Recording, RefusesATemporaryViewOfLocalMemory) {
+  const Tensor x = at::ones({3});
+  Step step([&] {
+    std::vector<float> local(3, 2);
+    return std::vector{x * at::from_blob(local.data(), {3})};
+  });
+  EXPECT_TRUE(close(step.run().front(), x * 2));
+  EXPECT_THAT(step.report().eager_reason, HasSubstr("from_blob"));
+}
+
 TEST(Recording, ShiftingATensorThroughACopyOfItself) {
   const Tensor x = at::arange(40.0);
   Step step([&] { return std::vector{x.slice(0, 1).copy_(x.slice(0, 0, -1).clone())}; });

@@ -150,6 +150,29 @@ TEST(Fit, TakesVectorsIntegersAndAConstantColumn) {
   EXPECT_TRUE(falls(t, t));
 }
 
+TEST(Fit, ALayerThatWorksInPlaceLeavesTheDataAlone) {
+  const auto [x, y] = make_data(10);
+  const Tensor before = x.clone();
+  const auto model = Sequential(torch::nn::ReLU(torch::nn::ReLUOptions(true)), DenseVariational(2), GaussianLikelihood());
+  fit(model, x, y, FitOptions().epochs(3));
+  predict(model, x);
+  EXPECT_TRUE(x.equal(before));
+}
+
+TEST(Fit, BatchNormalisationGetsNoBatchOfOneAndIsSeenWhileBuilding) {
+  const auto [x, y] = make_data(129);
+  const GP gp(2);
+  EXPECT_EQ(fit(Sequential(torch::nn::BatchNorm1d(3), gp, GaussianLikelihood()), 1000 * x, y, FitOptions().epochs(2)).steps, 2);
+  EXPECT_LT(gp->inducing_points.value().abs().max().item<double>(), 5);
+}
+
+TEST(Fit, AGPFindsDetailOnALevelFarFromZero) {
+  const Tensor x = at::linspace(0, 1, 100);
+  const auto model = Sequential(GP(GPOptions(1).inducing(15)), GaussianLikelihood());
+  fit(model, x, 1000 + (6 * x).sin());
+  EXPECT_TRUE(close(predict(model, x).mean().flatten() - 1000, (6 * x).sin(), 0.05));
+}
+
 TEST(Fit, DrawsAProgressBar) {
   const auto [x, y] = make_data(10);
   testing::internal::CaptureStderr();

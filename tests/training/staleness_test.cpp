@@ -118,6 +118,23 @@ TEST(Purity, UnknownCodeRunsEagerlyAndTheHistorySaysWhich) {
   }
 }
 
+TEST(Purity, AChangeInsideAModuleOfUnknownSizeTakesEffect) {
+  const Data data = make_data(40);
+  const auto train = [&](bool replay, int64_t batch_size) {
+    seed(0);
+    Gain gain;
+    const auto model = Sequential(layers::Dense(2), pure(nn::Sequential(gain)), layers::GaussianLikelihood());
+    const auto options = FitOptions().epochs(6).batch_size(batch_size).replay(replay);
+    return fit(model, data.x, data.y, FitOptions(options).on_epoch_end([&](EpochEnd&) { gain->gain *= 1.5; }));
+  };
+  for (const int64_t batch_size : {2, 40}) {
+    const History history = train(true, batch_size);
+    EXPECT_NEAR(history.loss.back(), train(false, batch_size).loss.back(), 1e-8);
+    EXPECT_EQ(history.replayed_steps, batch_size == 2 ? 120 : 0);
+    EXPECT_EQ(history.eager_reason.find("Gain[1.0]") == std::string::npos, batch_size == 2);
+  }
+}
+
 TEST(Purity, AFalseClaimIsCaughtAndReported) {
   const auto [x, y] = make_data(6);
   const History history =

@@ -35,7 +35,7 @@ class GaussianMixtureImpl : public BuiltIn<GaussianMixtureImpl, Layer> {
   Parameter shear;   ///< [components, d, d]; only with full covariance
 
  private:
-  void build(const Tensor& points);
+  void build(const Tensor& points, const Tensor& all_points);
 
   bool is_full_;
   Tensor floor_;

@@ -23,7 +23,8 @@ struct GPOptions {
   TORCH_ARG(Tensor, inducing_points);
   /// kernels::SquaredExponential by default. Layers that are given the same kernel share it.
   TORCH_ARG(Shared<kernels::Kernel>, kernel);
-  /// means::Zero by default.
+  /// By default zero, except that a model's last GP starts from the targets' mean, as a fixed constant, where that is
+  /// more than two standard deviations from zero.
   TORCH_ARG(Shared<means::MeanFunction>, mean);
   /// Added to the diagonal of the inducing points' covariance. By default 1e-6 in float64 and 1e-4 in float32, times
   /// the power of 100 nearest to the kernel's variance at the start.
@@ -54,6 +55,7 @@ class GPImpl : public BuiltIn<GPImpl, Layer> {
   void build(const Tensor& x);
   [[nodiscard]] Tensor jitter() const;
 
+  Tensor offset_;
   Tensor jitter_scale_;
   uint64_t seed_ = new_seed();
 };

@@ -51,8 +51,9 @@ class Pass {
   int64_t copies = 1;
   /// For a loss: the place of each row in the training data, if known.
   Tensor rows;
-  /// While building the layers that make the model's output: the targets.
+  /// While building the layers that make the model's output: the targets of these rows, and of all rows as given.
   Tensor targets;
+  Tensor all_targets;
 
   std::vector<RowTerm> row_terms;
   std::optional<Observation> observation;

@@ -7,13 +7,11 @@ namespace credence::math {
 /// The standard deviation of each column of [n, d], or 1 where a column is constant.
 Tensor column_spread(const Tensor& points);
 
-struct Clusters {
-  Tensor centres;  ///< [count, d]
-  Tensor labels;   ///< [n]
-};
+/// For each row of `points`, the index of the closest row of `centres`.
+Tensor nearest(const Tensor& points, const Tensor& centres);
 
-/// k-means++ and a few rounds of Lloyd's algorithm on standardised columns, for initial values. If there are fewer
+/// Centres by k-means++ and a few rounds of Lloyd's algorithm on standardised columns, for initial values. If there are fewer
 /// distinct points than `count`, the other centres are drawn from a normal fitted to each column.
-Clusters k_means(const Tensor& points, int64_t count, uint64_t seed);
+Tensor k_means(const Tensor& points, int64_t count, uint64_t seed);
 
 }  // namespace credence::math

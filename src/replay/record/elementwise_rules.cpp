@@ -1,6 +1,7 @@
 #include <ATen/ATen.h>
 
-#include <limits>
+#include <cmath>
+#include <numbers>
 
 #include "replay/record/rules.h"
 
@@ -47,15 +48,58 @@ Term negation(const Operation& o) {
 
 Term power(const Operation& o) {
   Term x = o["self"];
-  const double exponent = o.number("exponent", 0);
+  const double exponent = o.argument("exponent").isTensor() ? NAN : o.number("exponent", 0);
   if (exponent == 1) return x;
   if (exponent == 2) return x * x;
   if (exponent == 3) return x * x * x;
   if (exponent == 0.5) return map(Map::kSqrt, x);
   if (exponent == -0.5) return 1 / map(Map::kSqrt, x);
   if (exponent == -1) return 1 / x;
-  covered_if(exponent == -2);
-  return 1 / (x * x);
+  if (exponent == -2) return 1 / (x * x);
+  // exp(y log x) serves for a positive and finite x. For any other a guard trips, and the next recording asks ATen.
+  const Term log_x = map(Map::kLog, x);
+  const auto as_tensor = [&](const char* name) {
+    return o.argument(name).isTensor() ? o.tensor(name) : at::scalar_tensor(o.number(name, 0), at::kDouble);
+  };
+  covered_if(!o.op.schema().is_mutable() && (as_tensor("exponent") * as_tensor("self").log()).isfinite().all().item<bool>());
+  const Term log_result = o["exponent"] * log_x;
+  o.graph.guard_finite(log_result.view);
+  return map(Map::kExp, log_result);
+}
+
+Term cosh(const Operation& o) {
+  const Term e = map(Map::kExp, map(Map::kAbs, o["self"]));
+  return (e + 1 / e) * 0.5;
+}
+
+Term sinh(const Operation& o) {
+  const Term x = o["self"];
+  const Term rise = map(Map::kExpm1, map(Map::kAbs, x));
+  return map(Map::kSign, x) * (rise + map(Map::kMin, rise, x.number(1e30)) / map(Map::kMin, rise + x.number(1), x.number(1e30))) * 0.5;
+}
+
+Term asinh(const Operation& o) {
+  const Term x = o["self"];
+  const Term size = map(Map::kAbs, x);
+  const Term square = size * size;
+  const Term near = map(Map::kLog1p, size + square / (x.number(1) + map(Map::kSqrt, square + x.number(1))));
+  const Term far = map(Map::kLog, size) + x.number(std::numbers::ln2);
+  return map(Map::kSign, x) * where(map(Map::kLess, size, x.number(1e9)), near, far);
+}
+
+/// Zero where x is, unless y is NaN.
+template <Map kLog>
+Term x_log_y(const Operation& o) {
+  const Term x = o["self"];
+  const Term y = o["other"];
+  return where(x, x * map(kLog, y), where(map(Map::kEqual, y, y), x.number(0), y));
+}
+
+Term log_add_exp(const Operation& o) {
+  const Term a = o["self"];
+  const Term b = o["other"];
+  const Term gap = where(map(Map::kEqual, a, b), a.number(0), map(Map::kAbs, a - b));  // equal infinities have none
+  return map(Map::kMax, a, b) + map(Map::kLog1p, map(Map::kExp, gap * -1));
 }
 
 Term clamp(const Operation& o) {
@@ -107,6 +151,19 @@ Rules elementwise_rules() {
       {"log", unary<Map::kLog>},
       {"log1p", unary<Map::kLog1p>},
       {"tanh", unary<Map::kTanh>},
+      {"sin", unary<Map::kSin>},
+      {"cos", unary<Map::kCos>},
+      {"atan", unary<Map::kAtan>},
+      {"lgamma", unary<Map::kLgamma>},
+      {"digamma", unary<Map::kDigamma>},
+      {"tan", [](O o) { return map(Map::kSin, o["self"]) / map(Map::kCos, o["self"]); }},
+      {"ceil", [](O o) { return map(Map::kFloor, o["self"] * -1) * -1; }},
+      {"sinh", sinh},
+      {"cosh", cosh},
+      {"asinh", asinh},
+      {"xlogy", x_log_y<Map::kLog>},
+      {"special_xlog1py", x_log_y<Map::kLog1p>},
+      {"logaddexp", log_add_exp},
       {"sigmoid", unary<Map::kSigmoid>},
       {"neg", [](O o) { return o["self"] * -1; }},
       {"reciprocal", [](O o) { return 1 / o["self"]; }},

@@ -16,6 +16,7 @@ namespace {
 constexpr auto kModeKey = c10::DispatchKey::Fake;
 
 thread_local Recorder* active_recorder = nullptr;
+thread_local std::function<void()> on_draw;
 
 /// Whether the operation's kernel only calls other operations, which are better recorded one by one.
 bool is_composite(const c10::OperatorHandle& op) {
@@ -29,7 +30,9 @@ bool is_composite(const c10::OperatorHandle& op) {
 
 void intercept(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
   const c10::DispatchKeySet below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kModeKey);
+  if (on_draw && op.hasTag(at::Tag::nondeterministic_seeded) && !is_composite(op)) on_draw();
   Recorder* recorder = active_recorder;
+  if (recorder != nullptr) recorder->note_autograd_node();
   if (recorder == nullptr || recorder->has_given_up() || is_composite(op)) return op.redispatchBoxed(below, stack);
 
   const Unrecorded unrecorded;
@@ -64,6 +67,11 @@ Interception::Interception(Recorder& recorder)
 Interception::~Interception() { active_recorder = nullptr; }
 
 Recorder* Interception::recorder() { return active_recorder; }
+
+DrawWatcher::DrawWatcher(std::function<void()> notify)
+    : previous_(std::exchange(on_draw, std::move(notify))), mode_(kRegistered ? c10::DispatchKeySet(kModeKey) : c10::DispatchKeySet()) {}
+
+DrawWatcher::~DrawWatcher() { on_draw = std::move(previous_); }
 
 Unrecorded::Unrecorded()
     : exclusion_(c10::autograd_dispatch_keyset_with_ADInplaceOrView |

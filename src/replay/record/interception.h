@@ -2,6 +2,8 @@
 
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
+#include <functional>
+
 // All contact with the dispatcher's internals is behind this header.
 namespace credence::replay {
 
@@ -19,6 +21,19 @@ class Interception {
   static Recorder* recorder();
 
  private:
+  c10::impl::IncludeDispatchKeyGuard mode_;
+};
+
+/// While this lives, `notify` is called before each of this thread's ATen operations that may draw from a generator.
+class DrawWatcher {
+ public:
+  explicit DrawWatcher(std::function<void()> notify);
+  DrawWatcher(const DrawWatcher&) = delete;
+  DrawWatcher& operator=(const DrawWatcher&) = delete;
+  ~DrawWatcher();
+
+ private:
+  std::function<void()> previous_;
   c10::impl::IncludeDispatchKeyGuard mode_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 #include <ATen/MemoryOverlap.h>
+#include <torch/csrc/autograd/functions/accumulate_grad.h>
 
 #include <algorithm>
 #include <set>
@@ -54,6 +55,13 @@ void Recorder::give_up(std::string reason) {
   if (!has_given_up()) reason_ = std::move(reason);
 }
 
+void Recorder::note_autograd_node() {
+  const auto node = torch::autograd::get_current_node();
+  has_seen_backward_ = has_seen_backward_ || node != nullptr;
+  if (dynamic_cast<const torch::autograd::AccumulateGrad*>(node.get()) == nullptr) return;
+  give_up("it calls backward(), and a replay cannot set grad(); use torch::autograd::grad, or compile(optimizer, function)");
+}
+
 void Recorder::meet(const Tensor& tensor) {
   if (!is_plain(tensor)) return give_up("only dense tensors on the CPU are replayed");
   if (!is_number(tensor) && !tensors_.meet(tensor)) give_up("it views one storage as two dtypes");
@@ -70,8 +78,13 @@ void Recorder::before(const c10::OperatorHandle& op, Values arguments) {
   // Until something reads it, storage from empty() may still be filled through a pointer.
   const bool reads = !reshapes && !allocates_only(schema.name()) && !(schema.hasAnyAliasInfo() && !schema.is_mutable());
   Generator generator;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (arguments[i].isGenerator()) generator = arguments[i].toGenerator();
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isGenerator()) generator = argument.toGenerator();
+  }
+  if (op.hasTag(at::Tag::nondeterministic_seeded)) {
+    resolve(generator).device().is_cpu() ? recording_.start.track(resolve(generator)) : give_up("only generators on the CPU are replayed");
+  }
+  for (size_t i = 0; i < arguments.size() && !has_given_up(); ++i) {
     for (const Tensor& tensor : tensors_in(arguments.subspan(i, 1))) {
       reads ? prepare_to_read(tensor) : meet(tensor);
       if (has_given_up()) return;
@@ -82,10 +95,6 @@ void Recorder::before(const c10::OperatorHandle& op, Values arguments) {
   }
   if (schema.name() == "aten::set_") return give_up("it replaces a tensor's storage");
   if (shape_depends_on_data(op, arguments)) return give_up("the shape of " + schema.name() + " depends on the data");
-  if (op.hasTag(at::Tag::nondeterministic_seeded)) {
-    if (!resolve(generator).device().is_cpu()) return give_up("only generators on the CPU are replayed");
-    recording_.start.track(resolve(generator));
-  }
 }
 
 void Recorder::after(const c10::OperatorHandle& op, Values arguments, Values returned) {
@@ -196,8 +205,9 @@ std::optional<Recording> Recorder::finish(const std::vector<Tensor>& results) {
     graph.copy(view, tensors_.read(result));
   }
   refuse_overlapping_writes();
-  if (has_given_up()) return std::nullopt;
   recording_.watches = tensors_.take_watches();
+  if (std::ranges::any_of(recording_.watches, &Watch::may_dangle)) give_up("it reads a temporary made by from_blob()");
+  if (has_given_up()) return std::nullopt;
   return std::move(recording_);
 }
 

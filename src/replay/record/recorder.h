@@ -35,6 +35,10 @@ class Recorder {
   [[nodiscard]] bool has_given_up() const { return !reason_.empty(); }
   [[nodiscard]] const std::string& reason() const { return reason_; }
 
+  /// Called for every operation, even after the recorder has given up.
+  void note_autograd_node();
+  [[nodiscard]] bool has_seen_backward() const { return has_seen_backward_; }
+
   /// Empty if the recorder has given up.
   std::optional<Recording> finish(const std::vector<Tensor>& results);
 
@@ -48,6 +52,7 @@ class Recorder {
   Recording recording_;
   TensorMap tensors_{recording_.graph};
   std::string reason_;
+  bool has_seen_backward_ = false;
 };
 
 }  // namespace credence::replay

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <credence/replay/step.h>
+
+#include <span>
+
+// What fit() and compile() both do to get from a loss to gradients that are safe to apply.
+namespace credence {
+
+/// Dense, and undefined for a parameter that the loss does not depend on. Refuses if it depends on none.
+std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& parameters);
+
+/// True for an undefined tensor.
+bool is_finite(const Tensor& contiguous);
+
+/// Runs the step, and says whether all its results are finite. A replay regroups products, so at the edge of the range the
+/// eager step has the last word.
+[[nodiscard]] bool run_finite(replay::Step& step, std::span<const Tensor>& results);
+
+}  // namespace credence
