@@ -42,13 +42,16 @@ void with_arguments(const Tensors& arguments, F& function) {
   }
 }
 
-void time_operation(const std::string& prefix, const Tensors& arguments, const std::function<Tensors(const Tensors&)>& body) {
+void time_operation(const std::string& prefix, const Tensors& arguments,
+                    const std::function<Tensors(const Tensors&)>& body) {
   auto compiled = compile([&](const auto&... each) { return body({each...}); });
   for (int run = 0; run < 2; ++run) with_arguments(arguments, compiled);  // recording and the first check
   const double compiled_us = bench::least_microseconds([&] { with_arguments(arguments, compiled); }, kSeconds);
   const replay::Report& report = compiled.report();
-  fmt::print(R"({{{}, "plain_us": {:.2f}, "compiled_us": {:.2f}, "replayed": {}, "library_calls": {}}})" "\n", prefix,
-             bench::least_microseconds([&] { body(arguments); }, kSeconds), compiled_us, report.replayed > report.eager, report.library_calls);
+  fmt::print(R"({{{}, "plain_us": {:.2f}, "compiled_us": {:.2f}, "replayed": {}, "library_calls": {}}})"
+             "\n",
+             prefix, bench::least_microseconds([&] { body(arguments); }, kSeconds), compiled_us,
+             report.replayed > report.eager, report.library_calls);
   std::fflush(stdout);
 }
 
@@ -56,9 +59,11 @@ void time_family(const test::FamilyRow& row, int64_t elements) {
   const Tensors one = test::reference_cases(row.name).front().parameters;
   const int64_t batch = std::max<int64_t>(elements / c10::multiply_integers(row.make(one).event_shape()), 1);
   Tensors parameters;
-  for (const Tensor& parameter : one) parameters.push_back(math::expand_front(parameter.to(at::kFloat), {batch}).contiguous());
+  for (const Tensor& parameter : one)
+    parameters.push_back(math::expand_front(parameter.to(at::kFloat), {batch}).contiguous());
   const auto prefix = [&](const char* operation) {
-    return fmt::format(R"("name": "{}", "operation": "{}", "elements": {}, "batch": {}, "fixed": {})", row.name, operation, elements, batch, row.fixed);
+    return fmt::format(R"("name": "{}", "operation": "{}", "elements": {}, "batch": {}, "fixed": {})", row.name,
+                       operation, elements, batch, row.fixed);
   };
   time_operation(prefix("sample"), parameters, [&](const Tensors& p) { return Tensors{row.make(p).sample()}; });
 

@@ -54,7 +54,9 @@ void GaussianMixtureImpl::build(const Tensor& points, const Tensor& all_points) 
 Distribution GaussianMixtureImpl::forward(const Tensor& x) {
   if (floor_.numel() == 0) {
     const Pass& pass = Pass::current();
-    const auto as_rows = [&](const Tensor& given) { return as_real(!given.defined() ? x : given.dim() == 1 ? given.unsqueeze(1) : given); };
+    const auto as_rows = [&](const Tensor& given) {
+      return as_real(!given.defined() ? x : given.dim() == 1 ? given.unsqueeze(1) : given);
+    };
     build(as_rows(pass.targets), as_rows(pass.all_targets));
   }
   return distribution();

@@ -49,7 +49,8 @@ void GPImpl::build(const Tensor& x) {
   if (pass.targets.defined() && pass.targets.numel() == x.size(0) * outputs) {
     const Tensor targets = pass.targets.reshape({-1, outputs}).to(x.dtype());
     // To reach a level far from zero the kernel would need so much variance that it could not resolve the detail.
-    if (options.mean() == nullptr) offset_.copy_(at::where(targets.mean(0).abs() > 2 * targets.std(0, false), targets.mean(0), 0));
+    if (options.mean() == nullptr)
+      offset_.copy_(at::where(targets.mean(0).abs() > 2 * targets.std(0, false), targets.mean(0), 0));
     variance = (targets - mean->forward(x) - offset_).to(at::kDouble).square().mean().item<double>();
   }
   kernel->build(x, variance > 0 ? variance : 1);

@@ -70,7 +70,9 @@ Draw Family::draw_with_density(at::IntArrayRef shape, const Generator& generator
   return {value, log_prob(value)};
 }
 
-Tensor Family::log_prob(const Operand& value) const { return log_density(checked("log_prob", with_event(*this, value))); }
+Tensor Family::log_prob(const Operand& value) const {
+  return log_density(checked("log_prob", with_event(*this, value)));
+}
 
 Tensor Family::summed_log_density(const Tensor& value, int64_t dims) const {
   return math::sum_last(log_density(value), dims);
@@ -85,7 +87,8 @@ Tensor Family::log_cdf(const Operand& value) const {
 }
 
 Tensor Family::log_survival(const Operand& value) const {
-  return event_shape_.empty() ? log_above(checked("log_survival", value)) : marginals().log_survival(with_event(*this, value));
+  return event_shape_.empty() ? log_above(checked("log_survival", value))
+                              : marginals().log_survival(with_event(*this, value));
 }
 
 Tensor Family::log_above(const Tensor& value) const { return math::log1m_exp(log_below(value)); }

@@ -64,9 +64,10 @@ void refuse_frozen_rows(const jit::Graph& graph, const jit::Graph& at_other_size
   const auto first = outline(graph);
   const auto second = outline(at_other_size);
   const auto kind = [](const auto& node) { return node.first; };
-  require(first == second || !std::ranges::equal(first, second, {}, kind, kind),
-          "a layer reads the number of rows into C++, and the trace would keep it as a constant. A recurrent layer does "
-          "so unless it is given a first state made from its input, as with zeros_like");
+  require(
+      first == second || !std::ranges::equal(first, second, {}, kind, kind),
+      "a layer reads the number of rows into C++, and the trace would keep it as a constant. A recurrent layer does "
+      "so unless it is given a first state made from its input, as with zeros_like");
 }
 
 class Exporter {
@@ -131,7 +132,9 @@ class Exporter {
   std::shared_ptr<jit::Graph> trace(const std::vector<Tensor>& inputs, const Body& body) {
     const auto no_name = [](const at::Tensor&) { return std::string(); };
     const auto run = [&](const jit::Stack& in) { return jit::Stack{body(in)}; };
-    return jit::tracer::trace(jit::Stack(inputs.begin(), inputs.end()), run, no_name, /*strict=*/false, /*force_outplace=*/false, &module_).first->graph;
+    return jit::tracer::trace(jit::Stack(inputs.begin(), inputs.end()), run, no_name, /*strict=*/false,
+                              /*force_outplace=*/false, &module_)
+        .first->graph;
   }
 
   void add_traced(const std::string& name, std::vector<Tensor> inputs, const Body& body) {

@@ -79,7 +79,8 @@ void SequentialImpl::build(const Tensor& x, const Tensor& y) {
   const int64_t rows = x.size(0);
   if (y.defined()) {
     check_data("build", "y", y, *this);
-    require(y.size(0) == rows, "build: x has shape {} and y has shape {}; they must have the same number of rows", x.sizes(), y.sizes());
+    require(y.size(0) == rows, "build: x has shape {} and y has shape {}; they must have the same number of rows",
+            x.sizes(), y.sizes());
   }
 
   const Tensor chosen = choose_rows(rows, make_generator(0));

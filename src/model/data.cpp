@@ -42,7 +42,9 @@ void check_data(std::string_view caller, std::string_view name, const Tensor& da
 
 std::vector<std::shared_ptr<torch::nn::Module>> normalising_modules(const torch::nn::Module& model) {
   auto modules = model.modules(/*include_self=*/false);
-  std::erase_if(modules, [](const auto& module) { return !module->is_training() || !module->named_buffers(false).contains("running_mean"); });
+  std::erase_if(modules, [](const auto& module) {
+    return !module->is_training() || !module->named_buffers(false).contains("running_mean");
+  });
   return modules;
 }
 
@@ -53,7 +55,9 @@ Tensor for_model(const torch::nn::Module& model, const Tensor& data) {
 }
 
 Tensor input_for_model(const SequentialImpl& model, const Tensor& x) {
-  const auto starts_with_ours = [&] { return !model.leaves().empty() && model.leaves().front()->module()->as<Layer>() != nullptr; };
+  const auto starts_with_ours = [&] {
+    return !model.leaves().empty() && model.leaves().front()->module()->as<Layer>() != nullptr;
+  };
   return for_model(model, x.dim() == 1 && (x.is_floating_point() || starts_with_ours()) ? x.unsqueeze(1) : x);
 }
 

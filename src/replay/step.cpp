@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "replay/agreement.h"
+#include "replay/copies.h"
 #include "replay/execute/listing.h"
 #include "replay/execute/program.h"
 #include "replay/graph/library_call.h"
@@ -42,6 +43,14 @@ class Step::State {
     // A guard has been tripping more often than not, so its other branch is the one to record.
     trips_to_record_again_ *= 2;
     return record();
+  }
+
+  std::vector<Tensor> call(std::span<const Tensor> inputs, std::span<const Tensor> values) {
+    if (auto results = replay_in_place(inputs, values)) return std::move(*results);
+    for (size_t i = 0; i < inputs.size(); ++i) copy_into(inputs[i], values[i]);
+    std::vector<Tensor> results = run();
+    std::ranges::transform(results, results.begin(), fresh_copy);
+    return results;
   }
 
   const std::vector<Tensor>& redo_eagerly() {
@@ -83,6 +92,33 @@ class Step::State {
       return grad_mode == at::GradMode::is_enabled() && std::ranges::all_of(watches, &Watch::is_unchanged);
     }
   };
+
+  /// Nothing if this run needs the eager step, which reads the inputs themselves, or if nothing is large.
+  std::optional<std::vector<Tensor>> replay_in_place(std::span<const Tensor> inputs, std::span<const Tensor> values) {
+    if (!compiled_ || Interception::recorder() != nullptr || torch::jit::tracer::isTracing()) return std::nullopt;
+    Compiled& compiled = *compiled_;
+    const auto is_movable = [&](const Tensor& own) { return own.defined() && is_large(own) && compiled.program.can_move(own.const_data_ptr()); };
+    if (std::ranges::none_of(inputs, is_movable) && std::ranges::none_of(compiled.results, is_movable)) return std::nullopt;
+    if (compiled.runs + 1 == compiled.next_check || compiled.runs < compiled.probation_end || !compiled.is_current()) return std::nullopt;
+
+    Program program = compiled.program;  // a copy, so that nothing need be moved back
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      is_movable(inputs[i]) && is_flat(values[i]) ? program.move(inputs[i], values[i]) : copy_into(inputs[i], values[i]);
+    }
+    std::vector<Tensor> results(compiled.results.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Tensor& own = compiled.results[i];
+      if (is_movable(own)) program.move(own, results[i] = at::detail::empty_cpu(own.sizes(), own.scalar_type()));
+    }
+    compiled.start.save();
+    if (!program.run()) return compiled.start.restore(), std::nullopt;
+    ++compiled.runs;
+    replayed();
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!results[i].defined()) results[i] = fresh_copy(compiled.results[i]);
+    }
+    return results;
+  }
 
   const std::vector<Tensor>& run_eagerly() { return keep_eager(body_()); }
 
@@ -180,6 +216,7 @@ Step& Step::operator=(Step&&) noexcept = default;
 Step::~Step() = default;
 
 const std::vector<Tensor>& Step::run() { return state_->run(); }
+std::vector<Tensor> Step::call(std::span<const Tensor> inputs, std::span<const Tensor> values) { return state_->call(inputs, values); }
 const std::vector<Tensor>& Step::redo_eagerly() { return state_->redo_eagerly(); }
 void Step::forget() { state_->reset({}); }
 void Step::disable(std::string reason) { state_->reset(std::move(reason)); }

@@ -39,7 +39,8 @@ struct Block {
     CREDENCE_UNROLL
     for (int r = 0; r < kRows; ++r) {
       CREDENCE_UNROLL
-      for (int v = 0; v < kVectors; ++v) values[r][v] = hn::Add(values[r][v], load(from + r * row_stride + v * kLanes<T>, partial(v), count));
+      for (int v = 0; v < kVectors; ++v)
+        values[r][v] = hn::Add(values[r][v], load(from + r * row_stride + v * kLanes<T>, partial(v), count));
     }
   }
 

@@ -62,7 +62,8 @@ struct OverDepth {
         for (int64_t k = HWY_MIN(kStretch, depth - done); k > 0; --k, a += a_step.depth, b += b_step.depth) {
           CREDENCE_UNROLL
           for (int v = 0; v < kVectors; ++v) {
-            totals[v] = absorb<T, kOp, kSecond>(totals[v], a, b, col + v * kLanes<T>, kPartial && v == kVectors - 1, count);
+            totals[v] =
+                absorb<T, kOp, kSecond>(totals[v], a, b, col + v * kLanes<T>, kPartial && v == kVectors - 1, count);
           }
         }
         CREDENCE_UNROLL

@@ -32,12 +32,14 @@ HWY_INLINE V mended(V x, V usual, M is_usual, double (*rare)(double, double)) {
 
 template <class V>
 HWY_INLINE V sin(V x) {
-  return mended(x, hn::Sin(hn::DFromV<V>(), x), hn::Lt(hn::Abs(x), splat(x, 100)), [](double a, double) { return std::sin(a); });
+  return mended(x, hn::Sin(hn::DFromV<V>(), x), hn::Lt(hn::Abs(x), splat(x, 100)),
+                [](double a, double) { return std::sin(a); });
 }
 
 template <class V>
 HWY_INLINE V cos(V x) {
-  return mended(x, hn::Cos(hn::DFromV<V>(), x), hn::Lt(hn::Abs(x), splat(x, 100)), [](double a, double) { return std::cos(a); });
+  return mended(x, hn::Cos(hn::DFromV<V>(), x), hn::Lt(hn::Abs(x), splat(x, 100)),
+                [](double a, double) { return std::cos(a); });
 }
 
 template <class V>
@@ -71,10 +73,12 @@ struct Raised {
   /// The sum over k >= 1 of B_2k r^(k - 1) / (2 k), each term also divided by 2 k - 1 for the log of Gamma.
   template <bool kForLog>
   static HWY_INLINE V series(V r) {
-    constexpr std::array kBernoulli = {1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6, -3617.0 / 510, 43867.0 / 798};
+    constexpr std::array kBernoulli = {1.0 / 6,       -1.0 / 30, 1.0 / 42,      -1.0 / 30,    5.0 / 66,
+                                       -691.0 / 2730, 7.0 / 6,   -3617.0 / 510, 43867.0 / 798};
     V sum = splat(r, 0);
     CREDENCE_UNROLL
-    for (int k = kTerms; k >= 1; --k) sum = hn::MulAdd(sum, r, splat(r, kBernoulli[k - 1] / (2 * k * (kForLog ? 2 * k - 1 : 1))));
+    for (int k = kTerms; k >= 1; --k)
+      sum = hn::MulAdd(sum, r, splat(r, kBernoulli[k - 1] / (2 * k * (kForLog ? 2 * k - 1 : 1))));
     return sum;
   }
 };
@@ -89,8 +93,10 @@ HWY_INLINE V lgamma(V x) {
   const hn::DFromV<V> d;
   const Raised<V> raised(x);
   const V inverse = hn::Div(splat(x, 1), raised.y);
-  const V stirling = hn::MulAdd(hn::Sub(raised.y, splat(x, 0.5)), hn::Sub(hn::Log(d, raised.y), splat(x, 1)), splat(x, 0.41893853320467274178));
-  const V value = hn::MulAdd(Raised<V>::template series<true>(hn::Mul(inverse, inverse)), inverse, hn::Sub(stirling, hn::Log(d, raised.product)));
+  const V stirling = hn::MulAdd(hn::Sub(raised.y, splat(x, 0.5)), hn::Sub(hn::Log(d, raised.y), splat(x, 1)),
+                                splat(x, 0.41893853320467274178));
+  const V value = hn::MulAdd(Raised<V>::template series<true>(hn::Mul(inverse, inverse)), inverse,
+                             hn::Sub(stirling, hn::Log(d, raised.product)));
   // Counts meet the two zeros often, and exactly.
   const auto is_zero = hn::Or(hn::Eq(x, splat(x, 1)), hn::Eq(x, splat(x, 2)));
   return mended(x, hn::IfThenZeroElse(is_zero, value), is_positive_and_finite(x), [](double a, double) {
@@ -104,12 +110,16 @@ HWY_INLINE V digamma(V x) {
   const Raised<V> raised(hn::IfThenElse(hn::Gt(x, splat(x, 0)), x, hn::Sub(splat(x, 1), x)));
   const V inverse = hn::Div(splat(x, 1), raised.y);
   const V r = hn::Mul(inverse, inverse);
-  const V asymptotic = hn::NegMulAdd(Raised<V>::template series<false>(r), r, hn::NegMulAdd(splat(x, 0.5), inverse, hn::Log(hn::DFromV<V>(), raised.y)));
-  return mended(x, hn::Sub(asymptotic, hn::Div(raised.derivative, raised.product)), is_positive_and_finite(x), [](double a, double reflected) {
-    if (a == 0) return std::copysign(HUGE_VAL, -a);
-    if (a > 0) return a;
-    return a == std::trunc(a) ? std::nan("") : reflected - (std::numbers::pi / std::tan(std::numbers::pi * std::fmod(a, 1)));
-  });
+  const V asymptotic = hn::NegMulAdd(Raised<V>::template series<false>(r), r,
+                                     hn::NegMulAdd(splat(x, 0.5), inverse, hn::Log(hn::DFromV<V>(), raised.y)));
+  return mended(x, hn::Sub(asymptotic, hn::Div(raised.derivative, raised.product)), is_positive_and_finite(x),
+                [](double a, double reflected) {
+                  if (a == 0) return std::copysign(HUGE_VAL, -a);
+                  if (a > 0) return a;
+                  return a == std::trunc(a)
+                             ? std::nan("")
+                             : reflected - (std::numbers::pi / std::tan(std::numbers::pi * std::fmod(a, 1)));
+                });
 }
 
 }  // namespace credence::simd::HWY_NAMESPACE

@@ -1,42 +1,18 @@
 #include <ATen/ATen.h>
-#include <ATen/EmptyTensor.h>
 #include <credence/core/error.h>
 #include <credence/training/compile.h>
 #include <torch/csrc/jit/frontend/tracer.h>
 
 #include <algorithm>
-#include <cstring>
 #include <list>
 
+#include "replay/copies.h"
 #include "replay/record/interception.h"
 #include "replay/record/recorder.h"
 #include "training/purity.h"
 #include "training/updater.h"
 
 namespace credence {
-namespace {
-
-/// For small tensors the dispatcher would take longer than the whole replay; for large ones ATen uses threads.
-bool is_small_and_flat(const Tensor& tensor) { return tensor.is_cpu() && tensor.is_contiguous() && tensor.nbytes() <= 65536 && tensor.numel() > 0; }
-
-void copy_into(const Tensor& to, const Tensor& from) {
-  if (is_small_and_flat(from) && !from.is_neg()) {
-    std::memcpy(to.data_ptr(), from.const_data_ptr(), from.nbytes());
-  } else {
-    to.detach().copy_(from.detach());
-  }
-}
-
-Tensor fresh_copy(const Tensor& result) {
-  if (!result.defined()) return result;
-  if (!is_small_and_flat(result)) return result.clone();
-  Tensor copy = at::detail::empty_cpu(result.sizes(), result.scalar_type());
-  copy_into(copy, result);
-  return copy;
-}
-
-}  // namespace
-
 class CompiledBase::State {
  public:
   explicit State(torch::optim::Optimizer* optimizer) {
@@ -44,19 +20,21 @@ class CompiledBase::State {
   }
 
   std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments) {
-    for (size_t i = 0; i < arguments.size(); ++i) require(arguments[i].defined(), "compile: argument {} is an undefined tensor", i);
+    for (size_t i = 0; i < arguments.size(); ++i)
+      require(arguments[i].defined(), "compile: argument {} is an undefined tensor", i);
     function_ = &function;
     if (updater_) return train(arguments);
     if (replay::Interception::recorder() != nullptr || torch::jit::tracer::isTracing()) return function(arguments);
 
     Variant& variant = variant_for(arguments);
     if (variant.runs_directly) return function(arguments);
-    variant.load(arguments);
-    const std::vector<Tensor>* results = nullptr;
+    std::vector<Tensor> results;
     try {
-      results = &variant.step.run();
+      results = variant.step.call(variant.held, arguments);
     } catch (NeedsHistory& first_run) {
-      variant.step.disable("its results need autograd's history. Take gradients inside it, with torch::autograd::grad, or call it under NoGradGuard");
+      variant.step.disable(
+          "its results need autograd's history. Take gradients inside it, with torch::autograd::grad, or call it under "
+          "NoGradGuard");
       variant.runs_directly = true;
       variant.write_back(arguments);
       return std::move(first_run.results);
@@ -64,9 +42,7 @@ class CompiledBase::State {
     // What cannot be replayed needs no copies, and may want the caller's own tensors, to leave gradients in them.
     variant.runs_directly = !variant.step.report().eager_reason.empty();
     variant.write_back(arguments);
-    std::vector<Tensor> copies(results->size());
-    std::ranges::transform(*results, copies.begin(), fresh_copy);
-    return copies;
+    return results;
   }
 
   void forget() { variants_.clear(); }
@@ -95,13 +71,11 @@ class CompiledBase::State {
     }
 
     [[nodiscard]] bool fits(std::span<const Tensor> arguments) const {
-      return grad_mode == at::GradMode::is_enabled() && std::ranges::equal(held, arguments, [](const Tensor& a, const Tensor& b) {
-               return a.sizes() == b.sizes() && a.dtype() == b.dtype() && a.device() == b.device() && a.requires_grad() == b.requires_grad();
+      return grad_mode == at::GradMode::is_enabled() &&
+             std::ranges::equal(held, arguments, [](const Tensor& a, const Tensor& b) {
+               return a.sizes() == b.sizes() && a.dtype() == b.dtype() && a.device() == b.device() &&
+                      a.requires_grad() == b.requires_grad();
              });
-    }
-
-    void load(std::span<const Tensor> arguments) const {
-      for (size_t i = 0; i < held.size(); ++i) copy_into(held[i], arguments[i]);
     }
 
     void write_back(std::span<const Tensor> arguments) {
@@ -141,8 +115,10 @@ class CompiledBase::State {
       require(results.size() == 1 && results.front().defined() && results.front().numel() == 1,
               "compile: with an optimizer, the function must give one scalar tensor");
       for (const Tensor& gradient : gradients_of(results.front(), trainable_)) results.push_back(gradient);
-    } else if (const replay::Recorder* recorder = replay::Interception::recorder(); recorder != nullptr && !recorder->has_seen_backward() &&
-               std::ranges::any_of(results, [](const Tensor& result) { return result.defined() && result.requires_grad(); })) {
+    } else if (const replay::Recorder* recorder = replay::Interception::recorder();
+               recorder != nullptr && !recorder->has_seen_backward() &&
+               std::ranges::any_of(results,
+                                   [](const Tensor& result) { return result.defined() && result.requires_grad(); })) {
       throw NeedsHistory(std::move(results));
     }
     return results;
@@ -169,15 +145,16 @@ class CompiledBase::State {
 
     Variant& variant = variant_for(arguments);
     const auto evaluation = [&] {
-      variant.load(arguments);
+      for (size_t i = 0; i < arguments.size(); ++i) replay::copy_into(variant.held[i], arguments[i]);
       std::span<const Tensor> results;
       if (!run_finite(variant.step, results)) {
-        throw NumericalError(fmt::format("compile: {} is not finite, so the parameters were left as they were", is_finite(results.front()) ? "a gradient" : "the loss"));
+        throw NumericalError(fmt::format("compile: {} is not finite, so the parameters were left as they were",
+                                         is_finite(results.front()) ? "a gradient" : "the loss"));
       }
       return Updater::Evaluation{results.front(), results.subspan(1)};
     };
     const Updater::Evaluation first = evaluation();
-    std::vector<Tensor> loss = {fresh_copy(first.loss)};
+    std::vector<Tensor> loss = {replay::fresh_copy(first.loss)};
     updater_->step(trainable_, first, evaluation);
     variant.write_back(arguments);
     return loss;

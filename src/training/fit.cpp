@@ -146,18 +146,22 @@ class Trainer {
             updater_.parameters().size());
     purity_.emplace(inputs_.model, updater_.parameters());
     const std::string reason = eager_reason(*purity_);
-    for (Objective& objective : objectives_) reason.empty() ? objective.step().forget() : objective.step().disable(reason);
+    for (Objective& objective : objectives_)
+      reason.empty() ? objective.step().forget() : objective.step().disable(reason);
     track_state();
   }
 
   [[nodiscard]] std::string eager_reason(const Purity& purity) const {
     constexpr int64_t kStepsWorthRecording = 16;
     if (!options_.replay()) return "FitOptions().replay(false) was given";
-    if (!purity.objection().empty() || purity.unwatched().empty() || !options_.on_epoch_end() || batches_ >= kStepsWorthRecording) {
+    if (!purity.objection().empty() || purity.unwatched().empty() || !options_.on_epoch_end() ||
+        batches_ >= kStepsWorthRecording) {
       return purity.objection();
     }
-    return fmt::format("on_epoch_end could change {} unseen, and epochs are too short to record each afresh. Make that "
-                       "module a layer of the Sequential itself, or drop the callback", purity.unwatched());
+    return fmt::format(
+        "on_epoch_end could change {} unseen, and epochs are too short to record each afresh. Make that "
+        "module a layer of the Sequential itself, or drop the callback",
+        purity.unwatched());
   }
 
   /// A failed step must not leave NaN in running statistics, and an optimizer that searches must see the same noise

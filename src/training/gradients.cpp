@@ -11,9 +11,12 @@
 namespace credence {
 
 std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& parameters) {
-  require(loss.requires_grad() && !parameters.empty(), "the loss depends on no trainable parameter; every layer is frozen, or has none");
-  std::vector<Tensor> gradients = torch::autograd::grad({loss}, parameters, {}, /*retain_graph=*/false, /*create_graph=*/false, /*allow_unused=*/true);
-  require(std::ranges::any_of(gradients, &Tensor::defined), "the loss depends on none of the optimizer's parameters; make it from this model's parameters()");
+  require(loss.requires_grad() && !parameters.empty(),
+          "the loss depends on no trainable parameter; every layer is frozen, or has none");
+  std::vector<Tensor> gradients = torch::autograd::grad({loss}, parameters, {}, /*retain_graph=*/false,
+                                                        /*create_graph=*/false, /*allow_unused=*/true);
+  require(std::ranges::any_of(gradients, &Tensor::defined),
+          "the loss depends on none of the optimizer's parameters; make it from this model's parameters()");
   for (Tensor& gradient : gradients) {
     if (gradient.defined()) gradient = gradient.to_dense();
   }

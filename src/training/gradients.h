@@ -13,8 +13,8 @@ std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& 
 /// True for an undefined tensor.
 bool is_finite(const Tensor& contiguous);
 
-/// Runs the step, and says whether all its results are finite. A replay regroups products, so at the edge of the range the
-/// eager step has the last word.
+/// Runs the step, and says whether all its results are finite. A replay regroups products, so at the edge of the range
+/// the eager step has the last word.
 [[nodiscard]] bool run_finite(replay::Step& step, std::span<const Tensor>& results);
 
 }  // namespace credence

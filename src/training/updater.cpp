@@ -67,7 +67,8 @@ bool Updater::may_search() const {
          type != typeid(optim::RMSprop) && type != typeid(optim::Adagrad);
 }
 
-void Updater::step(const std::vector<Tensor>& trainable, const Evaluation& first, const std::function<Evaluation()>& again) {
+void Updater::step(const std::vector<Tensor>& trainable, const Evaluation& first,
+                   const std::function<Evaluation()>& again) {
   // Adam moves each element by a bounded multiple of the learning rate, so it needs no way back.
   if (is_fused_) return fused_adam_step(optimizer_, first.gradients);
 
@@ -83,7 +84,8 @@ void Updater::step(const std::vector<Tensor>& trainable, const Evaluation& first
   for (const Tensor& parameter : trainable) before.push_back(parameter.detach().clone());
   const Tensor first_loss = hand_over(first);
   try {
-    optimizer_.step([&, is_first = true]() mutable { return std::exchange(is_first, false) ? first_loss : hand_over(again()); });
+    optimizer_.step(
+        [&, is_first = true]() mutable { return std::exchange(is_first, false) ? first_loss : hand_over(again()); });
     if (!std::ranges::all_of(trainable, [](const Tensor& parameter) { return is_finite(parameter.contiguous()); })) {
       throw NumericalError("the optimizer made a parameter that is not finite");
     }

@@ -155,7 +155,8 @@ TEST(Predict, AveragesOverAUsersOwnDraws) {
 }
 
 TEST(Predict, ARowIsOneEventAndTakesTheTargetsThatFitTakes) {
-  const auto head = DistributionLambda([](const Tensor& t) { return dist::Normal(t.narrow(1, 1, 1).expand({-1, 2}), 1e-3); });
+  const auto head =
+      DistributionLambda([](const Tensor& t) { return dist::Normal(t.narrow(1, 1, 1).expand({-1, 2}), 1e-3); });
   auto pair = Sequential(LatentVariable(1), head);
   const Tensor x = at::zeros({5}, at::kDouble);
   pair->build(x, at::zeros({5, 2}));

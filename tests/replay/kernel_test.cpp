@@ -54,9 +54,15 @@ TEST(Kernels, SpecialFunctionsAreRightOnTheWholeLine) {
   using Function = Tensor (*)(const Tensor&);
   // Near their zeros the gamma functions are right in absolute terms only, as is tan near its poles in its inverse.
   const std::vector<std::pair<const char*, Function>> functions = {
-      {"sin", at::sin}, {"cos", at::cos}, {"atan", at::atan}, {"lgamma", at::lgamma}, {"digamma", at::digamma}, {"ceil", at::ceil},
+      {"sin", at::sin},
+      {"cos", at::cos},
+      {"atan", at::atan},
+      {"lgamma", at::lgamma},
+      {"digamma", at::digamma},
+      {"ceil", at::ceil},
       {"sinh", [](const Tensor& x) { return x.sinh().clamp(-1e38, 1e38); }},  // ATen's overflow a little early
-      {"cosh", [](const Tensor& x) { return x.cosh().clamp_max(1e38); }}, {"asinh", at::asinh},
+      {"cosh", [](const Tensor& x) { return x.cosh().clamp_max(1e38); }},
+      {"asinh", at::asinh},
       {"tan", [](const Tensor& x) { return x.tan().reciprocal().clamp(-1, 1); }},
       {"xlogy", [](const Tensor& x) { return at::xlogy(x.roll(1), x); }},
       {"xlog1py", [](const Tensor& x) { return at::special_xlog1py(x.roll(2), x); }},

@@ -153,7 +153,8 @@ TEST(Fit, TakesVectorsIntegersAndAConstantColumn) {
 TEST(Fit, ALayerThatWorksInPlaceLeavesTheDataAlone) {
   const auto [x, y] = make_data(10);
   const Tensor before = x.clone();
-  const auto model = Sequential(torch::nn::ReLU(torch::nn::ReLUOptions(true)), DenseVariational(2), GaussianLikelihood());
+  const auto model =
+      Sequential(torch::nn::ReLU(torch::nn::ReLUOptions(true)), DenseVariational(2), GaussianLikelihood());
   fit(model, x, y, FitOptions().epochs(3));
   predict(model, x);
   EXPECT_TRUE(x.equal(before));
@@ -162,7 +163,9 @@ TEST(Fit, ALayerThatWorksInPlaceLeavesTheDataAlone) {
 TEST(Fit, BatchNormalisationGetsNoBatchOfOneAndIsSeenWhileBuilding) {
   const auto [x, y] = make_data(129);
   const GP gp(2);
-  EXPECT_EQ(fit(Sequential(torch::nn::BatchNorm1d(3), gp, GaussianLikelihood()), 1000 * x, y, FitOptions().epochs(2)).steps, 2);
+  EXPECT_EQ(
+      fit(Sequential(torch::nn::BatchNorm1d(3), gp, GaussianLikelihood()), 1000 * x, y, FitOptions().epochs(2)).steps,
+      2);
   EXPECT_LT(gp->inducing_points.value().abs().max().item<double>(), 5);
 }
 

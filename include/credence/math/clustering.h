@@ -10,8 +10,8 @@ Tensor column_spread(const Tensor& points);
 /// For each row of `points`, the index of the closest row of `centres`.
 Tensor nearest(const Tensor& points, const Tensor& centres);
 
-/// Centres by k-means++ and a few rounds of Lloyd's algorithm on standardised columns, for initial values. If there are fewer
-/// distinct points than `count`, the other centres are drawn from a normal fitted to each column.
+/// Centres by k-means++ and a few rounds of Lloyd's algorithm on standardised columns, for initial values. If there are
+/// fewer distinct points than `count`, the other centres are drawn from a normal fitted to each column.
 Tensor k_means(const Tensor& points, int64_t count, uint64_t seed);
 
 }  // namespace credence::math

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 namespace credence::replay {
@@ -35,6 +36,10 @@ class Step {
 
   /// The body's results, contiguous and without autograd history. The next run overwrites them.
   const std::vector<Tensor>& run();
+
+  /// Like run(), as if each of `values` had first been copied into the contiguous tensor of `inputs` that the body
+  /// reads, and with results that are the caller's to keep. Large tensors are used where they lie, if they can be.
+  std::vector<Tensor> call(std::span<const Tensor> inputs, std::span<const Tensor> values);
 
   /// Takes back the last run's draws and writes, if it was a replay, and runs it again eagerly.
   const std::vector<Tensor>& redo_eagerly();

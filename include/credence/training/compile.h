@@ -37,12 +37,15 @@ class CompiledBase {
 template <class F>
 class Compiled : public CompiledBase {
  public:
-  explicit Compiled(F function, torch::optim::Optimizer* optimizer = nullptr) : CompiledBase(optimizer), function_(std::move(function)) {}
+  explicit Compiled(F function, torch::optim::Optimizer* optimizer = nullptr)
+      : CompiledBase(optimizer), function_(std::move(function)) {}
 
   template <std::same_as<Tensor>... Tensors>
   auto operator()(const Tensors&... arguments) {
     using Result = std::decay_t<std::invoke_result_t<F&, const Tensors&...>>;
-    const Function flat = [this](std::span<const Tensor> all) { return flatten(invoke(all, std::index_sequence_for<Tensors...>())); };
+    const Function flat = [this](std::span<const Tensor> all) {
+      return flatten(invoke(all, std::index_sequence_for<Tensors...>()));
+    };
     return restore<Result>(call(flat, std::array<Tensor, sizeof...(Tensors)>{arguments...}));
   }
 

@@ -17,6 +17,13 @@ class Call {
   /// The tiles all fold into the same result.
   void fold_over_tiles() { folds_over_tiles_ = true; }
 
+  /// Operands in [from, from + bytes) are now at the same offsets from `to`.
+  void move(const char* from, size_t bytes, char* to) {
+    for (char*& address : data_) {
+      if (std::less_equal<const char*>()(from, address) && std::less<const char*>()(address, from + bytes)) address = to + (address - from);
+    }
+  }
+
   /// False if the run must be abandoned. `resume` says that this thread has run an earlier tile.
   [[nodiscard]] bool run(int64_t tile, bool resume) const {
     if (kernel_ == nullptr) return host_();

@@ -56,9 +56,24 @@ Program::Program(const Graph& graph, const std::vector<Stage>& stages) {
   memory_.push_back(plan.arena());
   std::unordered_set<int> kept;
   for (const Node& node : graph.nodes) {
+    for (const View& view : node.outputs()) writes_externals_ = writes_externals_ || graph.of(view).role == Role::kExternal;
     for (const View& view : node.operands) {
-      if (graph.of(view).memory.defined() && kept.insert(view.buffer).second) memory_.push_back(graph.of(view).memory);
+      const Tensor& memory = graph.of(view).memory;
+      if (!memory.defined()) continue;
+      if (kept.insert(view.buffer).second) memory_.push_back(memory);
+      if (node.is_opaque() || node.kind == Kind::kGuard) fixed_.insert(memory.const_data_ptr());
     }
+  }
+}
+
+void Program::move(const Tensor& from, const Tensor& to) {
+  const auto move_in = [start = static_cast<const char*>(from.const_data_ptr()), bytes = from.nbytes(),
+                        target = static_cast<char*>(to.data_ptr())](std::vector<Call>& calls) {
+    for (Call& call : calls) call.move(start, bytes, target);
+  };
+  for (BoundStage& stage : stages_) {
+    for (Share& share : stage.shares) move_in(share.whole), move_in(share.rest);
+    move_in(stage.merges);
   }
 }
 

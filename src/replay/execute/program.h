@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "replay/execute/call.h"
 #include "replay/execute/memory_plan.h"
 
@@ -12,6 +14,11 @@ class Program {
 
   /// False if it stopped part way, because a guard tripped or ATen refused a call.
   [[nodiscard]] bool run() const;
+
+  /// Whether move() can be used on the buffer that starts at this address.
+  [[nodiscard]] bool can_move(const void* start) const { return !writes_externals_ && !fixed_.contains(start); }
+  /// From now on, `to` is read or written in place of `from`, which has the same size.
+  void move(const Tensor& from, const Tensor& to);
 
   [[nodiscard]] int64_t bytes() const { return memory_.front().numel(); }
 
@@ -33,6 +40,8 @@ class Program {
   static BoundStage bind(const Graph& graph, const MemoryPlan& plan, const Stage& stage);
 
   std::vector<BoundStage> stages_;
+  std::unordered_set<const void*> fixed_;  // buffers whose addresses are inside host functions
+  bool writes_externals_ = false;        // which might then overlap what is moved
   std::vector<Tensor> memory_;  // the arena, then all else that the calls point into
 };
 

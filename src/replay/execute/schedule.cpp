@@ -34,7 +34,7 @@ bool can_tile(const Node& node) {
   return !node.is_opaque() && node.kind != Kind::kGuard && node.kind != Kind::kScatterAdd;
 }
 
-bool is_large(const Graph& graph, const Node& node) {
+bool is_worth_tiling(const Graph& graph, const Node& node) {
   return can_tile(node) && largest_operand(graph, node) >= kLargeBytes;
 }
 
@@ -98,7 +98,7 @@ class Partition {
     std::optional<int> joined;
     if (earliest == Place::kBefore) {
       const auto free = std::span(node.sizes()).first(node.free_rank());
-      if (!is_large(graph_, node) || std::ranges::count(free, stage.extent) != 1) return std::nullopt;
+      if (!is_worth_tiling(graph_, node) || std::ranges::count(free, stage.extent) != 1) return std::nullopt;
       joined = static_cast<int>(std::ranges::find(free, stage.extent) - free.begin());
     }
     for (const View& view : node.inputs()) {
@@ -173,7 +173,7 @@ void add_stages(const Graph& graph, Nodes nodes, int64_t threads, std::vector<St
   for (size_t next = 0; next < nodes.size();) {
     const Node& node = *nodes[next];
     std::optional<Partition> best;
-    for (int dim = 0; is_large(graph, node) && dim < node.free_rank(); ++dim) {
+    for (int dim = 0; is_worth_tiling(graph, node) && dim < node.free_rank(); ++dim) {
       // A short dimension cannot make the tiles small, so it is tried only if it is the longest.
       const int64_t longest = *std::max_element(node.sizes().begin(), node.sizes().end() - node.core);
       if (node.sizes()[dim] < std::min<int64_t>(longest, 16) || !tiles_well(graph, node, dim)) continue;

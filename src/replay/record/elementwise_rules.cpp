@@ -61,7 +61,8 @@ Term power(const Operation& o) {
   const auto as_tensor = [&](const char* name) {
     return o.argument(name).isTensor() ? o.tensor(name) : at::scalar_tensor(o.number(name, 0), at::kDouble);
   };
-  covered_if(!o.op.schema().is_mutable() && (as_tensor("exponent") * as_tensor("self").log()).isfinite().all().item<bool>());
+  covered_if(!o.op.schema().is_mutable() &&
+             (as_tensor("exponent") * as_tensor("self").log()).isfinite().all().item<bool>());
   const Term log_result = o["exponent"] * log_x;
   o.graph.guard_finite(log_result.view);
   return map(Map::kExp, log_result);
@@ -75,7 +76,8 @@ Term cosh(const Operation& o) {
 Term sinh(const Operation& o) {
   const Term x = o["self"];
   const Term rise = map(Map::kExpm1, map(Map::kAbs, x));
-  return map(Map::kSign, x) * (rise + map(Map::kMin, rise, x.number(1e30)) / map(Map::kMin, rise + x.number(1), x.number(1e30))) * 0.5;
+  return map(Map::kSign, x) *
+         (rise + map(Map::kMin, rise, x.number(1e30)) / map(Map::kMin, rise + x.number(1), x.number(1e30))) * 0.5;
 }
 
 Term asinh(const Operation& o) {

@@ -69,7 +69,8 @@ Interception::~Interception() { active_recorder = nullptr; }
 Recorder* Interception::recorder() { return active_recorder; }
 
 DrawWatcher::DrawWatcher(std::function<void()> notify)
-    : previous_(std::exchange(on_draw, std::move(notify))), mode_(kRegistered ? c10::DispatchKeySet(kModeKey) : c10::DispatchKeySet()) {}
+    : previous_(std::exchange(on_draw, std::move(notify))),
+      mode_(kRegistered ? c10::DispatchKeySet(kModeKey) : c10::DispatchKeySet()) {}
 
 DrawWatcher::~DrawWatcher() { on_draw = std::move(previous_); }
 

@@ -59,7 +59,9 @@ void Recorder::note_autograd_node() {
   const auto node = torch::autograd::get_current_node();
   has_seen_backward_ = has_seen_backward_ || node != nullptr;
   if (dynamic_cast<const torch::autograd::AccumulateGrad*>(node.get()) == nullptr) return;
-  give_up("it calls backward(), and a replay cannot set grad(); use torch::autograd::grad, or compile(optimizer, function)");
+  give_up(
+      "it calls backward(), and a replay cannot set grad(); use torch::autograd::grad, or compile(optimizer, "
+      "function)");
 }
 
 void Recorder::meet(const Tensor& tensor) {
@@ -82,7 +84,8 @@ void Recorder::before(const c10::OperatorHandle& op, Values arguments) {
     if (argument.isGenerator()) generator = argument.toGenerator();
   }
   if (op.hasTag(at::Tag::nondeterministic_seeded)) {
-    resolve(generator).device().is_cpu() ? recording_.start.track(resolve(generator)) : give_up("only generators on the CPU are replayed");
+    resolve(generator).device().is_cpu() ? recording_.start.track(resolve(generator))
+                                         : give_up("only generators on the CPU are replayed");
   }
   for (size_t i = 0; i < arguments.size() && !has_given_up(); ++i) {
     for (const Tensor& tensor : tensors_in(arguments.subspan(i, 1))) {
