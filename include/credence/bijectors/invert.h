@@ -1,0 +1,26 @@
+#pragma once
+
+#include <credence/bijectors/bijector.h>
+
+namespace credence::bijectors {
+
+/// A bijector with its two directions exchanged. Invert(Invert(b)) is a copy in C++; write Invert(Bijector(Invert(b))).
+class Invert final : public Transform {
+ public:
+  explicit Invert(Bijector bijector) : bijector_(std::move(bijector)) {}
+
+  [[nodiscard]] std::string name() const override { return "Invert(" + bijector_.name() + ")"; }
+  [[nodiscard]] Tensor forward(const Tensor& x) const override { return bijector_.inverse(x); }
+  [[nodiscard]] Tensor inverse(const Tensor& y) const override { return bijector_.forward(y); }
+  [[nodiscard]] Mapped forward_and_log_det(const Tensor& x) const override { return bijector_.inverse_and_log_det(x); }
+  [[nodiscard]] Mapped inverse_and_log_det(const Tensor& y) const override { return bijector_.forward_and_log_det(y); }
+  [[nodiscard]] int64_t input_rank() const override { return bijector_.output_rank(); }
+  [[nodiscard]] int64_t output_rank() const override { return bijector_.input_rank(); }
+  [[nodiscard]] std::vector<Tensor> parameters() const override { return bijector_.parameters(); }
+  [[nodiscard]] bool is_pure() const override { return bijector_.is_pure(); }
+
+ private:
+  Bijector bijector_;
+};
+
+}  // namespace credence::bijectors
