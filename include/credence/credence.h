@@ -1,10 +1,7 @@
 #pragma once
 
 // Everything but the table reader, <credence/tables/read_table.h>.
-#include <credence/bijectors/bijector.h>
-#include <credence/bijectors/chain.h>
-#include <credence/bijectors/elementwise.h>
-#include <credence/bijectors/fill_scale_tril.h>
+#include <credence/bijectors/all.h>
 #include <credence/core/error.h>
 #include <credence/core/operand.h>
 #include <credence/core/random.h>
@@ -13,6 +10,7 @@
 #include <credence/distributions/all_continuous.h>
 #include <credence/distributions/all_discrete.h>
 #include <credence/distributions/all_multivariate.h>
+#include <credence/distributions/cumulative_distribution.h>
 #include <credence/distributions/distribution.h>
 #include <credence/distributions/kl.h>
 #include <credence/export/torchscript.h>

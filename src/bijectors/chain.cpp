@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "bijectors/parts.h"
+
 namespace credence::bijectors {
 
 Chain::Chain(std::vector<Bijector> parts) : parts_(std::move(parts)) {
@@ -16,12 +18,7 @@ Chain::Chain(std::vector<Bijector> parts) : parts_(std::move(parts)) {
   }
 }
 
-std::string Chain::name() const {
-  std::vector<std::string> names;
-  names.reserve(parts_.size());
-  for (const Bijector& part : parts_) names.push_back(part.name());
-  return fmt::format("Chain({})", fmt::join(names, ", "));
-}
+std::string Chain::name() const { return parts::name("Chain", parts_); }
 
 Tensor Chain::forward(const Tensor& x) const {
   Tensor y = x;
@@ -47,11 +44,19 @@ Mapped Chain::forward_and_log_det(const Tensor& x) const {
   return total;
 }
 
-std::vector<Tensor> Chain::parameters() const {
-  std::vector<Tensor> all;
-  for (const Bijector& part : parts_) std::ranges::copy(part.parameters(), std::back_inserter(all));
-  return all;
+Mapped Chain::inverse_and_log_det(const Tensor& y) const {
+  Mapped total{y, {}};
+  int64_t rank = output_rank_;
+  for (const Bijector& part : parts_) {
+    const auto [value, own_log_det] = part.inverse_and_log_det(total.value);
+    const Tensor log_det = math::sum_last(own_log_det, rank - part.output_rank());
+    total = {value, total.log_det.defined() ? total.log_det + log_det : log_det};
+    rank += part.input_rank() - part.output_rank();
+  }
+  return total;
 }
+
+std::vector<Tensor> Chain::parameters() const { return parts::parameters(parts_); }
 
 bool Chain::is_pure() const { return std::ranges::all_of(parts_, &Bijector::is_pure); }
 

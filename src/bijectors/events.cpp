@@ -17,7 +17,7 @@ double slack(const Tensor& x) { return x.scalar_type() == at::kDouble ? 1e-5 : 1
 Tensor is_one(const Tensor& x) { return (x - 1).abs() <= slack(x); }
 
 Tensor is_symmetric(const Tensor& matrix) {
-  const Tensor root = diagonal(matrix).sqrt();
+  const Tensor root = diagonal_of(matrix).sqrt();
   return ((matrix - matrix.mT()).abs() <= slack(matrix) * root.unsqueeze(-1) * root.unsqueeze(-2)).flatten(-2).all(-1);
 }
 
@@ -65,7 +65,9 @@ Tensor sums_before(const Tensor& x) {
   return at::cat({zero_per_event(x, 1).unsqueeze(-1), x.slice(-1, 0, -1).cumsum(-1)}, -1);
 }
 
-Tensor diagonal(const Tensor& matrix) { return matrix.diagonal(0, -2, -1); }
+Tensor sums_after(const Tensor& x) { return sums_before(x.flip(-1)).flip(-1); }
+
+Tensor diagonal_of(const Tensor& matrix) { return matrix.diagonal(0, -2, -1); }
 
 Tensor identity_like(const Tensor& matrix) { return at::eye(matrix.sizes().back(), matrix.options()); }
 
@@ -89,14 +91,14 @@ Tensor is_simplex(const Tensor& y) { return (y.detach().amin(-1) >= 0).logical_a
 Tensor is_lower(const Tensor& matrix) { return matrix.detach().triu(1).abs().sum({-2, -1}) == 0; }
 
 Tensor is_cholesky(const Tensor& matrix) {
-  return is_lower(matrix).logical_and(diagonal(matrix.detach()).amin(-1) >= 0);
+  return is_lower(matrix).logical_and(diagonal_of(matrix.detach()).amin(-1) >= 0);
 }
 
 Tensor is_correlation_cholesky(const Tensor& matrix) {
   return is_cholesky(matrix).logical_and(is_one(matrix.detach().square().sum(-1)).all(-1));
 }
 
-Tensor has_unit_diagonal(const Tensor& matrix) { return is_one(diagonal(matrix.detach())).all(-1); }
+Tensor has_unit_diagonal(const Tensor& matrix) { return is_one(diagonal_of(matrix.detach())).all(-1); }
 
 Tensor cholesky_or_nan(const Tensor& matrix) {
   const auto [factor, error] = at::linalg_cholesky_ex(matrix);

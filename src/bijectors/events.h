@@ -21,10 +21,11 @@ Tensor zero_per_event(const Tensor& x, int64_t rank);
 /// first, first + step, ..., one for each position in the last dimension of `like`.
 Tensor ramp(double first, double step, const Tensor& like);
 Tensor append_zero(const Tensor& x);
-/// The sums of the elements before each, along the last dimension.
+/// The sums of the elements before each, or after each, along the last dimension.
 Tensor sums_before(const Tensor& x);
+Tensor sums_after(const Tensor& x);
 
-Tensor diagonal(const Tensor& matrix);
+Tensor diagonal_of(const Tensor& matrix);
 Tensor identity_like(const Tensor& matrix);
 /// The vectors x as the lower triangles of matrices, row by row, and back. `offset` is that of tril().
 Tensor fill_lower(const Tensor& x, int64_t size, int64_t offset);

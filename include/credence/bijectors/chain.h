@@ -13,6 +13,7 @@ class Chain final : public Transform {
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] Tensor inverse(const Tensor& y) const override;
   [[nodiscard]] Mapped forward_and_log_det(const Tensor& x) const override;
+  [[nodiscard]] Mapped inverse_and_log_det(const Tensor& y) const override;
   [[nodiscard]] int64_t input_rank() const override { return input_rank_; }
   [[nodiscard]] int64_t output_rank() const override { return output_rank_; }
   [[nodiscard]] std::vector<Tensor> parameters() const override;

@@ -4,10 +4,10 @@
 
 namespace credence::bijectors {
 
-/// A bijector with its two directions exchanged. Invert(Invert(b)) is a copy in C++; write Invert(Bijector(Invert(b))).
-class Invert final : public Transform {
+/// What Invert() returns.
+class Inverted final : public Transform {
  public:
-  explicit Invert(Bijector bijector) : bijector_(std::move(bijector)) {}
+  explicit Inverted(Bijector bijector) : bijector_(std::move(bijector)) {}
 
   [[nodiscard]] std::string name() const override { return "Invert(" + bijector_.name() + ")"; }
   [[nodiscard]] Tensor forward(const Tensor& x) const override { return bijector_.inverse(x); }
@@ -22,5 +22,9 @@ class Invert final : public Transform {
  private:
   Bijector bijector_;
 };
+
+/// The bijector with its two directions exchanged. As a class, Invert(Invert(b)) would be a copy of Invert(b).
+// NOLINTNEXTLINE(readability-identifier-naming)
+inline Bijector Invert(Bijector bijector) { return Inverted(std::move(bijector)); }
 
 }  // namespace credence::bijectors
