@@ -17,6 +17,11 @@ Mapped Elementwise::forward_and_log_det(const Tensor& x) const {
   return {y, formulas_.log_slope(x, parameter_).type_as(y).expand_as(y)};
 }
 
+Mapped Elementwise::inverse_and_log_det(const Tensor& y) const {
+  const Tensor x = inverse(y);
+  return {x, (-formulas_.log_slope(x, parameter_)).type_as(x).expand_as(x)};
+}
+
 std::vector<Tensor> Elementwise::parameters() const {
   return parameter_.defined() ? std::vector{parameter_} : std::vector<Tensor>();
 }

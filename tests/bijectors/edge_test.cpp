@@ -164,6 +164,13 @@ TEST(Bijectors, RefuseBadArguments) {
                      {"event [2]", "single number"}));
 }
 
+TEST(Chain, RefusesToCountDependentEntries) {
+  const Chain scaled({Scale(3), FillScaleTriL()});
+  const Tensor x = at::zeros({3});
+  EXPECT_TRUE(throws([&] { std::ignore = scaled.forward_and_log_det(x); }, {"Scale follows FillScaleTriL"}));
+  EXPECT_TRUE(throws([&] { std::ignore = scaled.inverse_and_log_det(scaled.forward(x)); }, {"Scale follows FillScaleTriL"}));
+}
+
 TEST(Bijectors, RefuseBadShapes) {
   const auto refuses = [](const Bijector& bijector, const Shape& shape, const std::string& rule) {
     const auto call = [&] { std::ignore = bijector.forward_and_log_det(at::zeros(shape)); };

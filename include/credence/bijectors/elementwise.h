@@ -20,6 +20,7 @@ class Elementwise : public Transform {
   [[nodiscard]] Tensor forward(const Tensor& x) const final { return formulas_.forward(x, parameter_); }
   [[nodiscard]] Tensor inverse(const Tensor& y) const final { return formulas_.inverse(y, parameter_); }
   [[nodiscard]] Mapped forward_and_log_det(const Tensor& x) const final;
+  [[nodiscard]] Mapped inverse_and_log_det(const Tensor& y) const final;
   [[nodiscard]] std::vector<Tensor> parameters() const final;
   [[nodiscard]] bool is_pure() const final { return true; }
 
