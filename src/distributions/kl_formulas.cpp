@@ -4,10 +4,8 @@
 #include <credence/distributions/categorical.h>
 #include <credence/distributions/independent.h>
 #include <credence/distributions/kl.h>
-#include <credence/distributions/multivariate_normal_tril.h>
 #include <credence/distributions/normal.h>
 #include <credence/math/functions.h>
-#include <credence/math/linear_algebra.h>
 
 namespace credence::dist {
 namespace {
@@ -40,36 +38,11 @@ std::optional<Tensor> independent_kl(const Independent& q, const Independent& p)
   return each ? std::optional(math::sum_last(*each, q.dims())) : std::nullopt;
 }
 
-/// From q's scale and the offset of its mean, both whitened by p's scale.
-Tensor whitened_kl(const Tensor& scale, const Tensor& offset) {
-  const auto size = static_cast<double>(offset.sizes().back());
-  return (math::sum_last(scale * scale, 2) + (offset * offset).sum(-1) - size) * 0.5 - math::triangular_log_det(scale);
-}
-
-Tensor full_kl(const MultivariateNormalTriL& q, const MultivariateNormalTriL& p) {
-  const auto both = unify("kl_divergence", {p.scale_tril(), q.scale_tril(), q.loc() - p.loc()});
-  return whitened_kl(at::linalg_solve_triangular(both[0], both[1], false), math::solve_lower(both[0], both[2]));
-}
-
-std::optional<Tensor> full_to_diagonal_kl(const MultivariateNormalTriL& q, const Independent& p) {
-  if (!p.base().is<Normal>()) return std::nullopt;
-  const Tensor scale = p.stddev();
-  return whitened_kl(q.scale_tril() / scale.unsqueeze(-1), (q.loc() - p.mean()) / scale);
-}
-
-std::optional<Tensor> diagonal_to_full_kl(const Independent& q, const MultivariateNormalTriL& p) {
-  if (!q.base().is<Normal>()) return std::nullopt;
-  return full_kl({q.mean(), at::diag_embed(q.stddev()), Validate::kNo}, p);
-}
-
 [[maybe_unused]] const bool kFormulasRegistered = [] {
   register_kl<Normal, Normal>(normal_kl);
   register_kl<Bernoulli, Bernoulli>(bernoulli_kl);
   register_kl<Categorical, Categorical>(categorical_kl);
   register_kl<Independent, Independent>(independent_kl);
-  register_kl<MultivariateNormalTriL, MultivariateNormalTriL>(full_kl);
-  register_kl<MultivariateNormalTriL, Independent>(full_to_diagonal_kl);
-  register_kl<Independent, MultivariateNormalTriL>(diagonal_to_full_kl);
   return true;
 }();
 

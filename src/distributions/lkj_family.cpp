@@ -1,0 +1,44 @@
+#include <credence/distributions/lkj_family.h>
+
+#include "distributions/multivariate.h"
+
+namespace credence::dist {
+
+LKJFamily::LKJFamily(const char* name, int64_t dimension, const Operand& concentration, Validate validate)
+    : ParametricFamily(name, unify(name, {concentration}), {0}, {dimension, dimension}) {
+  require(dimension > 0, "{}: dimension is {}; it must be positive", name, dimension);
+  if (validate == Validate::kYes) require_positive(name, "concentration", this->concentration());
+}
+
+Tensor LKJFamily::mode() const {
+  return at::where(math::unsqueeze_back(concentration(), 2) > (dimension() == 1 ? 0 : 1), identity(), kNaN);
+}
+
+Tensor LKJFamily::row_shapes() const {
+  const Tensor wide = concentration().to(at::kDouble).unsqueeze(-1);
+  return wide + 0.5 * (dimension() - 1 - at::arange(dimension(), wide.options()));
+}
+
+Tensor LKJFamily::mean_log_squares() const {
+  const Tensor each = row_shapes().digamma();
+  return each - each.slice(-1, 0, 1);
+}
+
+Tensor LKJFamily::element_variance() const {
+  return (2 * math::unsqueeze_back(concentration(), 2) + (dimension() - 1)).reciprocal();
+}
+
+Tensor LKJFamily::log_normalizer() const {
+  const Tensor each = row_shapes().lgamma();
+  const double constant = 0.25 * static_cast<double>(dimension() * (dimension() - 1)) * multivariate::kLogPi;
+  return ((each - each.slice(-1, 0, 1)).sum(-1) + constant).type_as(concentration());
+}
+
+// The correlations of a standard Wishart draw with 2 concentration + d - 1 degrees of freedom have this distribution.
+Tensor LKJFamily::draw_factor(at::IntArrayRef shape, const Generator& generator) const {
+  const Tensor shapes = row_shapes().type_as(concentration());
+  const Tensor rows = multivariate::bartlett_noise(shapes, math::expand_front(shapes, shape), generator);
+  return rows / multivariate::sum_of_squares(rows, 1).sqrt().unsqueeze(-1);
+}
+
+}  // namespace credence::dist

@@ -1,0 +1,105 @@
+#include <credence/distributions/multivariate_normal_diag_plus_low_rank_covariance.h>
+#include <credence/math/linear_algebra.h>
+
+#include "distributions/multivariate.h"
+
+namespace credence::dist {
+namespace {
+
+constexpr const char* kLowRankName = "MultivariateNormalDiagPlusLowRankCovariance";
+
+std::vector<Tensor> low_rank_parameters(const Operand& loc, const Operand& diagonal, const Tensor& factor) {
+  const std::vector<Tensor> given = unify(kLowRankName, {loc, diagonal, factor});
+  const at::IntArrayRef shape = given[2].sizes();
+  require(shape.size() >= 2 && shape.back() > 0 && shape[shape.size() - 2] > 0,
+          "{}: cov_perturb_factor has shape {}; it must be [..., d, k]", kLowRankName, shape);
+  const auto vector = [&](const char* name, const Tensor& value) {
+    return multivariate::with_event(kLowRankName, name, value, {shape[shape.size() - 2]}, "cov_perturb_factor",
+                                    given[2]);
+  };
+  return {vector("loc", given[0]), vector("cov_diag_factor", given[1]), given[2]};
+}
+
+/// Solves with C = D + W W' through the k by k matrix I + W' inv(D) W.
+class Woodbury {
+ public:
+  explicit Woodbury(const MultivariateNormalDiagPlusLowRankCovariance& normal)
+      : diagonal_(normal.cov_diag_factor()),
+        factor_(normal.cov_perturb_factor()),
+        scaled_((factor_ / diagonal_.unsqueeze(-1)).mT()),
+        lower_(std::get<0>(at::linalg_cholesky_ex(scaled_.matmul(factor_) + multivariate::identity_like(factor_)))) {}
+
+  [[nodiscard]] Tensor half_log_det() const { return math::triangular_log_det(lower_) + 0.5 * diagonal_.log().sum(-1); }
+
+  // x' inv(C) x is the least |z|^2 + (x - W z)' inv(D) (x - W z). Unlike the identity's usual difference, this sum
+  // keeps its digits when W dwarfs D.
+  [[nodiscard]] Tensor squared_distance(const Tensor& x) const {
+    const Tensor z = math::matvec(projection(), x);
+    const Tensor rest = x - math::matvec(factor_, z);
+    return multivariate::sum_of_squares(z, 1) + multivariate::sum_of_squares(rest * diagonal_.rsqrt(), 1);
+  }
+  [[nodiscard]] Tensor summed_squared_distance(const Tensor& columns) const {
+    const Tensor z = projection().matmul(columns);
+    const Tensor rest = columns - factor_.matmul(z);
+    return multivariate::sum_of_squares(z, 2) + multivariate::sum_of_squares(rest * diagonal_.rsqrt().unsqueeze(-1), 2);
+  }
+
+  [[nodiscard]] Tensor precision_diagonal() const {
+    const Tensor whitened = at::linalg_solve_triangular(lower_, scaled_, /*upper=*/false);
+    return diagonal_.reciprocal() - multivariate::sum_of_squares(whitened.mT(), 1);
+  }
+
+ private:
+  /// [..., k, d], from x to the best z.
+  [[nodiscard]] Tensor projection() const {
+    return multivariate::gram(multivariate::invert_lower(lower_).mT()).matmul(scaled_);
+  }
+
+  Tensor diagonal_;
+  Tensor factor_;
+  Tensor scaled_;  // W' inv(D)
+  Tensor lower_;
+};
+
+}  // namespace
+
+MultivariateNormalDiagPlusLowRankCovariance::MultivariateNormalDiagPlusLowRankCovariance(
+    const Operand& loc, const Operand& cov_diag_factor, const Tensor& cov_perturb_factor, Validate validate)
+    : Mappable(kLowRankName, low_rank_parameters(loc, cov_diag_factor, cov_perturb_factor), {1, 1, 2}) {
+  if (validate == Validate::kNo) return;
+  require_finite(kLowRankName, "loc", this->loc());
+  require_positive(kLowRankName, "cov_diag_factor", this->cov_diag_factor());
+  require_finite(kLowRankName, "cov_perturb_factor", this->cov_perturb_factor());
+}
+
+MultivariateNormal::Parts MultivariateNormalDiagPlusLowRankCovariance::covariance_parts() const {
+  return {cov_diag_factor(), cov_perturb_factor()};
+}
+
+Tensor MultivariateNormalDiagPlusLowRankCovariance::half_log_det() const { return Woodbury(*this).half_log_det(); }
+
+Tensor MultivariateNormalDiagPlusLowRankCovariance::squared_distance(const Tensor& x) const {
+  return Woodbury(*this).squared_distance(x);
+}
+
+Tensor MultivariateNormalDiagPlusLowRankCovariance::summed_squared_distance(const Tensor& columns) const {
+  return Woodbury(*this).summed_squared_distance(columns);
+}
+
+Tensor MultivariateNormalDiagPlusLowRankCovariance::precision_diagonal() const {
+  return Woodbury(*this).precision_diagonal();
+}
+
+Tensor MultivariateNormalDiagPlusLowRankCovariance::log_density(const Tensor& value) const {
+  const Woodbury solver(*this);
+  return log_density_from(solver.squared_distance(value - loc()), solver.half_log_det());
+}
+
+Tensor MultivariateNormalDiagPlusLowRankCovariance::draw(at::IntArrayRef shape, const Generator& generator) const {
+  const Tensor own = normal_noise(math::expand_front(mean(), shape), generator);
+  const Tensor shared =
+      normal_noise(math::expand_front(over_batch(cov_perturb_factor().select(-2, 0), 1), shape), generator);
+  return at::addcmul(loc(), cov_diag_factor().sqrt(), own) + math::matvec(cov_perturb_factor(), shared);
+}
+
+}  // namespace credence::dist
