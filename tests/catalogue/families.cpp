@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 namespace credence::test {
 namespace {
@@ -31,7 +32,10 @@ std::vector<FamilyRow> family_table() {
 std::vector<ReferenceCase> reference_cases(const std::string& name) {
   static const auto kEntries = [] {
     std::multimap<std::string, nlohmann::json> entries;
-    for (const auto& file : std::filesystem::directory_iterator("tests/catalogue/reference")) {
+    // Sorted, since the order decides which cases come first when a family has some in two files.
+    const std::set<std::filesystem::directory_entry> files(
+        std::filesystem::directory_iterator("tests/catalogue/reference"), std::filesystem::directory_iterator{});
+    for (const auto& file : files) {
       if (file.path().extension() != ".json") continue;
       for (const auto& entry : nlohmann::json::parse(std::ifstream(file.path()))) entries.emplace(entry["name"], entry);
     }
