@@ -95,6 +95,14 @@ double shape_slope(const Function& f, double a) {
          (60 * h);
 }
 
+/// The same for the log of a tail. Near zero that changes as quickly as an exponential, so the opposite tail is used.
+template <class Own, class Opposite>
+double tail_slope(const Own& own, const Opposite& opposite, double a) {
+  const double value = own(a);
+  if (value < -0.5) return shape_slope(own, a);
+  return -shape_slope(opposite, a) * std::exp(opposite(a) - value);
+}
+
 /// d log x / d a at a fixed P(a, x), from log x.
 double log_quantile_slope(const Scalars& s) {
   const auto [a, log_x, unused_1, unused_2] = s;
@@ -129,9 +137,10 @@ Tensor beta_density(const Tensor& a, const Tensor& b, const Tensor& x, const Ten
 }
 
 template <bool kUpper>
-Tensor log_gamma_tail(const Tensor& a, const Tensor& x) {
+Tensor incomplete_gamma(const Tensor& a, const Tensor& x) {
   const auto slope = [](const Scalars& s) {
-    return shape_slope([&](double shape) { return log_incomplete_gamma<kUpper>(shape, s[1]); }, s[0]);
+    return tail_slope([&](double shape) { return log_incomplete_gamma<kUpper>(shape, s[1]); },
+                      [&](double shape) { return log_incomplete_gamma<!kUpper>(shape, s[1]); }, s[0]);
   };
   return map_scalars([](const Scalars& s) { return log_incomplete_gamma<kUpper>(s[0], s[1]); }, {a, x},
                      [slope](size_t index, const Arguments& in, const Tensor& result) {
@@ -155,20 +164,53 @@ Tensor gamma_inverse(const Tensor& a, const Tensor& p) {
 /// Of log I_x(a, b), with respect to a or b.
 Tensor beta_shape_slope(size_t index, const Arguments& in) {
   const auto by_a = [](const Scalars& s) {
-    return shape_slope([&](double a) { return log_incomplete_beta(a, s[1], s[2], s[3]); }, s[0]);
+    return tail_slope([&](double a) { return log_incomplete_beta(a, s[1], s[2], s[3]); },
+                      [&](double a) { return log_incomplete_beta(s[1], a, s[3], s[2]); }, s[0]);
   };
   const auto by_b = [](const Scalars& s) {
-    return shape_slope([&](double b) { return log_incomplete_beta(s[0], b, s[2], s[3]); }, s[1]);
+    return tail_slope([&](double b) { return log_incomplete_beta(s[0], b, s[2], s[3]); },
+                      [&](double b) { return log_incomplete_beta(b, s[0], s[3], s[2]); }, s[1]);
   };
   return index == 0 ? map_scalars(by_a, in) : map_scalars(by_b, in);
+}
+
+/// Beyond this logit, I_x(a, b) or its complement equals its leading term.
+constexpr double kFarLogit = 60;
+
+double beta_logit_quantile(const Scalars& s) {
+  const auto [a, b, p, unused] = s;
+  if (!(a > 0 && b > 0 && p >= 0 && p <= 1)) return kNotANumber;
+  const double log_normalizer = log_gamma(a) + log_gamma(b) - log_gamma(a + b);
+  if (const double t = (std::log(p) + std::log(a) + log_normalizer) / a; t < -kFarLogit) return t;
+  if (const double t = -(std::log1p(-p) + std::log(b) + log_normalizer) / b; t > kFarLogit) return t;
+  double y = 0;
+  const double x = boost::math::ibeta_inv(a, b, p, &y, Quiet());
+  return std::log(x) - std::log(y);
+}
+
+/// The partial derivatives of t = logit(x) at a fixed p = I_x(a, b).
+Tensor beta_logit_partial(size_t index, const Arguments& in, const Tensor& t) {
+  const Tensor& a = in[0];
+  const Tensor& b = in[1];
+  const Tensor log_density = a * at::log_sigmoid(t) + b * at::log_sigmoid(-t) - log_beta(a, b);
+  if (index == 2) return (-log_density).exp();
+  const Tensor slope = beta_shape_slope(index, {a, b, t.sigmoid(), at::sigmoid(-t)});
+  const Tensor middle = -slope * (in[2].log() - log_density).exp();
+  const Tensor both = (a + b).digamma();
+  const Tensor left = (index == 0 ? (a + 1).digamma() - both - t : b.digamma() - both) / a;
+  const Tensor right = (index == 0 ? both - a.digamma() : both - (b + 1).digamma() - t) / b;
+  return at::where(t < -kFarLogit, left, at::where(t > kFarLogit, right, middle));
 }
 
 }  // namespace
 
 Tensor log_beta(const Tensor& a, const Tensor& b) { return a.lgamma() + b.lgamma() - (a + b).lgamma(); }
 
-Tensor log_gamma_p(const Tensor& a, const Tensor& x) { return log_gamma_tail<false>(a, x); }
-Tensor log_gamma_q(const Tensor& a, const Tensor& x) { return log_gamma_tail<true>(a, x); }
+// ATen's polygamma is off by 5e-10 at this order.
+Tensor trigamma(const Tensor& a) { return at::special_zeta(2, a); }
+
+Tensor log_gamma_p(const Tensor& a, const Tensor& x) { return incomplete_gamma<false>(a, x); }
+Tensor log_gamma_q(const Tensor& a, const Tensor& x) { return incomplete_gamma<true>(a, x); }
 Tensor gamma_p_inverse(const Tensor& a, const Tensor& p) { return gamma_inverse<false>(a, p); }
 Tensor gamma_q_inverse(const Tensor& a, const Tensor& q) { return gamma_inverse<true>(a, q); }
 
@@ -189,6 +231,10 @@ Tensor beta_inc_inverse(const Tensor& a, const Tensor& b, const Tensor& p) {
     const Tensor density = beta_density(in[0], in[1], x, 1 - x, at::zeros_like(x));
     return index == 2 ? 1 / density : -in[2] * beta_shape_slope(index, {in[0], in[1], x, 1 - x}) / density;
   });
+}
+
+Tensor beta_inc_inverse_logit(const Tensor& a, const Tensor& b, const Tensor& p) {
+  return map_scalars(beta_logit_quantile, {a, b, p}, beta_logit_partial);
 }
 
 Tensor gamma_noise(const Tensor& concentration, const Tensor& like, const Generator& generator) {

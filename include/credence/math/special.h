@@ -8,6 +8,9 @@ namespace credence::math {
 /// log B(a, b).
 Tensor log_beta(const Tensor& a, const Tensor& b);
 
+/// The second derivative of lgamma, for a > 0.
+Tensor trigamma(const Tensor& a);
+
 /// The logs of the regularised incomplete gamma functions P(a, x) and Q(a, x) = 1 - P(a, x), finite far beyond the
 /// point where those underflow. Any x <= 0 counts as 0.
 Tensor log_gamma_p(const Tensor& a, const Tensor& x);
@@ -21,6 +24,8 @@ Tensor gamma_q_inverse(const Tensor& a, const Tensor& q);
 Tensor log_beta_inc(const Tensor& a, const Tensor& b, const Tensor& x, const Tensor& y);
 /// The x for which I_x(a, b) = p.
 Tensor beta_inc_inverse(const Tensor& a, const Tensor& b, const Tensor& p);
+/// log(x / (1 - x)) for that x, which keeps its digits where x rounds to 0 or 1.
+Tensor beta_inc_inverse_logit(const Tensor& a, const Tensor& b, const Tensor& p);
 
 /// A Gamma(concentration, 1) draw for each element of `like`, never zero, with its implicit gradient.
 Tensor gamma_noise(const Tensor& concentration, const Tensor& like, const Generator& generator);
