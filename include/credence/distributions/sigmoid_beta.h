@@ -1,0 +1,44 @@
+#pragma once
+
+#include <credence/distributions/continuous.h>
+#include <credence/math/special.h>
+
+namespace credence::dist {
+
+/// The logit of a Beta(concentration1, concentration0) variable.
+class SigmoidBeta final : public Continuous<SigmoidBeta> {
+ public:
+  SigmoidBeta(const Operand& concentration1, const Operand& concentration0, Validate validate = Validate::kYes)
+      : Continuous("SigmoidBeta", {concentration1, concentration0},
+                   {positive("concentration1"), positive("concentration0")}, validate) {}
+
+  const Tensor& concentration1() const { return parameter(0); }
+  const Tensor& concentration0() const { return parameter(1); }
+
+  Tensor mean() const override { return concentration1().digamma() - concentration0().digamma(); }
+  Tensor variance() const override { return math::trigamma(concentration1()) + math::trigamma(concentration0()); }
+  Tensor mode() const override { return concentration1().log() - concentration0().log(); }
+  Tensor entropy() const override {
+    const Tensor& a = concentration1();
+    const Tensor& b = concentration0();
+    return math::log_beta(a, b) - a * a.digamma() - b * b.digamma() + (a + b) * (a + b).digamma();
+  }
+
+ private:
+  Tensor inner_log_density(const Tensor& x) const override {
+    return -math::log_beta(concentration1(), concentration0()) - concentration1() * math::softplus(-x) -
+           concentration0() * math::softplus(x);
+  }
+  Tensor log_tail(const Tensor& x, bool upper) const override {
+    return math::logit_beta_tail(concentration1(), concentration0(), x, upper);
+  }
+  Tensor inner_quantile(const Tensor& p) const override {
+    return math::beta_inc_inverse_logit(concentration1(), concentration0(), p);
+  }
+  Tensor draw(at::IntArrayRef shape, const Generator& generator) const override {
+    const Tensor first = math::log_gamma_noise(concentration1(), like(shape), generator);
+    return first - math::log_gamma_noise(concentration0(), first, generator);
+  }
+};
+
+}  // namespace credence::dist
