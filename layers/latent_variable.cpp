@@ -4,6 +4,7 @@
 #include <credence/distributions/independent.h>
 #include <credence/distributions/normal.h>
 #include <credence/layers/latent_variable.h>
+#include <credence/replay/primitives.h>
 
 namespace credence::layers {
 
@@ -31,9 +32,10 @@ Distribution LatentVariableImpl::posterior() const {
 Distribution LatentVariableImpl::posterior_of(const Tensor& rows) const {
   require(is_built(), "LatentVariable: it has no posteriors yet; call build(x, y) on the model first");
   const int64_t count = loc.raw().size(0);
-  const Tensor position = rows.to(at::kDouble);
-  require_all((position >= 0).logical_and(position < count), "LatentVariable", "rows", position,
+  if (!replay::all_between(rows, -1, static_cast<double>(count))) {
+    require_all((rows >= 0).logical_and(rows < count), "LatentVariable", "rows", rows,
               fmt::format("it must be the index of one of the {} rows that the model was built on", count));
+  }
   // Rows are chosen before the transform, so that its cost follows the batch and not the data.
   const Tensor chosen_scale = scale.transform().forward(scale.raw().index_select(0, rows));
   return dist::Independent(dist::Normal(loc.raw().index_select(0, rows), chosen_scale, Validate::kNo), 1);

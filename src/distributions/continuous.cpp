@@ -7,25 +7,30 @@ namespace {
 
 using Interval = ContinuousFamily::Interval;
 
-bool is_the_number(const Operand& bound, double number) {
-  return bound.is_number() && replay::holds(bound.tensor() == number);
-}
-
 Tensor lies_above(const Tensor& x, const Tensor& low, bool closed) { return closed ? x >= low : x > low; }
+
+bool is_all_inside(const Interval& interval, const Tensor& x) {
+  // A bound that is a tensor is compared through the difference, and one that is closed is opened by the least step.
+  const auto edge = [](double bound, bool closed, double outwards) { return closed ? std::nextafter(bound, outwards) : bound; };
+  const auto low = interval.low.number();
+  const auto high = interval.high.number();
+  const auto clears = [&](const Tensor& gap, bool closed) { return replay::all_between(gap, edge(0, closed, -1), kInfinity); };
+  if ((low || high) && !replay::all_between(x, edge(low.value_or(-kInfinity), low && interval.closed_low, -kInfinity),
+                                            edge(high.value_or(kInfinity), high && interval.closed_high, kInfinity))) {
+    return false;
+  }
+  return (low || clears(x - interval.low.tensor().detach(), interval.closed_low)) &&
+         (high || clears(interval.high.tensor().detach() - x, interval.closed_high));
+}
 
 /// formula(x) in the interval, outside(low, high) elsewhere, and NaN for NaN.
 Tensor within_interval(const Interval& interval, const Tensor& x, const math::Formula& formula,
                        const std::function<Tensor(const Tensor&, const Tensor&)>& outside) {
   const Tensor plain = x.detach();
+  // A trace would keep the answer, and asking a GPU would wait for it.
+  if (x.is_cpu() && !torch::jit::tracer::isTracing() && is_all_inside(interval, plain)) return formula(x);
   const Tensor low = interval.low.to(x.options());
   const Tensor high = interval.high.to(x.options());
-  // A trace would keep the answer, and asking a GPU would wait for it.
-  if (x.is_cpu() && !torch::jit::tracer::isTracing() && x.numel() > 0) {
-    // Against a single bound only the extreme value matters, and finding it writes no mask.
-    const Tensor above = lies_above(low.dim() == 0 ? plain.amin() : plain, low, interval.closed_low);
-    const Tensor below = lies_above(high, high.dim() == 0 ? plain.amax() : plain, interval.closed_high);
-    if (replay::holds(above) && replay::holds(below)) return formula(x);
-  }
   const Tensor inside =
       lies_above(plain, low, interval.closed_low).logical_and(lies_above(high, plain, interval.closed_high));
   const Tensor result = formula(at::where(inside, x, interval.inner.to(x.options()).detach()));
@@ -47,9 +52,9 @@ ContinuousFamily::ContinuousFamily(const char* name, std::initializer_list<Opera
 
 Support ContinuousFamily::support() const {
   const Interval range = interval();
-  if (!is_the_number(range.high, kInfinity)) return Support::between(range.low.to(options()), range.high);
-  if (is_the_number(range.low, -kInfinity)) return Support::real();
-  return is_the_number(range.low, 0) ? Support::positive() : Support::above(range.low.to(options()));
+  if (range.high.number() != kInfinity) return Support::between(range.low.to(options()), range.high);
+  if (range.low.number() == -kInfinity) return Support::real();
+  return range.low.number() == 0 ? Support::positive() : Support::above(range.low.to(options()));
 }
 
 Tensor ContinuousFamily::log_density(const Tensor& x) const {

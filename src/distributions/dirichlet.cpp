@@ -1,4 +1,5 @@
 #include <credence/bijectors/softmax_centered.h>
+#include <credence/distributions/beta.h>
 #include <credence/distributions/dirichlet.h>
 #include <credence/math/special.h>
 
@@ -36,6 +37,8 @@ Tensor Dirichlet::mode() const {
 }
 
 Tensor Dirichlet::entropy() const { return log_normalizer() - ((concentration() - 1) * mean_log()).sum(-1); }
+
+Distribution Dirichlet::marginals() const { return Beta(concentration(), total() - concentration(), Validate::kNo); }
 
 Tensor Dirichlet::log_normalizer() const { return concentration().lgamma().sum(-1) - concentration().sum(-1).lgamma(); }
 

@@ -17,7 +17,7 @@ std::vector<Tensor> loc_and_diagonal(const Operand& loc, const Operand& scale_di
 }  // namespace
 
 MultivariateNormalDiag::MultivariateNormalDiag(const Operand& loc, const Operand& scale_diag, Validate validate)
-    : Mappable(kDiagName, loc_and_diagonal(loc, scale_diag), {1, 1}) {
+    : Parametric(kDiagName, loc_and_diagonal(loc, scale_diag), {1, 1}) {
   if (validate == Validate::kNo) return;
   require_finite(kDiagName, "loc", this->loc());
   require_positive(kDiagName, "scale_diag", this->scale_diag());

@@ -65,7 +65,7 @@ class Woodbury {
 
 MultivariateNormalDiagPlusLowRankCovariance::MultivariateNormalDiagPlusLowRankCovariance(
     const Operand& loc, const Operand& cov_diag_factor, const Tensor& cov_perturb_factor, Validate validate)
-    : Mappable(kLowRankName, low_rank_parameters(loc, cov_diag_factor, cov_perturb_factor), {1, 1, 2}) {
+    : Parametric(kLowRankName, low_rank_parameters(loc, cov_diag_factor, cov_perturb_factor), {1, 1, 2}) {
   if (validate == Validate::kNo) return;
   require_finite(kLowRankName, "loc", this->loc());
   require_positive(kLowRankName, "cov_diag_factor", this->cov_diag_factor());

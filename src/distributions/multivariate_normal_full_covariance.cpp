@@ -27,7 +27,7 @@ std::vector<Tensor> loc_and_factor(const Operand& loc, const Tensor& matrix, boo
 }  // namespace
 
 MultivariateNormalFullCovariance::MultivariateNormalFullCovariance(const std::vector<Tensor>& loc_and_scale_tril)
-    : Mappable(kFullName, loc_and_scale_tril) {}
+    : Parametric(kFullName, loc_and_scale_tril) {}
 
 MultivariateNormalFullCovariance::MultivariateNormalFullCovariance(const Operand& loc, const Tensor& covariance_matrix,
                                                                    Validate validate)

@@ -1,4 +1,5 @@
 #include <credence/distributions/multivariate_student_t.h>
+#include <credence/distributions/student_t.h>
 #include <credence/math/linear_algebra.h>
 #include <credence/math/special.h>
 
@@ -55,6 +56,10 @@ Tensor MultivariateStudentT::entropy() const {
   const Tensor half = 0.5 * df().to(at::kDouble);
   const Tensor power = half + 0.5 * size();
   return over_batch(log_normalizer() + (power * (power.digamma() - half.digamma())).type_as(df()));
+}
+
+Distribution MultivariateStudentT::marginals() const {
+  return StudentT(df().unsqueeze(-1), loc(), multivariate::sum_of_squares(scale_tril(), 1).sqrt(), Validate::kNo);
 }
 
 Tensor MultivariateStudentT::log_normalizer() const {

@@ -14,6 +14,24 @@ namespace credence::replay {
 
 namespace {
 
+template <class T>
+double fold_flat(simd::Fold op, const Tensor& x) {
+  T result = 0;
+  const std::array<void*, 2> data = {&result, x.data_ptr()};
+  simd::fold_kernel(real_type(x.scalar_type()), op, 1, false, true)({.cols = x.numel()}, data.data(), false);
+  return result;
+}
+
+/// Both are NaN if any element is.
+std::pair<double, double> extremes(const Tensor& x) {
+  if (!x.is_cpu() || !is_real(x.scalar_type()) || !x.is_non_overlapping_and_dense() || x.is_neg()) {
+    const auto [least, greatest] = x.aminmax();
+    return {least.item<double>(), greatest.item<double>()};
+  }
+  const auto fold = x.scalar_type() == at::kFloat ? fold_flat<float> : fold_flat<double>;
+  return {fold(simd::Fold::kMin, x), fold(simd::Fold::kMax, x)};
+}
+
 bool has_noise_kernel(const Tensor& like) { return like.is_cpu() && is_real(like.scalar_type()) && like.numel() > 0; }
 
 Tensor noise_like(const Tensor& like, const Generator& generator, bool uniform) {
@@ -32,6 +50,15 @@ bool holds(const Tensor& condition) {
   const Unrecorded unrecorded;
   const bool answer = (condition.numel() == 1 ? condition : condition.all()).item<bool>();
   if (Recorder* recorder = Interception::recorder()) recorder->branch(condition, answer);
+  return answer;
+}
+
+bool all_between(const Tensor& x, double low, double high) {
+  const Unrecorded unrecorded;
+  if (x.numel() == 0) return true;
+  const auto [least, greatest] = extremes(x);
+  const bool answer = least > low && greatest < high;
+  if (Recorder* recorder = Interception::recorder()) recorder->branch_on_range(x, low, high, answer);
   return answer;
 }
 

@@ -18,6 +18,7 @@ class Operand {
   Operand(Number number) : number_(static_cast<double>(number)) {}
 
   [[nodiscard]] bool is_number() const { return is_number_; }
+  [[nodiscard]] std::optional<double> number() const { return is_number_ ? std::optional(number_) : std::nullopt; }
   /// The tensor as it is, or the number as a float64 tensor.
   [[nodiscard]] Tensor tensor() const;
   [[nodiscard]] Tensor to(const at::TensorOptions& options) const;

@@ -7,10 +7,10 @@ namespace credence::dist {
 
 /// The beta distribution, with density proportional to x^(concentration1 - 1) (1 - x)^(concentration0 - 1). Draws carry
 /// implicit gradients.
-class Beta final : public Continuous<Beta> {
+class Beta final : public Parametric<Beta, ContinuousFamily> {
  public:
   Beta(const Operand& concentration1, const Operand& concentration0, Validate validate = Validate::kYes)
-      : Continuous("Beta", {concentration1, concentration0}, {positive("concentration1"), positive("concentration0")},
+      : Parametric("Beta", {concentration1, concentration0}, {positive("concentration1"), positive("concentration0")},
                    validate) {}
 
   const Tensor& concentration1() const { return parameter(0); }

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The Cauchy distribution, which has no mean.
-class Cauchy final : public Continuous<Cauchy, LocationScaleFamily> {
+class Cauchy final : public Parametric<Cauchy, LocationScaleFamily> {
  public:
   Cauchy(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("Cauchy", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
+      : Parametric("Cauchy", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
 
   Tensor mean() const override { return over_batch(kNaN); }
   Tensor variance() const override { return over_batch(kNaN); }

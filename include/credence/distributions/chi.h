@@ -6,10 +6,10 @@
 namespace credence::dist {
 
 /// The length of a vector of `df` standard normals.
-class Chi final : public Continuous<Chi> {
+class Chi final : public Parametric<Chi, ContinuousFamily> {
  public:
   explicit Chi(const Operand& df, Validate validate = Validate::kYes)
-      : Continuous("Chi", {df}, {positive("df")}, validate) {}
+      : Parametric("Chi", {df}, {positive("df")}, validate) {}
 
   const Tensor& df() const { return parameter(0); }
 

@@ -6,10 +6,10 @@ namespace credence::dist {
 
 /// The distribution of the lower Cholesky factors [d, d] of LKJ matrices. Its density is over the entries below the
 /// diagonal.
-class CholeskyLKJ final : public Mappable<CholeskyLKJ, LKJFamily> {
+class CholeskyLKJ final : public Parametric<CholeskyLKJ, LKJFamily> {
  public:
   CholeskyLKJ(int64_t dimension, const Operand& concentration, Validate validate = Validate::kYes)
-      : Mappable("CholeskyLKJ", dimension, concentration, validate) {}
+      : Parametric("CholeskyLKJ", dimension, concentration, validate) {}
 
   [[nodiscard]] Support support() const override;
   [[nodiscard]] Tensor mean() const override;

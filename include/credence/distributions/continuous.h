@@ -7,7 +7,7 @@
 namespace credence::dist {
 
 /// A family of single numbers with a density on an interval. Its formulas see only points of that interval; this class
-/// answers for the bounds, for what lies beyond them, and for NaN. Derive from Continuous.
+/// answers for the bounds, for what lies beyond them, and for NaN. Derive from Parametric<Derived, ContinuousFamily>.
 class ContinuousFamily : public ParametricFamily {
  public:
   [[nodiscard]] Support support() const override;
@@ -63,19 +63,6 @@ class ContinuousFamily : public ParametricFamily {
   [[nodiscard]] Tensor log_above(const Tensor& x) const final { return whole_tail(x, true); }
   [[nodiscard]] Tensor value_at(const Tensor& p) const final;
   [[nodiscard]] Tensor whole_tail(const Tensor& x, bool upper) const;
-};
-
-template <class Derived, class Base = ContinuousFamily>
-class Continuous : public Base {
- public:
-  [[nodiscard]] Distribution map_batch(const BatchMap& map) const final {
-    Derived mapped = static_cast<const Derived&>(*this);
-    mapped.map_parameters(map);
-    return mapped;
-  }
-
- protected:
-  using Base::Base;
 };
 
 }  // namespace credence::dist

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The distribution on [0, 1] with density proportional to exp(logits x).
-class ContinuousBernoulli final : public Continuous<ContinuousBernoulli> {
+class ContinuousBernoulli final : public Parametric<ContinuousBernoulli, ContinuousFamily> {
  public:
   explicit ContinuousBernoulli(const Operand& logits, Validate validate = Validate::kYes)
-      : Continuous("ContinuousBernoulli", {logits}, {finite("logits")}, validate) {}
+      : Parametric("ContinuousBernoulli", {logits}, {finite("logits")}, validate) {}
 
   const Tensor& logits() const { return parameter(0); }
   Tensor probs() const { return logits().sigmoid(); }

@@ -27,6 +27,7 @@ class Dirichlet final : public Parametric<Dirichlet> {
   [[nodiscard]] Tensor covariance() const override;
   [[nodiscard]] Tensor mode() const override;
   [[nodiscard]] Tensor entropy() const override;
+  [[nodiscard]] Distribution marginals() const override;
 
  private:
   [[nodiscard]] Tensor total() const { return concentration().sum(-1, /*keepdim=*/true); }

@@ -6,10 +6,10 @@
 namespace credence::dist {
 
 /// The log of a Gamma(concentration, rate) variable. Its draws stay finite however small the concentration is.
-class ExpGamma final : public Continuous<ExpGamma> {
+class ExpGamma final : public Parametric<ExpGamma, ContinuousFamily> {
  public:
   ExpGamma(const Operand& concentration, const Operand& rate, Validate validate = Validate::kYes)
-      : Continuous("ExpGamma", {concentration, rate}, {positive("concentration"), positive("rate")}, validate) {}
+      : Parametric("ExpGamma", {concentration, rate}, {positive("concentration"), positive("rate")}, validate) {}
 
   const Tensor& concentration() const { return parameter(0); }
   const Tensor& rate() const { return parameter(1); }

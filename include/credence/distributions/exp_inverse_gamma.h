@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The log of an InverseGamma(concentration, scale) variable.
-class ExpInverseGamma final : public Continuous<ExpInverseGamma> {
+class ExpInverseGamma final : public Parametric<ExpInverseGamma, ContinuousFamily> {
  public:
   ExpInverseGamma(const Operand& concentration, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("ExpInverseGamma", {concentration, scale}, {positive("concentration"), positive("scale")},
+      : Parametric("ExpInverseGamma", {concentration, scale}, {positive("concentration"), positive("scale")},
                    validate) {}
 
   const Tensor& concentration() const { return parameter(0); }

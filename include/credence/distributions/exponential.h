@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The exponential distribution with mean 1 / rate.
-class Exponential final : public Continuous<Exponential> {
+class Exponential final : public Parametric<Exponential, ContinuousFamily> {
  public:
   explicit Exponential(const Operand& rate, Validate validate = Validate::kYes)
-      : Continuous("Exponential", {rate}, {positive("rate")}, validate) {}
+      : Parametric("Exponential", {rate}, {positive("rate")}, validate) {}
 
   const Tensor& rate() const { return parameter(0); }
 

@@ -5,11 +5,11 @@
 namespace credence::dist {
 
 /// The sum of a Normal(loc, scale) and an Exponential(rate) variable.
-class ExponentiallyModifiedGaussian final : public Continuous<ExponentiallyModifiedGaussian> {
+class ExponentiallyModifiedGaussian final : public Parametric<ExponentiallyModifiedGaussian, ContinuousFamily> {
  public:
   ExponentiallyModifiedGaussian(const Operand& loc, const Operand& scale, const Operand& rate,
                                 Validate validate = Validate::kYes)
-      : Continuous("ExponentiallyModifiedGaussian", {loc, scale, rate},
+      : Parametric("ExponentiallyModifiedGaussian", {loc, scale, rate},
                    {finite("loc"), positive("scale"), positive("rate")}, validate) {}
 
   const Tensor& loc() const { return parameter(0); }

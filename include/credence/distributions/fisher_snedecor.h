@@ -6,10 +6,10 @@
 namespace credence::dist {
 
 /// The F distribution: the ratio of two chi-squared variables, each divided by its degrees of freedom.
-class FisherSnedecor final : public Continuous<FisherSnedecor> {
+class FisherSnedecor final : public Parametric<FisherSnedecor, ContinuousFamily> {
  public:
   FisherSnedecor(const Operand& df1, const Operand& df2, Validate validate = Validate::kYes)
-      : Continuous("FisherSnedecor", {df1, df2}, {positive("df1"), positive("df2")}, validate) {}
+      : Parametric("FisherSnedecor", {df1, df2}, {positive("df1"), positive("df2")}, validate) {}
 
   const Tensor& df1() const { return parameter(0); }
   const Tensor& df2() const { return parameter(1); }

@@ -39,10 +39,10 @@ class GammaFamily : public ContinuousFamily {
 };
 
 /// The gamma distribution with mean concentration / rate. Draws carry implicit gradients.
-class Gamma final : public Continuous<Gamma, GammaFamily> {
+class Gamma final : public Parametric<Gamma, GammaFamily> {
  public:
   Gamma(const Operand& concentration, const Operand& rate, Validate validate = Validate::kYes)
-      : Continuous("Gamma", {concentration, rate}, {positive("concentration"), positive("rate")}, validate) {}
+      : Parametric("Gamma", {concentration, rate}, {positive("concentration"), positive("rate")}, validate) {}
 
   Tensor concentration() const override { return parameter(0); }
   Tensor rate() const override { return parameter(1); }

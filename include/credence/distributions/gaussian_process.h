@@ -27,7 +27,7 @@ using MeanFunction = std::function<Tensor(const Tensor&)>;
 
 /// The values [n] of a Gaussian process at `index_points` [..., n, f], with independent noise added. The constructor
 /// calls the functions, so later changes to their parameters need a new distribution.
-class GaussianProcess final : public Mappable<GaussianProcess, MultivariateNormalTriL> {
+class GaussianProcess final : public Parametric<GaussianProcess, MultivariateNormalTriL> {
  public:
   GaussianProcess(const CovarianceFunction& kernel, const Tensor& index_points, const MeanFunction& mean_fn = {},
                   const Operand& observation_noise_variance = 0, Validate validate = Validate::kYes);

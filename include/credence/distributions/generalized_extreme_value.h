@@ -7,11 +7,11 @@ namespace credence::dist {
 
 /// The distribution with cdf exp(-(1 + concentration z)^(-1 / concentration)), where z = (x - loc) / scale. It is
 /// Gumbel's at a concentration of 0, and smooth in the concentration there.
-class GeneralizedExtremeValue final : public Continuous<GeneralizedExtremeValue, ExtremeValueFamily> {
+class GeneralizedExtremeValue final : public Parametric<GeneralizedExtremeValue, ExtremeValueFamily> {
  public:
   GeneralizedExtremeValue(const Operand& loc, const Operand& scale, const Operand& concentration,
                           Validate validate = Validate::kYes)
-      : Continuous("GeneralizedExtremeValue", {loc, scale, concentration},
+      : Parametric("GeneralizedExtremeValue", {loc, scale, concentration},
                    {finite("loc"), positive("scale"), finite("concentration")}, validate) {}
 
   Support support() const override { return support_from(bijectors::Identity()); }

@@ -6,10 +6,10 @@
 namespace credence::dist {
 
 /// The distribution with density proportional to exp(-|(x - loc) / scale|^power).
-class GeneralizedNormal final : public Continuous<GeneralizedNormal, LocationScaleFamily> {
+class GeneralizedNormal final : public Parametric<GeneralizedNormal, LocationScaleFamily> {
  public:
   GeneralizedNormal(const Operand& loc, const Operand& scale, const Operand& power, Validate validate = Validate::kYes)
-      : Continuous("GeneralizedNormal", {loc, scale, power}, {finite("loc"), positive("scale"), positive("power")},
+      : Parametric("GeneralizedNormal", {loc, scale, power}, {finite("loc"), positive("scale"), positive("power")},
                    validate) {}
 
   const Tensor& power() const { return parameter(2); }

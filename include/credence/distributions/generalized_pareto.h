@@ -7,11 +7,11 @@ namespace credence::dist {
 
 /// The distribution with survival function (1 + concentration z)^(-1 / concentration), where z = (x - loc) / scale. It
 /// is exponential at a concentration of 0, and smooth in the concentration there.
-class GeneralizedPareto final : public Continuous<GeneralizedPareto, ExtremeValueFamily> {
+class GeneralizedPareto final : public Parametric<GeneralizedPareto, ExtremeValueFamily> {
  public:
   GeneralizedPareto(const Operand& loc, const Operand& scale, const Operand& concentration,
                     Validate validate = Validate::kYes)
-      : Continuous("GeneralizedPareto", {loc, scale, concentration},
+      : Parametric("GeneralizedPareto", {loc, scale, concentration},
                    {finite("loc"), positive("scale"), finite("concentration")}, validate) {}
 
   Support support() const override { return support_from(bijectors::Softplus()); }

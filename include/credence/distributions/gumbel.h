@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The Gumbel distribution of maxima, with cdf exp(-exp(-(x - loc) / scale)).
-class Gumbel final : public Continuous<Gumbel, LocationScaleFamily> {
+class Gumbel final : public Parametric<Gumbel, LocationScaleFamily> {
  public:
   Gumbel(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("Gumbel", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
+      : Parametric("Gumbel", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
 
   Tensor mean() const override { return located(std::numbers::egamma); }
   Tensor variance() const override { return scaled_variance(std::numbers::pi * std::numbers::pi / 6); }

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The law of loc + scale |Z|, where Z is a standard Cauchy variable.
-class HalfCauchy final : public Continuous<HalfCauchy, LocationScaleFamily> {
+class HalfCauchy final : public Parametric<HalfCauchy, LocationScaleFamily> {
  public:
   HalfCauchy(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("HalfCauchy", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
+      : Parametric("HalfCauchy", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
 
   Tensor mean() const override { return over_batch(kInfinity); }
   Tensor variance() const override { return over_batch(kInfinity); }

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The law of scale |Z|, where Z is a standard normal.
-class HalfNormal final : public Continuous<HalfNormal> {
+class HalfNormal final : public Parametric<HalfNormal, ContinuousFamily> {
  public:
   explicit HalfNormal(const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("HalfNormal", {scale}, {positive("scale")}, validate) {}
+      : Parametric("HalfNormal", {scale}, {positive("scale")}, validate) {}
 
   const Tensor& scale() const { return parameter(0); }
 

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The law of loc + scale |Z|, where Z is a standard t variable with `df` degrees of freedom.
-class HalfStudentT final : public Continuous<HalfStudentT, StudentFamily> {
+class HalfStudentT final : public Parametric<HalfStudentT, StudentFamily> {
  public:
   HalfStudentT(const Operand& df, const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("HalfStudentT", {df, loc, scale}, {positive("df"), finite("loc"), positive("scale")}, validate) {}
+      : Parametric("HalfStudentT", {df, loc, scale}, {positive("df"), finite("loc"), positive("scale")}, validate) {}
 
   Tensor mean() const override {
     return moment(df() > 1, df(), 2, [&](const Tensor& v) { return located(mean_magnitude(v)); });

@@ -6,10 +6,10 @@
 namespace credence::dist {
 
 /// The law of scale / G, where G is Gamma(concentration, 1).
-class InverseGamma final : public Continuous<InverseGamma> {
+class InverseGamma final : public Parametric<InverseGamma, ContinuousFamily> {
  public:
   InverseGamma(const Operand& concentration, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("InverseGamma", {concentration, scale}, {positive("concentration"), positive("scale")}, validate) {}
+      : Parametric("InverseGamma", {concentration, scale}, {positive("concentration"), positive("scale")}, validate) {}
 
   const Tensor& concentration() const { return parameter(0); }
   const Tensor& scale() const { return parameter(1); }

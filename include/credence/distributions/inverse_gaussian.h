@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The inverse Gaussian, or Wald, distribution with mean `loc`. Draws carry implicit gradients.
-class InverseGaussian final : public Continuous<InverseGaussian> {
+class InverseGaussian final : public Parametric<InverseGaussian, ContinuousFamily> {
  public:
   InverseGaussian(const Operand& loc, const Operand& concentration, Validate validate = Validate::kYes)
-      : Continuous("InverseGaussian", {loc, concentration}, {positive("loc"), positive("concentration")}, validate) {}
+      : Parametric("InverseGaussian", {loc, concentration}, {positive("loc"), positive("concentration")}, validate) {}
 
   const Tensor& loc() const { return parameter(0); }
   const Tensor& concentration() const { return parameter(1); }

@@ -6,10 +6,10 @@ namespace credence::dist {
 
 /// The matrices whose inverses are Wishart with `df` > d - 1 degrees of freedom and scale inv(L L'), where L is the
 /// lower triangle of `scale_tril` [..., d, d]. Its mean is L L' / (df - d - 1).
-class InverseWishartTriL final : public Mappable<InverseWishartTriL, WishartFamily> {
+class InverseWishartTriL final : public Parametric<InverseWishartTriL, WishartFamily> {
  public:
   InverseWishartTriL(const Operand& df, const Tensor& scale_tril, Validate validate = Validate::kYes)
-      : Mappable("InverseWishartTriL", df, scale_tril, validate) {}
+      : Parametric("InverseWishartTriL", df, scale_tril, validate) {}
 
   [[nodiscard]] Tensor mean() const override;
   [[nodiscard]] Tensor variance() const override;

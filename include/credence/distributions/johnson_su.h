@@ -5,11 +5,11 @@
 namespace credence::dist {
 
 /// The law of loc + scale sinh((Z - skewness) / tailweight), where Z is a standard normal.
-class JohnsonSU final : public Continuous<JohnsonSU, LocationScaleFamily> {
+class JohnsonSU final : public Parametric<JohnsonSU, LocationScaleFamily> {
  public:
   JohnsonSU(const Operand& skewness, const Operand& tailweight, const Operand& loc, const Operand& scale,
             Validate validate = Validate::kYes)
-      : Continuous("JohnsonSU", {skewness, tailweight, loc, scale},
+      : Parametric("JohnsonSU", {skewness, tailweight, loc, scale},
                    {finite("skewness"), positive("tailweight"), finite("loc"), positive("scale")}, validate) {}
 
   const Tensor& skewness() const { return parameter(0); }

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The distribution on (0, 1) with cdf 1 - (1 - x^concentration1)^concentration0.
-class Kumaraswamy final : public Continuous<Kumaraswamy> {
+class Kumaraswamy final : public Parametric<Kumaraswamy, ContinuousFamily> {
  public:
   Kumaraswamy(const Operand& concentration1, const Operand& concentration0, Validate validate = Validate::kYes)
-      : Continuous("Kumaraswamy", {concentration1, concentration0},
+      : Parametric("Kumaraswamy", {concentration1, concentration0},
                    {positive("concentration1"), positive("concentration0")}, validate) {}
 
   const Tensor& concentration1() const { return parameter(0); }

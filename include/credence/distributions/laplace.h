@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The Laplace, or double exponential, distribution.
-class Laplace final : public Continuous<Laplace, LocationScaleFamily> {
+class Laplace final : public Parametric<Laplace, LocationScaleFamily> {
  public:
   Laplace(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("Laplace", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
+      : Parametric("Laplace", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
 
   Tensor mean() const override { return over_batch(loc()); }
   Tensor variance() const override { return scaled_variance(2); }

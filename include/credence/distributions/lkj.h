@@ -6,10 +6,10 @@ namespace credence::dist {
 
 /// The distribution of correlation matrices R [d, d] whose density, over the entries below the diagonal, is
 /// proportional to det(R)^(concentration - 1).
-class LKJ final : public Mappable<LKJ, LKJFamily> {
+class LKJ final : public Parametric<LKJ, LKJFamily> {
  public:
   LKJ(int64_t dimension, const Operand& concentration, Validate validate = Validate::kYes)
-      : Mappable("LKJ", dimension, concentration, validate) {}
+      : Parametric("LKJ", dimension, concentration, validate) {}
 
   [[nodiscard]] Support support() const override;
   [[nodiscard]] Tensor mean() const override { return over_batch(identity(), 2); }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <credence/distributions/mappable.h>
+#include <credence/distributions/parametric.h>
 
 namespace credence::dist {
 

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The law of exp(Y), where Y is Logistic(loc, scale).
-class LogLogistic final : public Continuous<LogLogistic> {
+class LogLogistic final : public Parametric<LogLogistic, ContinuousFamily> {
  public:
   LogLogistic(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("LogLogistic", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
+      : Parametric("LogLogistic", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
 
   const Tensor& loc() const { return parameter(0); }
   const Tensor& scale() const { return parameter(1); }

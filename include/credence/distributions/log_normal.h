@@ -6,10 +6,10 @@
 namespace credence::dist {
 
 /// The law of exp(Y), where Y is Normal(loc, scale).
-class LogNormal final : public Continuous<LogNormal> {
+class LogNormal final : public Parametric<LogNormal, ContinuousFamily> {
  public:
   LogNormal(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("LogNormal", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
+      : Parametric("LogNormal", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
 
   const Tensor& loc() const { return parameter(0); }
   const Tensor& scale() const { return parameter(1); }

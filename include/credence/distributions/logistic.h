@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The distribution with cdf sigmoid((x - loc) / scale).
-class Logistic final : public Continuous<Logistic, LocationScaleFamily> {
+class Logistic final : public Parametric<Logistic, LocationScaleFamily> {
  public:
   Logistic(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("Logistic", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
+      : Parametric("Logistic", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
 
   Tensor mean() const override { return over_batch(loc()); }
   Tensor variance() const override { return scaled_variance(std::numbers::pi * std::numbers::pi / 3); }

@@ -8,10 +8,10 @@ namespace credence::dist {
 
 /// The law of sigmoid(Y), where Y is Normal(loc, scale). Its moments and entropy come from quadrature, which is good to
 /// 1e-10 up to a scale of 15.
-class LogitNormal final : public Continuous<LogitNormal> {
+class LogitNormal final : public Parametric<LogitNormal, ContinuousFamily> {
  public:
   LogitNormal(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("LogitNormal", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
+      : Parametric("LogitNormal", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
 
   const Tensor& loc() const { return parameter(0); }
   const Tensor& scale() const { return parameter(1); }

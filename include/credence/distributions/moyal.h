@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The law of loc - scale log(Z^2), where Z is a standard normal.
-class Moyal final : public Continuous<Moyal, LocationScaleFamily> {
+class Moyal final : public Parametric<Moyal, LocationScaleFamily> {
  public:
   Moyal(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("Moyal", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
+      : Parametric("Moyal", {loc, scale}, {finite("loc"), positive("scale")}, validate) {}
 
   Tensor mean() const override { return located(std::numbers::egamma + std::numbers::ln2); }
   Tensor variance() const override { return scaled_variance(std::numbers::pi * std::numbers::pi / 2); }

@@ -5,7 +5,7 @@
 namespace credence::dist {
 
 /// The normal with mean `loc` [..., d] and independent elements, whose standard deviations are `scale_diag` [..., d].
-class MultivariateNormalDiag final : public Mappable<MultivariateNormalDiag, MultivariateNormal> {
+class MultivariateNormalDiag final : public Parametric<MultivariateNormalDiag, MultivariateNormal> {
  public:
   /// One of the two may be a single number.
   MultivariateNormalDiag(const Operand& loc, const Operand& scale_diag, Validate validate = Validate::kYes);

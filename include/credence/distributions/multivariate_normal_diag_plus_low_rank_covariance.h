@@ -7,7 +7,7 @@ namespace credence::dist {
 /// The normal with mean `loc` [..., d] and covariance diag(D) + W W', where D is `cov_diag_factor` [..., d] and W is
 /// `cov_perturb_factor` [..., d, k]. Only covariance() forms a d by d matrix.
 class MultivariateNormalDiagPlusLowRankCovariance final
-    : public Mappable<MultivariateNormalDiagPlusLowRankCovariance, MultivariateNormal> {
+    : public Parametric<MultivariateNormalDiagPlusLowRankCovariance, MultivariateNormal> {
  public:
   MultivariateNormalDiagPlusLowRankCovariance(const Operand& loc, const Operand& cov_diag_factor,
                                               const Tensor& cov_perturb_factor, Validate validate = Validate::kYes);

@@ -6,7 +6,7 @@ namespace credence::dist {
 
 /// The normal with mean `loc` [..., d] and a symmetric, positive definite `covariance_matrix` [..., d, d].
 class MultivariateNormalFullCovariance final
-    : public Mappable<MultivariateNormalFullCovariance, MultivariateNormalTriL> {
+    : public Parametric<MultivariateNormalFullCovariance, MultivariateNormalTriL> {
  public:
   MultivariateNormalFullCovariance(const Operand& loc, const Tensor& covariance_matrix,
                                    Validate validate = Validate::kYes);

@@ -5,7 +5,7 @@
 namespace credence::dist {
 
 /// The normal with mean `loc` [..., d] and covariance L L', where L is the lower triangle of `scale_tril` [..., d, d].
-class MultivariateNormalTriL : public Mappable<MultivariateNormalTriL, MultivariateNormal> {
+class MultivariateNormalTriL : public Parametric<MultivariateNormalTriL, MultivariateNormal> {
  public:
   MultivariateNormalTriL(const Operand& loc, const Tensor& scale_tril, Validate validate = Validate::kYes);
 
@@ -21,7 +21,7 @@ class MultivariateNormalTriL : public Mappable<MultivariateNormalTriL, Multivari
  protected:
   /// For the families that compute a mean and a Cholesky factor from something else.
   MultivariateNormalTriL(const char* name, const std::vector<Tensor>& loc_and_scale_tril)
-      : Mappable(name, loc_and_scale_tril, {1, 2}) {}
+      : Parametric(name, loc_and_scale_tril, {1, 2}) {}
 
  private:
   [[nodiscard]] Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;

@@ -22,6 +22,7 @@ class MultivariateStudentT final : public Parametric<MultivariateStudentT> {
   [[nodiscard]] Tensor variance() const override;
   [[nodiscard]] Tensor covariance() const override;
   [[nodiscard]] Tensor entropy() const override;
+  [[nodiscard]] Distribution marginals() const override;
 
  private:
   explicit MultivariateStudentT(const std::vector<Tensor>& parameters);

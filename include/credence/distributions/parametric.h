@@ -41,17 +41,18 @@ class ParametricFamily : public Family {
   Shape ranks_;
 };
 
-template <class Derived>
-class Parametric : public ParametricFamily {
+/// The base of the family Derived. Base may hold formulas that several families share.
+template <class Derived, class Base = ParametricFamily>
+class Parametric : public Base {
  public:
-  [[nodiscard]] Distribution map_batch(const BatchMap& map) const final {
+  [[nodiscard]] Distribution map_batch(const BatchMap& map) const override {
     Derived mapped = static_cast<const Derived&>(*this);
     mapped.map_parameters(map);
     return mapped;
   }
 
  protected:
-  using ParametricFamily::ParametricFamily;
+  using Base::Base;
 };
 
 /// formula(value) where `inside` is true, and `outside` elsewhere. There the formula sees `stand_in`, a point of the

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The distribution with survival function (scale / x)^concentration, for x >= scale.
-class Pareto final : public Continuous<Pareto> {
+class Pareto final : public Parametric<Pareto, ContinuousFamily> {
  public:
   Pareto(const Operand& concentration, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("Pareto", {concentration, scale}, {positive("concentration"), positive("scale")}, validate) {}
+      : Parametric("Pareto", {concentration, scale}, {positive("concentration"), positive("scale")}, validate) {}
 
   const Tensor& concentration() const { return parameter(0); }
   const Tensor& scale() const { return parameter(1); }

@@ -5,11 +5,11 @@
 namespace credence::dist {
 
 /// A beta distribution stretched over [low, high], with its mode at `peak`. A higher temperature makes it narrower.
-class PERT final : public Continuous<PERT> {
+class PERT final : public Parametric<PERT, ContinuousFamily> {
  public:
   PERT(const Operand& low, const Operand& peak, const Operand& high, const Operand& temperature = 4,
        Validate validate = Validate::kYes)
-      : Continuous("PERT", {low, peak, high, temperature},
+      : Parametric("PERT", {low, peak, high, temperature},
                    {finite("low"), finite("peak"), finite("high"), positive("temperature")}, validate) {
     if (validate == Validate::kNo) return;
     require_all(width() > 0, name(), "high", this->high(), "it must be above low");

@@ -6,10 +6,10 @@ namespace credence::dist {
 
 /// The distribution of unit vectors x [d] whose density is proportional to (1 + m'x)^k, for a unit `mean_direction` m
 /// [..., d] and a `concentration` k >= 0.
-class PowerSpherical final : public Mappable<PowerSpherical, Directional> {
+class PowerSpherical final : public Parametric<PowerSpherical, Directional> {
  public:
   PowerSpherical(const Tensor& mean_direction, const Operand& concentration, Validate validate = Validate::kYes)
-      : Mappable("PowerSpherical", mean_direction, concentration, validate) {}
+      : Parametric("PowerSpherical", mean_direction, concentration, validate) {}
 
   [[nodiscard]] Tensor entropy() const override;
 

@@ -6,10 +6,10 @@
 namespace credence::dist {
 
 /// The logit of a Beta(concentration1, concentration0) variable.
-class SigmoidBeta final : public Continuous<SigmoidBeta> {
+class SigmoidBeta final : public Parametric<SigmoidBeta, ContinuousFamily> {
  public:
   SigmoidBeta(const Operand& concentration1, const Operand& concentration0, Validate validate = Validate::kYes)
-      : Continuous("SigmoidBeta", {concentration1, concentration0},
+      : Parametric("SigmoidBeta", {concentration1, concentration0},
                    {positive("concentration1"), positive("concentration0")}, validate) {}
 
   const Tensor& concentration1() const { return parameter(0); }

@@ -7,11 +7,11 @@ namespace credence::dist {
 
 /// The law of loc + scale m sinh((asinh(Z) + skewness) tailweight), where Z is a standard normal and
 /// m = 2 / sinh(asinh(2) tailweight). It is Normal(loc, scale) at a skewness of 0 and a tailweight of 1.
-class SinhArcsinh final : public Continuous<SinhArcsinh, LocationScaleFamily> {
+class SinhArcsinh final : public Parametric<SinhArcsinh, LocationScaleFamily> {
  public:
   SinhArcsinh(const Operand& loc, const Operand& scale, const Operand& skewness, const Operand& tailweight,
               Validate validate = Validate::kYes)
-      : Continuous("SinhArcsinh", {loc, scale, skewness, tailweight},
+      : Parametric("SinhArcsinh", {loc, scale, skewness, tailweight},
                    {finite("loc"), positive("scale"), finite("skewness"), positive("tailweight")}, validate) {}
 
   const Tensor& skewness() const { return parameter(2); }

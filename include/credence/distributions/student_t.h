@@ -32,10 +32,10 @@ class StudentFamily : public LocationScaleFamily {
 };
 
 /// Student's t distribution with `df` degrees of freedom. Draws carry implicit gradients.
-class StudentT final : public Continuous<StudentT, StudentFamily> {
+class StudentT final : public Parametric<StudentT, StudentFamily> {
  public:
   StudentT(const Operand& df, const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("StudentT", {df, loc, scale}, {positive("df"), finite("loc"), positive("scale")}, validate) {}
+      : Parametric("StudentT", {df, loc, scale}, {positive("df"), finite("loc"), positive("scale")}, validate) {}
 
   Tensor mean() const override { return over_batch(at::where(df() > 1, loc(), kNaN)); }
   Tensor variance() const override {

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The density that rises in a straight line from `low` to `peak`, and falls in one to `high`.
-class Triangular final : public Continuous<Triangular> {
+class Triangular final : public Parametric<Triangular, ContinuousFamily> {
  public:
   Triangular(const Operand& low, const Operand& high, const Operand& peak, Validate validate = Validate::kYes)
-      : Continuous("Triangular", {low, high, peak}, {finite("low"), finite("high"), finite("peak")}, validate) {
+      : Parametric("Triangular", {low, high, peak}, {finite("low"), finite("high"), finite("peak")}, validate) {
     if (validate == Validate::kNo) return;
     require_all(width() > 0, name(), "high", this->high(), "it must be above low");
     require_all((rise() >= 0).logical_and(fall() >= 0), name(), "peak", this->peak(), "it must lie in [low, high]");

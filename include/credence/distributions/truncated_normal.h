@@ -6,11 +6,11 @@ namespace credence::dist {
 
 /// Normal(loc, scale) given that it lies in [low, high]. Either bound may be infinite, and the interval may be narrow,
 /// or any distance into a tail.
-class TruncatedNormal final : public Continuous<TruncatedNormal> {
+class TruncatedNormal final : public Parametric<TruncatedNormal, ContinuousFamily> {
  public:
   TruncatedNormal(const Operand& loc, const Operand& scale, const Operand& low, const Operand& high,
                   Validate validate = Validate::kYes)
-      : Continuous("TruncatedNormal", {loc, scale, low, high},
+      : Parametric("TruncatedNormal", {loc, scale, low, high},
                    {finite("loc"), positive("scale"), unchecked("low"), unchecked("high")}, validate) {
     if (validate == Validate::kNo) return;
     require_all(this->low() < kInfinity, name(), "low", this->low(), "it must be finite or -inf");

@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The uniform distribution on [low, high].
-class Uniform final : public Continuous<Uniform> {
+class Uniform final : public Parametric<Uniform, ContinuousFamily> {
  public:
   Uniform(const Operand& low, const Operand& high, Validate validate = Validate::kYes)
-      : Continuous("Uniform", {low, high}, {finite("low"), finite("high")}, validate) {
+      : Parametric("Uniform", {low, high}, {finite("low"), finite("high")}, validate) {
     if (validate == Validate::kNo) return;
     require_all(this->high() > this->low(), name(), "high", this->high(), "it must be above low");
   }

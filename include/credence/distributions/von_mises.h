@@ -8,10 +8,10 @@ namespace credence::dist {
 ///
 /// Every real number is an angle, so log_prob() is periodic. Draws and quantiles lie in [-pi, pi], and the cdf starts
 /// at -pi. The mean and variance are the circular ones. Draws carry implicit gradients.
-class VonMises final : public Continuous<VonMises> {
+class VonMises final : public Parametric<VonMises, ContinuousFamily> {
  public:
   VonMises(const Operand& loc, const Operand& concentration, Validate validate = Validate::kYes)
-      : Continuous("VonMises", {loc, concentration}, {finite("loc"), finite("concentration")}, validate) {
+      : Parametric("VonMises", {loc, concentration}, {finite("loc"), finite("concentration")}, validate) {
     if (validate == Validate::kNo) return;
     require_all(this->concentration() >= 0, name(), "concentration", this->concentration(), "it must not be negative");
   }

@@ -6,10 +6,10 @@ namespace credence::dist {
 
 /// The distribution of unit vectors x [d] whose density is proportional to exp(k m'x), for a unit `mean_direction` m
 /// [..., d] and a `concentration` k >= 0.
-class VonMisesFisher final : public Mappable<VonMisesFisher, Directional> {
+class VonMisesFisher final : public Parametric<VonMisesFisher, Directional> {
  public:
   VonMisesFisher(const Tensor& mean_direction, const Operand& concentration, Validate validate = Validate::kYes)
-      : Mappable("VonMisesFisher", mean_direction, concentration, validate) {}
+      : Parametric("VonMisesFisher", mean_direction, concentration, validate) {}
 
   [[nodiscard]] Tensor entropy() const override;
 

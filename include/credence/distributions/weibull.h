@@ -5,10 +5,10 @@
 namespace credence::dist {
 
 /// The distribution with survival function exp(-(x / scale)^concentration).
-class Weibull final : public Continuous<Weibull> {
+class Weibull final : public Parametric<Weibull, ContinuousFamily> {
  public:
   Weibull(const Operand& concentration, const Operand& scale, Validate validate = Validate::kYes)
-      : Continuous("Weibull", {concentration, scale}, {positive("concentration"), positive("scale")}, validate) {}
+      : Parametric("Weibull", {concentration, scale}, {positive("concentration"), positive("scale")}, validate) {}
 
   const Tensor& concentration() const { return parameter(0); }
   const Tensor& scale() const { return parameter(1); }

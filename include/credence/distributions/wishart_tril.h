@@ -6,10 +6,10 @@ namespace credence::dist {
 
 /// The Wishart distribution with `df` > d - 1 degrees of freedom and scale L L', where L is the lower triangle of
 /// `scale_tril` [..., d, d]. Its mean is df L L'.
-class WishartTriL final : public Mappable<WishartTriL, WishartFamily> {
+class WishartTriL final : public Parametric<WishartTriL, WishartFamily> {
  public:
   WishartTriL(const Operand& df, const Tensor& scale_tril, Validate validate = Validate::kYes)
-      : Mappable("WishartTriL", df, scale_tril, validate) {}
+      : Parametric("WishartTriL", df, scale_tril, validate) {}
 
   [[nodiscard]] Tensor mean() const override;
   [[nodiscard]] Tensor variance() const override;

@@ -9,6 +9,9 @@ namespace credence::replay {
 /// answer as a guard, and runs eagerly whenever the answer changes.
 bool holds(const Tensor& condition);
 
+/// Whether low < x < high for every element. It answers as holds() would, several times sooner.
+bool all_between(const Tensor& x, double low, double high);
+
 /// Standard normal noise with the shape, dtype and device of `like`, whose values are not read.
 Tensor normal_like(const Tensor& like, const Generator& generator = {});
 
