@@ -48,6 +48,8 @@ class Bijector {
   [[nodiscard]] int64_t output_rank() const { return transform_->output_rank(); }
   [[nodiscard]] std::vector<Tensor> parameters() const { return transform_->parameters(); }
   [[nodiscard]] bool is_pure() const { return transform_->is_pure(); }
+  /// Whether both are copies of one handle. Maps that were made separately never are.
+  [[nodiscard]] bool is_same(const Bijector& other) const { return transform_ == other.transform_; }
 
  private:
   std::shared_ptr<const Transform> transform_;
