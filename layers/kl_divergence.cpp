@@ -1,24 +1,63 @@
+#include <c10/util/ScopeExit.h>
 #include <credence/core/error.h>
 #include <credence/distributions/independent.h>
+#include <credence/distributions/kl.h>
 #include <credence/layers/kl_divergence.h>
-#include <credence/layers/stage.h>
+#include <credence/math/functions.h>
 
 namespace credence::layers {
 
 KLDivergenceImpl::KLDivergenceImpl(KLDivergenceOptions options) : options(std::move(options)) {}
 
+KLDivergenceImpl::KLDivergenceImpl(const Stage& prior) : prior_model_(prior) {
+  require(prior.module() != nullptr, "KLDivergence: prior is a null pointer");
+  KLDivergenceImpl::reset();
+}
+
+void KLDivergenceImpl::reset() {
+  if (prior_model_) prior_model_ = prior_model_->with(adopt("prior", prior_model_->module()));
+}
+
+Distribution KLDivergenceImpl::prior_from(const Stage& model, const Tensor& draws) {
+  // The prior is a density over the draws, and must not start from the whole model's targets.
+  Pass& pass = Pass::current();
+  const auto restore =
+      c10::make_scope_exit([&pass, targets = std::exchange(pass.targets, Tensor())] { pass.targets = targets; });
+  Distribution prior = to_distribution(model(draws));
+  if (!prior.batch_shape().empty()) {
+    refuse("KLDivergence: the prior {} gives {}; it must be a density model, which gives one distribution for all rows",
+           type_name(*model.module()), prior);
+  }
+  return prior;
+}
+
 Distribution KLDivergenceImpl::forward(const Distribution& q) {
   require(!stands_for_tensor(q),
           "KLDivergence: the input is a tensor; put a distribution layer, such as IndependentNormal, before it");
+  require(!prior_model_ || !options.prior(), "KLDivergence: it has a trained prior, so options.prior must not be set");
   Pass& pass = Pass::current();
   if (!pass.is_loss() && pass.purpose != Pass::Purpose::kBuild) return q;  // building checks the prior's shape
   // A row's scalars make one event, so that a prior over vectors fits them too.
-  const int64_t loose = q.event_shape().empty() ? std::ssize(q.batch_shape()) - 1 : 0;
-  pass.add_row_kl(*this, kl_to_prior(loose > 0 ? dist::Independent(q, loose) : q, options.prior()));
+  const int64_t loose = q.event_shape().empty() ? std::max<int64_t>(std::ssize(q.batch_shape()) - 1, 0) : 0;
+  const Distribution whole = loose > 0 ? dist::Independent(q, loose) : q;
+
+  std::optional<Draw> draw;
+  if (prior_model_) draw = pass.sample_ahead(q);
+  const Distribution prior =
+      match_prior(draw ? prior_from(*prior_model_, draw->value) : options.prior(), whole.event_shape(), q.options());
+  if (const auto exact = closed_form_kl(whole, prior)) {
+    pass.add_row_kl(*this, *exact);
+  } else if (q.is_reparameterized()) {
+    if (!draw) draw = pass.sample_ahead(q);
+    pass.add_row_kl(*this, math::sum_last(draw->log_prob, loose) - prior.log_prob(draw->value));
+  } else {  // refused if a gradient would be lost
+    pass.add_row_kl(*this, kl_divergence(whole, prior, 1, pass.generator));
+  }
   return q;
 }
 
 std::string KLDivergenceImpl::describe() const {
+  if (prior_model_) return "prior=" + type_name(*prior_model_->module());
   const auto& prior = options.prior();
   return "prior=" + (prior ? prior->name() : "N(0, I)");
 }

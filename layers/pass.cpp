@@ -38,14 +38,22 @@ Tensor Pass::once(const void* owner, const std::function<Tensor()>& make) {
   return drawn;
 }
 
-Tensor Pass::sample(const Distribution& distribution) const {
+Draw Pass::sample_ahead(const Distribution& distribution) {
+  Draw draw = distribution.sample_and_log_prob({}, generator);
+  if (is_loss()) ahead_.emplace(distribution, draw.value);
+  return draw;
+}
+
+Tensor Pass::sample(const Distribution& distribution) {
   if (is_loss() && at::GradMode::is_enabled() && !distribution.is_reparameterized() && distribution.requires_grad()) {
     refuse(
         "a draw from {} carries no gradient, so the layers up to it would not learn from what follows. Use a "
         "reparameterised distribution, put layers::Mean after it, or freeze those layers",
         distribution.name());
   }
-  const Tensor value = distribution.sample({}, generator);
+  const bool is_drawn = ahead_ && &ahead_->first.family() == &distribution.family();
+  const Tensor value = is_drawn ? ahead_->second : distribution.sample({}, generator);
+  if (is_drawn) ahead_.reset();
   return value.is_floating_point() ? value : value.to(distribution.options().dtype());
 }
 

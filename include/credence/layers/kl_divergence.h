@@ -1,6 +1,6 @@
 #pragma once
 
-#include <credence/layers/layer.h>
+#include <credence/layers/stage.h>
 
 namespace credence::layers {
 
@@ -12,17 +12,26 @@ struct KLDivergenceOptions {
   TORCH_ARG(std::optional<Distribution>, prior);
 };
 
-/// Passes a distribution on, and adds its KL divergence from the prior to the loss of each row.
+/// Passes a distribution on, and adds its KL divergence from the prior to the loss of each row. Where there
+/// is no formula, one draw estimates it, and the next layer gets that same draw.
 class KLDivergenceImpl : public BuiltIn<KLDivergenceImpl, Layer> {
  public:
   explicit KLDivergenceImpl(KLDivergenceOptions options = {});
+  /// The prior comes from a density model, such as a Flow or a GaussianMixture, which is trained with the rest. It
+  /// starts from draws of the distribution that reaches this layer.
+  explicit KLDivergenceImpl(const Stage& prior);
 
   Distribution forward(const Distribution& q);
   [[nodiscard]] bool is_pure() const override { return BuiltIn::is_pure() && is_pure_prior(options.prior()); }
-  void reset() override {}
+  void reset() override;
   [[nodiscard]] std::string describe() const override;
 
   KLDivergenceOptions options;
+
+ private:
+  [[nodiscard]] static Distribution prior_from(const Stage& model, const Tensor& draws);
+
+  std::optional<Stage> prior_model_;
 };
 TORCH_MODULE(KLDivergence);
 

@@ -43,7 +43,9 @@ class Pass {
   /// What `make` gave the first time that this owner asked in this pass, so that a shared layer draws once.
   Tensor once(const void* owner, const std::function<Tensor()>& make);
   /// One draw. Refused if a gradient would be lost.
-  [[nodiscard]] Tensor sample(const Distribution& distribution) const;
+  [[nodiscard]] Tensor sample(const Distribution& distribution);
+  /// One draw with its density. In a loss, the next sample() of this same distribution gives that draw again.
+  [[nodiscard]] Draw sample_ahead(const Distribution& distribution);
 
   Purpose purpose;
   Generator generator;
@@ -61,6 +63,7 @@ class Pass {
 
  private:
   std::map<const void*, Tensor> drawn_;
+  std::optional<std::pair<Distribution, Tensor>> ahead_;
   Pass* previous_;
 };
 
