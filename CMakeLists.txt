@@ -32,7 +32,7 @@ target_link_libraries(credence_simd PRIVATE hwy::hwy)
 add_library(credence SHARED $<TARGET_OBJECTS:credence_simd>)
 add_library(credence::credence ALIAS credence)
 credence_sources(credence src/core src/replay src/math src/bijectors src/distributions src/parameters src/kernels
-                 src/means layers src/model src/training src/prediction)
+                 src/means src/flows layers src/model src/training src/prediction)
 target_compile_features(credence PUBLIC cxx_std_20)
 target_include_directories(credence PUBLIC include PRIVATE src)
 target_include_directories(credence SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

@@ -26,6 +26,7 @@ credence_tests(replay)
 credence_tests(bijectors)
 credence_tests(distributions catalogue)
 credence_tests(layers)
+credence_tests(flows)
 credence_tests(training)
 
 add_executable(stock_loader)
@@ -61,6 +62,8 @@ if(CREDENCE_BUILD_EXAMPLES)
   endfunction()
   credence_example_test(motorcycle "loss LESS 1.05,stddev_ratio GREATER 3")
   credence_example_test(spiral "loss LESS -0.9")
+  # The true density scores 0.86.
+  credence_example_test(flow "test_log_prob GREATER 0.76,shortfall LESS 0.1")
   # bench/peers/vae_elbo.py gives -18.28 for the same network in PyTorch.
   credence_example_test(vae "test_elbo GREATER -19.28,test_elbo LESS -17.28")
 endif()

@@ -16,12 +16,17 @@
 #include <credence/distributions/distribution.h>
 #include <credence/distributions/kl.h>
 #include <credence/export/torchscript.h>
+#include <credence/flows/linear_steps.h>
+#include <credence/flows/network_steps.h>
+#include <credence/flows/normalizing_flow.h>
+#include <credence/flows/spline.h>
 #include <credence/kernels/kernel.h>
 #include <credence/kernels/stationary.h>
 #include <credence/layers/adapters.h>
 #include <credence/layers/dense.h>
 #include <credence/layers/dense_variational.h>
 #include <credence/layers/distribution_layers.h>
+#include <credence/layers/flow.h>
 #include <credence/layers/gaussian_likelihood.h>
 #include <credence/layers/gaussian_mixture.h>
 #include <credence/layers/gp.h>

@@ -94,7 +94,7 @@ TEST_P(EveryModel, PredictsTheSameDistributionInAnyBatches) {
   const auto [x, y] = data(31);
   const auto options = PredictOptions().seed(3).samples(7);
   const Distribution whole = predict(model, x, options);
-  EXPECT_EQ(whole.is<dist::MixtureSameFamily>(), GetParam().is_random || !y.defined());
+  EXPECT_EQ(whole.is<dist::MixtureSameFamily>(), GetParam().is_random || GetParam().name.ends_with("Mixture"));
   EXPECT_FALSE(whole.requires_grad());
   for (const int64_t batch_size : {3, 10}) {  // the first is replayed
     const Distribution batched = predict(model, x, PredictOptions(options).batch_size(batch_size));

@@ -6,6 +6,7 @@ std::vector<ModelRow> model_table() {
   using namespace layers;
   namespace nn = torch::nn;
   static constexpr auto kGP = [](int64_t outputs) { return GPOptions(outputs).inducing(6); };
+  static constexpr auto kNet = [] { return flows::NetworkOptions().hidden({8}).bins(3); };
   return {
       {"Normal", [] { return Sequential(Dense(8), nn::Tanh(), Dense(4), IndependentNormal(2)); }},
       {"Bernoulli", [] { return Sequential(nn::Linear(3, 2), IndependentBernoulli(2)); }, ModelRow::kBinary},
@@ -49,6 +50,25 @@ std::vector<ModelRow> model_table() {
       {"FullMixture",
        [] { return Sequential(GaussianMixture(GaussianMixtureOptions(3).covariance(Covariance::kFull))); },
        ModelRow::kNone},
+      {"DensityFlow",
+       [] {
+         return Sequential(Flow(flows::SplineCoupling(kNet()), flows::LULinear(), flows::ActNorm(),
+                                flows::MaskedAutoregressive(kNet())));
+       },
+       ModelRow::kNone},
+      {"ConditionalFlow",
+       [] {
+         return Sequential(
+             Dense(4),
+             Flow(FlowOptions(flows::RealNVP(kNet()), flows::SplineAutoregressive(kNet())).conditional(true)));
+       }},
+      {"FlowPosteriorFlowPrior",
+       [] {
+         auto posterior = FlowOptions(flows::InverseAutoregressive(kNet()), flows::SplineInverseAutoregressive(kNet()));
+         return Sequential(Dense(4), IndependentNormal(2), PosteriorFlow(posterior.conditional(true)),
+                           KLDivergence(Flow(flows::RealNVP(kNet()))), Dense(4), IndependentNormal(2));
+       },
+       ModelRow::kReal, true},
   };
 }
 
