@@ -7,6 +7,7 @@ if Credence or a peer failed; a missed target only shows as "met": false.
 import argparse
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,10 +17,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from workloads import DEFAULTS, FULL_BATCH, TARGET_PEER, TARGETS, Sizes
+from workloads import DEFAULTS, FULL_BATCH, TARGETS, Sizes
 
 BENCH = Path(__file__).resolve().parent
-PEERS = {"jax": tuple(DEFAULTS), "gpflux": ("motor", "dgp")}  # each has peers/NAME_peer.py and requirements-NAME.txt
+# Each has peers/NAME_peer.py.
+PEERS = {"jax": ("motor", "spiral", "dgp", "vae"), "gpflux": ("motor", "dgp"), "zuko": ("flow",)}
+# A peer installs requirements-NAME.txt under its own name, unless it is given another here.
+ENVIRONMENTS = {"zuko": "torch"}
 
 Result = dict[str, Any]
 
@@ -66,21 +70,30 @@ def measure(command: list[str], environment: dict[str, str] | None = None) -> Re
 
 @cache
 def install(peer: str, prefix: Path) -> str | None:
-    """Makes the peer's virtual environment unless it is current; returns the cause of a failure."""
+    """Makes the peer's environment unless it is current; returns the cause of a failure."""
     requirements, stamp, python = BENCH / f"requirements-{peer}.txt", prefix / "requirements.txt", prefix / "bin/python"
-    if python.exists() and stamp.exists() and stamp.read_bytes() == requirements.read_bytes():
+    conda_file = BENCH / f"environment-{peer}.yml"  # without one, a virtual environment of this Python serves
+    pins = b"".join(file.read_bytes() for file in (requirements, conda_file) if file.exists())
+    if python.exists() and stamp.exists() and stamp.read_bytes() == pins:
         return None
-    if sys.version_info[:2] != (3, 12):
+    if conda_file.exists():
+        manager = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+        if manager is None:
+            return f"{conda_file.name} needs micromamba, mamba or conda"
+        create = [manager, "env", "create", "--yes", "--prefix", str(prefix), "--file", str(conda_file)]
+    elif sys.version_info[:2] == (3, 12):
+        create = [sys.executable, "-m", "venv", "--clear", str(prefix)]
+    else:
         return f"the peers are pinned for Python 3.12, and this is {sys.version.split()[0]}"
     progress(f"Installing {peer} in {prefix}")
     for command in (
-        [sys.executable, "-m", "venv", "--clear", str(prefix)],
+        create,
         [str(python), "-m", "pip", "install", "--quiet", "--no-compile", "--requirement", str(requirements)],
     ):
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             return f"installation failed with {failure(done.returncode, done.stdout + done.stderr)}"
-    stamp.write_bytes(requirements.read_bytes())
+    stamp.write_bytes(pins)
     return None
 
 
@@ -89,8 +102,8 @@ def as_flags(sizes: dict[str, int]) -> list[str]:
 
 
 def measure_peer(peer: str, name: str, sizes: Sizes, peers_env: Path) -> Result:
-    prefix = peers_env.resolve() / peer
-    if cause := install(peer, prefix):
+    prefix = peers_env.resolve() / ENVIRONMENTS.get(peer, peer)
+    if cause := install(prefix.name, prefix):
         return {"error": cause}
     progress(f"{name}: {peer}")
     # These would hold OpenBLAS back from the best kernels for this CPU.
@@ -121,8 +134,8 @@ def benchmark(name: str, overrides: dict[str, int], binary: Path, extra: list[st
     }
     line["fastest_peer"] = min(ratios, key=ratios.__getitem__, default=None)
     if name in TARGETS and sizes == DEFAULTS[name]:
-        line["target"] = TARGETS[name]
-        line["met"] = ratios[TARGET_PEER] >= TARGETS[name] if TARGET_PEER in ratios else None
+        rival, line["target"] = TARGETS[name]
+        line["met"] = ratios[rival] >= line["target"] if rival in ratios else None
     return line
 
 

@@ -44,6 +44,12 @@ Workload make_workload(const std::string& name, int64_t size) {
     return {Sequential(GaussianMixture(size)), [](int64_t rows) { return 0.4 * torch::randn({rows, 2}); },
             [](const Tensor&) { return Tensor(); }};
   }
+  if (name == "flow") {
+    FlowOptions options;
+    for (int i = 0; i < 4; ++i) options.add(flows::SplineAutoregressive(flows::NetworkOptions().hidden({size, size})));
+    return {Sequential(Flow(options)), [](int64_t rows) { return torch::randn({rows, 8}); },
+            [](const Tensor&) { return Tensor(); }};
+  }
   if (name == "dgp")
     return {Sequential(GP(gp(8).mean(means::Identity())), GP(gp(1)), GaussianLikelihood()), columns(8), unrelated};
   return {Sequential(Dense(size), torch::nn::ReLU(), Dense(32), IndependentNormal(16), KLDivergence(), Dense(size),
@@ -126,7 +132,7 @@ int main(int argc, char** argv) {
   Sizes sizes;
   bool avx2 = false;
   CLI::App app("Times one workload");
-  app.add_option("name", name)->required()->check(CLI::IsMember({"motor", "spiral", "dgp", "vae"}));
+  app.add_option("name", name)->required()->check(CLI::IsMember({"motor", "spiral", "dgp", "vae", "flow"}));
   app.add_option("--rows", sizes.rows)->required()->check(CLI::PositiveNumber);
   app.add_option("--batch", sizes.batch)->required()->check(CLI::PositiveNumber);
   app.add_option("--size", sizes.size)->required()->check(CLI::PositiveNumber);

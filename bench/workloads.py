@@ -15,11 +15,11 @@ DEFAULTS = {
     "spiral": Sizes(rows=1000, batch=128, size=64),
     "dgp": Sizes(rows=8192, batch=1000, size=100),
     "vae": Sizes(rows=10000, batch=128, size=256),
+    "flow": Sizes(rows=8192, batch=256, size=64),
 }
 
 # These ignore --batch: every step sees all the rows.
 FULL_BATCH = {"motor"}
 
-# The least ratio of TARGET_PEER's time per step to ours, at the default sizes.
-TARGET_PEER = "jax"
-TARGETS = {"motor": 2.0, "spiral": 1.5}
+# A peer, and the least ratio of its time per step to ours, at the default sizes.
+TARGETS = {"motor": ("jax", 2.0), "spiral": ("jax", 1.5), "flow": ("zuko", 2.0)}

@@ -15,7 +15,7 @@ LEARNING_RATE = 1e-3
 JITTER = 1e-6
 REPEATS = 5
 PREDICT_ROWS, PREDICT_DRAWS = 1000, 100
-STEPS = {"motor": 2000, "spiral": 5000, "dgp": 30, "vae": 200}
+STEPS = {"motor": 2000, "spiral": 5000, "dgp": 30, "vae": 200, "flow": 50}
 
 # Trains for the agreed number of steps, waits for the result and returns the last loss.
 Train = Callable[[], float]
