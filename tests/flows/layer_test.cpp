@@ -175,7 +175,7 @@ TEST(Flow, TakesAConstantColumnAndInfiniteValues) {
 
 TEST(Flow, RefusesWhatItCannotModel) {
   const Data data = make_data(10);
-  const auto builds = [&](Sequential model) { return [model, &data] { model.ptr()->build(data.x, data.y); }; };
+  const auto builds = [&](const Sequential& model) { return [model, &data] { model.ptr()->build(data.x, data.y); }; };
   const auto conditional = [] { return FlowOptions().conditional(true); };
   EXPECT_TRUE(throws([] { flows::RealNVP(flows::NetworkOptions().hidden({4, 0})); }, {"hidden is [4, 0]"}));
   EXPECT_TRUE(throws([] { flows::SplineCoupling(flows::NetworkOptions().bins(1)); }, {"bins is 1"}));
