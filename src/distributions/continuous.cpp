@@ -10,11 +10,11 @@ using Interval = ContinuousFamily::Interval;
 Tensor lies_above(const Tensor& x, const Tensor& low, bool closed) { return closed ? x >= low : x > low; }
 
 bool is_all_inside(const Interval& interval, const Tensor& x) {
-  // A bound that is a tensor is compared through the difference, and one that is closed is opened by the least step.
+  // A bound that is a tensor is compared through the difference, which may be infinite, and one that is closed is opened by the least step.
   const auto edge = [](double bound, bool closed, double outwards) { return closed ? std::nextafter(bound, outwards) : bound; };
   const auto low = interval.low.number();
   const auto high = interval.high.number();
-  const auto clears = [&](const Tensor& gap, bool closed) { return replay::all_between(gap, edge(0, closed, -1), kInfinity); };
+  const auto clears = [&](const Tensor& gap, bool closed) { return replay::all_between(gap.clamp_max_(1), edge(0, closed, -1), kInfinity); };
   if ((low || high) && !replay::all_between(x, edge(low.value_or(-kInfinity), low && interval.closed_low, -kInfinity),
                                             edge(high.value_or(kInfinity), high && interval.closed_high, kInfinity))) {
     return false;

@@ -38,8 +38,7 @@ TEST_P(EveryModel, GradientsReachEveryParameterAndMatchFiniteDifferences) {
     const Tensor estimate = (above - fixed_loss(model, some)) / 2e-6;
     parameters[i].add_(direction);
     EXPECT_TRUE(close((exact[i] * direction).sum() / 1e-6, estimate, 1e-5)) << "parameter " << i;
-    // Batch normalisation cancels the bias before it.
-    EXPECT_TRUE(exact[i].abs().max().item<double>() > 1e-10 || (GetParam().name == "StockLayers" && i == 1)) << i;
+    EXPECT_GT(exact[i].abs().max().item<double>(), 1e-10) << "parameter " << i;
   }
 }
 

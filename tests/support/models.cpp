@@ -17,7 +17,7 @@ std::vector<ModelRow> model_table() {
        }},
       {"StockLayers",
        [] {
-         return Sequential(Dense(8), nn::BatchNorm1d(8), nn::GELU(), nn::Dropout(0.2),
+         return Sequential(Dense(DenseOptions(8).bias(false)), nn::BatchNorm1d(8), nn::GELU(), nn::Dropout(0.2),
                            nn::LayerNorm(nn::LayerNormOptions({8})), Dense(2), GaussianLikelihood());
        }},
       {"Variational",
