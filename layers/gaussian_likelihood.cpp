@@ -36,7 +36,7 @@ Distribution GaussianLikelihoodImpl::forward(const Distribution& f) {
   if (!is_built()) {
     variance.initialize(at::scalar_tensor(options.variance().value_or(starting_noise(pass.targets)), f.options()));
   }
-  const Distribution given = has_normal_elements(f) ? f : dist::Deterministic(pass.sample(f));
+  const Distribution given = has_normal_elements(f) ? f : dist::Deterministic(pass.sample(f), Validate::kNo);
   const Tensor loc = given.mean();
   const Tensor spread = given.variance();
   const Tensor noise = variance.value();

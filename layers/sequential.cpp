@@ -31,7 +31,7 @@ Tensor to_tensor(const Activation& activation) {
 Distribution to_distribution(const Activation& activation) {
   const auto* tensor = std::get_if<Tensor>(&activation);
   if (tensor == nullptr) return std::get<Distribution>(activation);
-  return dist::Independent(dist::Deterministic(*tensor), std::max<int64_t>(tensor->dim() - 1, 0));
+  return dist::Independent(dist::Deterministic(*tensor, Validate::kNo), std::max<int64_t>(tensor->dim() - 1, 0));
 }
 
 bool stands_for_tensor(const Distribution& distribution) {

@@ -4,6 +4,8 @@
 #include <credence/math/functions.h>
 #include <credence/replay/primitives.h>
 
+#include "distributions/combining.h"
+
 namespace credence::dist {
 namespace {
 
@@ -65,6 +67,20 @@ Tensor MixtureSameFamily::average(int64_t elements, int64_t trailing,
 int64_t MixtureSameFamily::elements_with(const Tensor& value) const {
   const Shape own = concatenate(batch_shape(), event_shape());
   return c10::multiply_integers(value.defined() ? at::infer_size(own, value.sizes()) : own);
+}
+
+Support MixtureSameFamily::support() const {
+  Support each = components_.support();
+  const Shape shape = concatenate(components_.batch_shape(), event_shape());
+  const int64_t axis = -1 - std::ssize(event_shape());
+  if (each.low.defined() && each.low.dim() >= -axis) each.low = each.low.expand(shape).amin(axis);
+  if (each.high.defined() && each.high.dim() >= -axis) each.high = each.high.expand(shape).amax(axis);
+  if (!each.bijector || each.bijector->parameters().empty()) return each;
+  if (each.bijector->output_rank() == 0) return support_within(each, each.low, each.high);
+  // A map of whole events stays only if all the components share it.
+  const auto is_shared = [&](const Tensor& parameter) { return parameter.dim() < -axis; };
+  if (!std::ranges::all_of(each.bijector->parameters(), is_shared)) each.bijector.reset();
+  return each;
 }
 
 Tensor MixtureSameFamily::mean() const {
@@ -129,6 +145,16 @@ Tensor MixtureSameFamily::log_density(const Tensor& value) const {
   return in_blocks(elements_with(value), partial, at::logaddexp);
 }
 
+Tensor MixtureSameFamily::log_tail(const Tensor& value, Tensor (Distribution::*tail)(const Operand&) const) const {
+  const auto partial = [&](const Tensor& log_weights, const Distribution& components) {
+    return math::log_sum_exp((components.*tail)(value.unsqueeze(-1)) + log_weights, -1);
+  };
+  return in_blocks(elements_with(value), partial, at::logaddexp).clamp_max(0);
+}
+
+Tensor MixtureSameFamily::log_below(const Tensor& value) const { return log_tail(value, &Distribution::log_cdf); }
+Tensor MixtureSameFamily::log_above(const Tensor& value) const { return log_tail(value, &Distribution::log_survival); }
+
 Tensor MixtureSameFamily::probability_below(const Tensor& value) const {
   return average(elements_with(value), 0, [&](const Distribution& c) { return c.cdf(value.unsqueeze(-1)); })
       .clamp_max(1);
@@ -143,12 +169,19 @@ Tensor MixtureSameFamily::value_at(const Tensor& probability) const {
       in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amin(-1); }, at::minimum);
   Tensor high =
       in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amax(-1); }, at::maximum);
-  high = at::where(probability_below(low) >= probability, low, high);
+  // The cdf is the quicker, but has too few digits near 1.
+  const Tensor is_far = probability > 0.9999;
+  const bool any_far = !replay::holds(is_far.logical_not());
+  const auto reaches = [&](const Tensor& x) {
+    const Tensor reached = probability_below(x) >= probability;
+    return any_far ? at::where(is_far, log_above(x) <= at::log1p(-probability), reached) : reached;
+  };
+  high = at::where(reaches(low), low, high);
   const int halvings = options().dtype() == at::kDouble ? 64 : 32;
   for (int i = 0; i < halvings; ++i) {
     const Tensor middle = 0.5 * low + 0.5 * high;
     if (replay::holds((middle <= low).logical_or(middle >= high))) break;
-    const Tensor reached = probability_below(middle) >= probability;
+    const Tensor reached = reaches(middle);
     high = at::where(reached, middle, high);
     low = at::where(reached, low, middle);
   }

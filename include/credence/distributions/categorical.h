@@ -1,37 +1,34 @@
 #pragma once
 
-#include <credence/distributions/distribution.h>
+#include <credence/distributions/counting.h>
 
 namespace credence::dist {
 
 /// The int64 k in [0, K) with probability softmax(logits)[..., k].
-class Categorical final : public Family {
+class Categorical final : public Counting<Categorical> {
  public:
   explicit Categorical(const Tensor& logits, Validate validate = Validate::kYes);
   /// The probabilities are divided by their sum.
   static Categorical from_probs(const Tensor& probs);
 
-  [[nodiscard]] const Tensor& logits() const { return parameters()[0]; }
-  [[nodiscard]] Tensor probs() const;
-  [[nodiscard]] Tensor log_probs() const;
-  [[nodiscard]] int64_t categories() const { return logits().sizes().back(); }
+  const Tensor& logits() const { return parameter(0); }
+  Tensor probs() const { return logits().softmax(-1); }
+  Tensor log_probs() const { return logits().log_softmax(-1); }
+  int64_t categories() const { return logits().sizes().back(); }
 
-  [[nodiscard]] std::string name() const override { return "Categorical"; }
-  [[nodiscard]] Tensor mean() const override;
-  [[nodiscard]] Tensor variance() const override;
-  [[nodiscard]] Tensor mode() const override;
-  [[nodiscard]] Tensor entropy() const override;
-  [[nodiscard]] bool is_pure() const override { return true; }
-  [[nodiscard]] Distribution map_batch(const BatchMap& map) const override;
+  Tensor mean() const override;
+  Tensor variance() const override;
+  Tensor mode() const override;
+  Tensor entropy() const override;
 
  private:
-  [[nodiscard]] Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
-  [[nodiscard]] Tensor log_density(const Tensor& value) const override;
-  [[nodiscard]] Tensor probability_below(const Tensor& value) const override;
-  [[nodiscard]] Tensor value_at(const Tensor& probability) const override;
+  CountRange range() const override { return {.last = static_cast<double>(categories() - 1)}; }
+  Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
+  Tensor log_mass(const Tensor& k) const override;
+  Tensor log_tail(const Tensor& k, TailSide side) const override;
 
   /// 0, 1, ..., K - 1 in the dtype of the logits.
-  [[nodiscard]] Tensor values() const;
+  Tensor values() const { return at::arange(categories(), options()); }
 };
 
 }  // namespace credence::dist

@@ -1,30 +1,36 @@
 #pragma once
 
-#include <credence/distributions/distribution.h>
+#include <credence/distributions/guards.h>
+#include <credence/distributions/parametric.h>
 
 namespace credence::dist {
 
 /// All mass at `loc`.
-class Deterministic final : public Family {
+class Deterministic final : public Parametric<Deterministic> {
  public:
-  explicit Deterministic(const Operand& loc);
+  explicit Deterministic(const Operand& loc, Validate validate = Validate::kYes) : Parametric("Deterministic", {loc}) {
+    if (validate == Validate::kYes) require_finite(name(), "loc", this->loc());
+  }
 
-  [[nodiscard]] const Tensor& loc() const { return parameters()[0]; }
+  const Tensor& loc() const { return parameter(0); }
 
-  [[nodiscard]] std::string name() const override { return "Deterministic"; }
-  [[nodiscard]] Tensor mean() const override;
-  [[nodiscard]] Tensor variance() const override;
-  [[nodiscard]] Tensor mode() const override;
-  [[nodiscard]] Tensor entropy() const override;
-  [[nodiscard]] bool is_reparameterized() const override { return true; }
-  [[nodiscard]] bool is_pure() const override { return true; }
-  [[nodiscard]] Distribution map_batch(const BatchMap& map) const override;
+  Support support() const override { return {"point", std::nullopt, loc(), loc()}; }
+  bool is_reparameterized() const override { return true; }
+  Tensor mean() const override { return loc(); }
+  Tensor variance() const override { return at::zeros_like(loc()); }
+  Tensor mode() const override { return loc(); }
+  Tensor entropy() const override { return at::zeros_like(loc()); }
 
  private:
-  [[nodiscard]] Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
-  [[nodiscard]] Tensor log_density(const Tensor& value) const override;
-  [[nodiscard]] Tensor probability_below(const Tensor& value) const override;
-  [[nodiscard]] Tensor value_at(const Tensor& probability) const override;
+  static Tensor log_of(const Tensor& is_sure, const Tensor& x) { return at::where(is_sure, 0, log_impossible(x)); }
+
+  Tensor draw(at::IntArrayRef shape, const Generator& /*generator*/) const override {
+    return like(shape).clone(at::MemoryFormat::Contiguous);
+  }
+  Tensor log_density(const Tensor& x) const override { return log_of(x == loc(), x); }
+  Tensor log_below(const Tensor& x) const override { return log_of(x >= loc(), x); }
+  Tensor log_above(const Tensor& x) const override { return log_of(x < loc(), x); }
+  Tensor value_at(const Tensor& p) const override { return loc() + at::zeros_like(p); }
 };
 
 }  // namespace credence::dist

@@ -13,6 +13,7 @@ class Independent final : public Family {
   [[nodiscard]] int64_t dims() const { return dims_; }
 
   [[nodiscard]] std::string name() const override { return "Independent(" + base_.name() + ")"; }
+  [[nodiscard]] Support support() const override { return base_.support(); }
   [[nodiscard]] Tensor mean() const override;
   [[nodiscard]] Tensor variance() const override;
   [[nodiscard]] Tensor stddev() const override;

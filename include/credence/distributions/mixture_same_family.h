@@ -13,6 +13,7 @@ class MixtureSameFamily final : public Family {
   [[nodiscard]] const Distribution& components() const { return components_; }
 
   [[nodiscard]] std::string name() const override { return "MixtureSameFamily(" + components_.name() + ")"; }
+  [[nodiscard]] Support support() const override;
   [[nodiscard]] Tensor mean() const override;
   [[nodiscard]] Tensor variance() const override;
   [[nodiscard]] Tensor covariance() const override;
@@ -23,6 +24,8 @@ class MixtureSameFamily final : public Family {
  private:
   [[nodiscard]] Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
   [[nodiscard]] Tensor log_density(const Tensor& value) const override;
+  [[nodiscard]] Tensor log_below(const Tensor& value) const override;
+  [[nodiscard]] Tensor log_above(const Tensor& value) const override;
   [[nodiscard]] Tensor probability_below(const Tensor& value) const override;
   [[nodiscard]] Tensor value_at(const Tensor& probability) const override;
 
@@ -35,6 +38,7 @@ class MixtureSameFamily final : public Family {
   /// The weighted mean of a statistic, which has `trailing` dimensions after that of the components.
   [[nodiscard]] Tensor average(int64_t elements, int64_t trailing,
                                const std::function<Tensor(const Distribution&)>& statistic) const;
+  [[nodiscard]] Tensor log_tail(const Tensor& value, Tensor (Distribution::*tail)(const Operand&) const) const;
   [[nodiscard]] int64_t elements_with(const Tensor& value) const;
 
   Categorical weights_;

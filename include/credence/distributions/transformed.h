@@ -5,7 +5,8 @@
 
 namespace credence::dist {
 
-/// The distribution of bijector(x), for x from `base`.
+/// The distribution of bijector(x), for x from `base`. It has a cdf and quantiles if the bijector is a monotone map of
+/// single numbers. If the base is on whole numbers, its masses move unchanged, with no Jacobian.
 class Transformed final : public Family {
  public:
   Transformed(const Distribution& base, const Bijector& bijector);
@@ -16,6 +17,8 @@ class Transformed final : public Family {
   [[nodiscard]] std::string name() const override {
     return "Transformed(" + base_.name() + ", " + bijector_.name() + ")";
   }
+  [[nodiscard]] Support support() const override;
+  [[nodiscard]] Distribution marginals() const override;
   [[nodiscard]] bool is_reparameterized() const override { return base_.is_reparameterized(); }
   [[nodiscard]] bool is_pure() const override { return base_.is_pure() && bijector_.is_pure(); }
   [[nodiscard]] Distribution map_batch(const BatchMap& map) const override;
@@ -24,6 +27,23 @@ class Transformed final : public Family {
   [[nodiscard]] Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
   [[nodiscard]] Tensor log_density(const Tensor& value) const override;
   [[nodiscard]] Draw draw_with_density(at::IntArrayRef shape, const Generator& generator) const override;
+  [[nodiscard]] Tensor log_below(const Tensor& value) const override;
+  [[nodiscard]] Tensor log_above(const Tensor& value) const override;
+  [[nodiscard]] Tensor value_at(const Tensor& probability) const override;
+
+  /// Where a map of single numbers takes the ends of the base's support.
+  struct Image {
+    Tensor low;
+    Tensor high;
+    Tensor is_increasing;
+  };
+  [[nodiscard]] Image image() const;
+  /// The same, but it refuses unless the map has a direction.
+  [[nodiscard]] Image monotone_image(std::string_view method) const;
+  [[nodiscard]] Tensor log_tail(const Tensor& value, bool is_below) const;
+  /// The inverse, rounded if the base is on whole numbers and it is next to one.
+  [[nodiscard]] Tensor preimage(const Tensor& value) const;
+  [[nodiscard]] bool is_scalar_map() const { return bijector_.input_rank() == 0 && bijector_.output_rank() == 0; }
 
   Transformed(const Distribution& base, Bijector bijector, const std::pair<Shape, Shape>& batch_and_event);
   /// The event dimensions of `base` over which the log-determinant must still be summed.
@@ -31,6 +51,7 @@ class Transformed final : public Family {
 
   Distribution base_;
   Bijector bijector_;
+  bool is_discrete_;
 };
 
 }  // namespace credence::dist
