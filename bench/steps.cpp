@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <chrono>
+
+#include "clock.h"
 
 namespace {
 
@@ -57,19 +58,7 @@ Workload make_workload(const std::string& name, int64_t size) {
           [](int64_t rows) { return torch::empty({rows, 784}).bernoulli_(0.3); }, [](const Tensor& x) { return x; }};
 }
 
-/// The least microseconds that `work` takes, over at least three runs and about half a second.
-double least_microseconds(const std::function<void()>& work) {
-  double least = std::numeric_limits<double>::infinity();
-  double total = 0;
-  for (int run = 0; run < 3 || total < 5e5; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    const double elapsed = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
-    least = std::min(least, elapsed);
-    total += elapsed;
-  }
-  return least;
-}
+using bench::least_microseconds;
 
 struct FitTimes {
   double us_per_step = std::numeric_limits<double>::infinity();

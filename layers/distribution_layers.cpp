@@ -55,7 +55,7 @@ Distribution IndependentBernoulliImpl::forward(const Tensor& x) {
 }
 
 void IndependentBernoulliImpl::check_targets(const Tensor& targets) const {
-  if (replay::all_between(targets, std::nextafter(0.0, -1.0), std::nextafter(1.0, 2.0))) return;
+  if (replay::surely_between(targets, std::nextafter(0.0, -1.0), std::nextafter(1.0, 2.0))) return;
   require_all((targets >= 0).logical_and(targets <= 1), "IndependentBernoulli", "y", targets,
               "targets must lie in [0, 1]");
 }

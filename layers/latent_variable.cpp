@@ -32,9 +32,9 @@ Distribution LatentVariableImpl::posterior() const {
 Distribution LatentVariableImpl::posterior_of(const Tensor& rows) const {
   require(is_built(), "LatentVariable: it has no posteriors yet; call build(x, y) on the model first");
   const int64_t count = loc.raw().size(0);
-  if (!replay::all_between(rows, -1, static_cast<double>(count))) {
+  if (!replay::surely_between(rows, -1, static_cast<double>(count))) {
     require_all((rows >= 0).logical_and(rows < count), "LatentVariable", "rows", rows,
-              fmt::format("it must be the index of one of the {} rows that the model was built on", count));
+                fmt::format("it must be the index of one of the {} rows that the model was built on", count));
   }
   // Rows are chosen before the transform, so that its cost follows the batch and not the data.
   const Tensor chosen_scale = scale.transform().forward(scale.raw().index_select(0, rows));

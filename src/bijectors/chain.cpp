@@ -16,14 +16,19 @@ namespace {
 class MeasureCheck {
  public:
   void see(const Bijector& part, const Tensor& x, const Tensor& y, bool is_forward) {
-    const auto entries = [](const Tensor& t, int64_t rank) { return c10::multiply_integers(t.sizes().slice(t.dim() - rank)); };
-    if (part.input_rank() == 0 && part.name() != "Identity" && part.name() != "Shift" && (!is_forward || !grower_.empty())) {
+    const auto entries = [](const Tensor& t, int64_t rank) {
+      return c10::multiply_integers(t.sizes().slice(t.dim() - rank));
+    };
+    if (part.input_rank() == 0 && part.name() != "Identity" && part.name() != "Shift" &&
+        (!is_forward || !grower_.empty())) {
       counter_ = part.name();
     }
-    if (entries(y, part.output_rank()) > entries(x, part.input_rank()) && (is_forward || !counter_.empty())) grower_ = part.name();
+    if (entries(y, part.output_rank()) > entries(x, part.input_rank()) && (is_forward || !counter_.empty()))
+      grower_ = part.name();
     require(grower_.empty() || counter_.empty(),
             "Chain: {} follows {}, whose output has entries that depend on the others, so there is no log-determinant. "
-            "Apply it first, or through TransformDiagonal", counter_, grower_);
+            "Apply it first, or through TransformDiagonal",
+            counter_, grower_);
   }
 
  private:

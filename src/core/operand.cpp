@@ -47,12 +47,12 @@ void require_all(const Tensor& ok, std::string_view owner, std::string_view name
 }
 
 void require_finite(std::string_view owner, std::string_view name, const Tensor& value) {
-  if (replay::all_between(value, -HUGE_VAL, HUGE_VAL)) return;
+  if (replay::surely_between(value, -HUGE_VAL, HUGE_VAL)) return;
   require_all(value.detach().abs() < std::numeric_limits<double>::infinity(), owner, name, value, "it must be finite");
 }
 
 void require_positive(std::string_view owner, std::string_view name, const Tensor& value) {
-  if (replay::all_between(value, 0, HUGE_VAL)) return;
+  if (replay::surely_between(value, 0, HUGE_VAL)) return;
   require_all((value > 0).logical_and(value < std::numeric_limits<double>::infinity()), owner, name, value,
               "it must be positive and finite");
 }

@@ -29,7 +29,6 @@ Tensor just_below(const Support& support, const Tensor& x);
 /// log P(a < X <= b), from the tail in which it keeps its digits.
 Tensor log_probability_between(const Distribution& base, const Tensor& a, const Tensor& b);
 
-
 /// Whether count_quantile() applies.
 bool is_counted(const Support& support);
 

@@ -1,6 +1,5 @@
 #include <credence/distributions/continuous.h>
 #include <credence/replay/primitives.h>
-#include <torch/csrc/jit/frontend/tracer.h>
 
 namespace credence::dist {
 namespace {
@@ -10,13 +9,19 @@ using Interval = ContinuousFamily::Interval;
 Tensor lies_above(const Tensor& x, const Tensor& low, bool closed) { return closed ? x >= low : x > low; }
 
 bool is_all_inside(const Interval& interval, const Tensor& x) {
-  // A bound that is a tensor is compared through the difference, which may be infinite, and one that is closed is opened by the least step.
-  const auto edge = [](double bound, bool closed, double outwards) { return closed ? std::nextafter(bound, outwards) : bound; };
+  // A bound that is a tensor is compared through the difference, which may be infinite, and one that is closed is
+  // opened by the least step.
+  const auto edge = [](double bound, bool closed, double outwards) {
+    return closed ? std::nextafter(bound, outwards) : bound;
+  };
   const auto low = interval.low.number();
   const auto high = interval.high.number();
-  const auto clears = [&](const Tensor& gap, bool closed) { return replay::all_between(gap.clamp_max_(1), edge(0, closed, -1), kInfinity); };
-  if ((low || high) && !replay::all_between(x, edge(low.value_or(-kInfinity), low && interval.closed_low, -kInfinity),
-                                            edge(high.value_or(kInfinity), high && interval.closed_high, kInfinity))) {
+  const auto clears = [&](const Tensor& gap, bool closed) {
+    return replay::surely_between(gap.clamp_max_(1), edge(0, closed, -1), kInfinity);
+  };
+  if ((low || high) &&
+      !replay::surely_between(x, edge(low.value_or(-kInfinity), low && interval.closed_low, -kInfinity),
+                              edge(high.value_or(kInfinity), high && interval.closed_high, kInfinity))) {
     return false;
   }
   return (low || clears(x - interval.low.tensor().detach(), interval.closed_low)) &&
@@ -27,8 +32,7 @@ bool is_all_inside(const Interval& interval, const Tensor& x) {
 Tensor within_interval(const Interval& interval, const Tensor& x, const math::Formula& formula,
                        const std::function<Tensor(const Tensor&, const Tensor&)>& outside) {
   const Tensor plain = x.detach();
-  // A trace would keep the answer, and asking a GPU would wait for it.
-  if (x.is_cpu() && !torch::jit::tracer::isTracing() && is_all_inside(interval, plain)) return formula(x);
+  if (is_all_inside(interval, plain)) return formula(x);
   const Tensor low = interval.low.to(x.options());
   const Tensor high = interval.high.to(x.options());
   const Tensor inside =

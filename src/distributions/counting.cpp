@@ -41,8 +41,8 @@ Tensor count_quantile(const Family& family, const Tensor& probability) {
   const Tensor is_upper = p > 0.5;
   const Tensor exact = at::where(is_upper, 1 - p + eps, p).log();
   const Tensor slack = 4 * eps * (1 - exact);
-  const bool only_upper = replay::holds(is_upper);
-  const bool only_lower = replay::holds(p <= 0.5);
+  const bool only_upper = replay::is_done(is_upper);
+  const bool only_lower = replay::is_done(p <= 0.5);
   const auto reaches = [&](const Tensor& k) {
     const Tensor lower = only_upper ? is_upper : family.log_cdf(k) >= exact - slack;
     return only_lower ? lower : at::where(is_upper, family.log_survival(k) <= exact + slack, lower);
@@ -51,14 +51,14 @@ Tensor count_quantile(const Family& family, const Tensor& probability) {
   Tensor low = high - 1;
   for (double step = 1; std::isfinite(step); step *= 2) {
     const Tensor reached = reaches(high);
-    if (replay::holds(reached)) break;
+    if (replay::is_done(reached)) break;
     low = at::where(reached, low, high);
     high = at::where(reached, high, high + step);
   }
   for (;;) {
     const Tensor middle = (0.5 * low + 0.5 * high).floor();
     const Tensor is_open = (middle > low).logical_and(middle < high);
-    if (replay::holds(is_open.logical_not())) break;
+    if (replay::is_done(is_open.logical_not())) break;
     const Tensor reached = reaches(middle);
     high = at::where(is_open.logical_and(reached), middle, high);
     low = at::where(is_open.logical_and(reached.logical_not()), middle, low);
@@ -83,7 +83,7 @@ Tensor count_expectation(const Family& family, const std::function<Tensor(const 
     if (block * centre.numel() < kMostElements) block *= 2;
     const at::NoGradGuard no_grad;
     const Tensor rest = at::maximum(family.log_cdf(centre - done), family.log_survival(centre + done));
-    if (replay::holds((rest > kNegligible).logical_not())) return total;
+    if (replay::is_done((rest > kNegligible).logical_not())) return total;
   }
 }
 

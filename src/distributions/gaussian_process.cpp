@@ -98,15 +98,15 @@ constexpr const char* kRegressionName = "GaussianProcessRegressionModel";
 GaussianProcess::GaussianProcess(const CovarianceFunction& kernel, const Tensor& index_points,
                                  const MeanFunction& mean_fn, const Operand& observation_noise_variance,
                                  Validate validate)
-    : Parametric(kProcessName,
-               process_marginal({kProcessName, kernel, mean_fn, validate}, index_points, observation_noise_variance)) {}
+    : Parametric(kProcessName, process_marginal({kProcessName, kernel, mean_fn, validate}, index_points,
+                                                observation_noise_variance)) {}
 
 GaussianProcessRegressionModel::GaussianProcessRegressionModel(
     const CovarianceFunction& kernel, const Tensor& index_points, const Tensor& observation_index_points,
     const Tensor& observations, const Operand& observation_noise_variance,
     const std::optional<Operand>& predictive_noise_variance, const MeanFunction& mean_fn, Validate validate)
     : Parametric(kRegressionName, process_posterior({kRegressionName, kernel, mean_fn, validate}, index_points,
-                                                  observation_index_points, observations, observation_noise_variance,
-                                                  predictive_noise_variance.value_or(observation_noise_variance))) {}
+                                                    observation_index_points, observations, observation_noise_variance,
+                                                    predictive_noise_variance.value_or(observation_noise_variance))) {}
 
 }  // namespace credence::dist

@@ -58,9 +58,8 @@ Distribution HiddenMarkovModel::steps() const {
   std::vector<Tensor> log_states{floored(initial_.log_probs()).expand(concatenate(batch_shape(), {num_states()}))};
   while (std::ssize(log_states) < num_steps()) log_states.push_back(advanced(log_states.back(), log_transition));
   const int64_t axis = std::ssize(observation_.batch_shape()) - 1;
-  const Distribution each = axis == 0 ? observation_ : observation_.map_batch([axis](const Tensor& t) {
-    return t.unsqueeze(axis);
-  });
+  const Distribution each =
+      axis == 0 ? observation_ : observation_.map_batch([axis](const Tensor& t) { return t.unsqueeze(axis); });
   return MixtureSameFamily(Categorical(at::stack(log_states, -2), Validate::kNo), each);
 }
 
@@ -135,7 +134,8 @@ Tensor HiddenMarkovModel::posterior_mode(const Tensor& observations) const {
     best = score + emissions[t];
   }
   std::vector<Tensor> path{best.argmax(-1, /*keepdim=*/true)};
-  for (auto origin = origins.rbegin(); origin != origins.rend(); ++origin) path.push_back(origin->gather(-1, path.back()));
+  for (auto origin = origins.rbegin(); origin != origins.rend(); ++origin)
+    path.push_back(origin->gather(-1, path.back()));
   return at::cat(path, -1).flip(-1);
 }
 

@@ -42,7 +42,9 @@ Tensor bernoulli_poisson_kl(const Bernoulli& q, const Poisson& p) {
 }
 
 /// A Poisson has mass beyond any bound, unless its rate is zero.
-Tensor poisson_bounded_kl(const Poisson& q, const Family& p) { return at::where(q.rate() > 0, kInfinity, -p.log_prob(0)); }
+Tensor poisson_bounded_kl(const Poisson& q, const Family& p) {
+  return at::where(q.rate() > 0, kInfinity, -p.log_prob(0));
+}
 
 std::optional<Tensor> sample_kl(const Sample& q, const Sample& p) {
   const auto each = q.sample_shape() == p.sample_shape() ? closed_form_kl(q.base(), p.base()) : std::nullopt;

@@ -107,7 +107,8 @@ Distribution Mixture::marginals() const {
   std::vector<Distribution> each;
   each.reserve(components_.size());
   for (const Distribution& component : components_) each.push_back(component.marginals());
-  return Mixture(Categorical(math::unsqueeze_back(weights_.logits(), rank).movedim(-1 - rank, -1), Validate::kNo), each);
+  return Mixture(Categorical(math::unsqueeze_back(weights_.logits(), rank).movedim(-1 - rank, -1), Validate::kNo),
+                 each);
 }
 
 Distribution Mixture::map_batch(const BatchMap& map) const {

@@ -171,7 +171,7 @@ Tensor MixtureSameFamily::value_at(const Tensor& probability) const {
       in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amax(-1); }, at::maximum);
   // The cdf is the quicker, but has too few digits near 1.
   const Tensor is_far = probability > 0.9999;
-  const bool any_far = !replay::holds(is_far.logical_not());
+  const bool any_far = !replay::is_done(is_far.logical_not());
   const auto reaches = [&](const Tensor& x) {
     const Tensor reached = probability_below(x) >= probability;
     return any_far ? at::where(is_far, log_above(x) <= at::log1p(-probability), reached) : reached;
@@ -180,7 +180,7 @@ Tensor MixtureSameFamily::value_at(const Tensor& probability) const {
   const int halvings = options().dtype() == at::kDouble ? 64 : 32;
   for (int i = 0; i < halvings; ++i) {
     const Tensor middle = 0.5 * low + 0.5 * high;
-    if (replay::holds((middle <= low).logical_or(middle >= high))) break;
+    if (replay::is_done((middle <= low).logical_or(middle >= high))) break;
     const Tensor reached = reaches(middle);
     high = at::where(reached, middle, high);
     low = at::where(reached, low, middle);

@@ -1,6 +1,5 @@
 #include <credence/distributions/parametric.h>
 #include <credence/replay/primitives.h>
-#include <torch/csrc/jit/frontend/tracer.h>
 
 namespace credence::dist {
 namespace {
@@ -51,8 +50,7 @@ void ParametricFamily::map_parameters(const BatchMap& map) {
 
 Tensor where_inside(const Tensor& inside, const Tensor& value, const Operand& stand_in,
                     const std::function<Tensor(const Tensor&)>& formula, const Operand& outside, int64_t rank) {
-  // A trace would keep the answer, and asking a GPU would wait for it.
-  if (inside.is_cpu() && !torch::jit::tracer::isTracing() && replay::holds(inside)) return formula(value);
+  if (replay::surely(inside)) return formula(value);
   const Tensor result = formula(at::where(math::unsqueeze_back(inside, rank), value, stand_in.to(value.options())));
   return at::where(inside, result, outside.to(result.options()));
 }

@@ -1,6 +1,6 @@
-#include <credence/distributions/relaxed_one_hot_categorical.h>
 #include <credence/bijectors/softmax_centered.h>
 #include <credence/distributions/guards.h>
+#include <credence/distributions/relaxed_one_hot_categorical.h>
 
 namespace credence::dist {
 

@@ -1,5 +1,5 @@
-#include <credence/distributions/sample.h>
 #include <credence/distributions/parametric.h>
+#include <credence/distributions/sample.h>
 
 namespace credence::dist {
 

@@ -10,17 +10,22 @@
 namespace credence::dist {
 namespace {
 
+/// Its shape is the bijector's own batch shape, then the event shape.
+Tensor image_of_zeros(const Distribution& base, const Bijector& bijector) {
+  const at::NoGradGuard no_grad;
+  return bijector.forward(at::zeros(base.event_shape(), base.options()));
+}
+
 std::pair<Shape, Shape> transformed_shapes(const Distribution& base, const Bijector& bijector) {
   const int64_t rank = std::ssize(base.event_shape());
   if (rank < bijector.input_rank()) {
     refuse("Transformed: {} acts on {} dimensions, but the base has event shape {}; wrap it in Independent",
            bijector.name(), bijector.input_rank(), base.event_shape());
   }
-  const at::NoGradGuard no_grad;
-  const Shape shape = bijector.forward(at::zeros(base.event_shape(), base.options())).sizes().vec();
+  const Shape shape = image_of_zeros(base, bijector).sizes().vec();
   const auto split = shape.end() - (rank + bijector.output_rank() - bijector.input_rank());
   const auto batch = broadcast_shapes(base.batch_shape(), Shape(shape.begin(), split));
-  if (!batch || (bijector.input_rank() == bijector.output_rank() && Shape(split, shape.end()) != base.event_shape())) {
+  if (!batch || (bijector.output_rank() == 0 && Shape(split, shape.end()) != base.event_shape())) {
     refuse("Transformed: the parameters of {} do not broadcast with {}", bijector.name(), base);
   }
   return {*batch, Shape(split, shape.end())};
@@ -53,12 +58,11 @@ Transformed::Transformed(const Distribution& base, Bijector bijector, const std:
       is_discrete_(is_on_whole_numbers(base)) {}
 
 Distribution Transformed::map_batch(const BatchMap& map) const {
-  for (const Tensor& parameter : bijector_.parameters()) {
-    if (parameter.dim() <= std::ssize(event_shape())) continue;
+  if (image_of_zeros(base_, bijector_).dim() > std::ssize(event_shape())) {
     refuse(
-        "{} cannot be split into batches: its bijector has a parameter of shape {}, which spans the batch. Move that "
-        "parameter into the base distribution",
-        name(), parameter.sizes());
+        "{} cannot be split into batches, because its bijector has a batch of its own. Move those parameters into the "
+        "base distribution",
+        name());
   }
   return Transformed(base_.map_batch(map), bijector_);
 }

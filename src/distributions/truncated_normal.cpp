@@ -1,7 +1,6 @@
 #include <credence/distributions/truncated_normal.h>
 #include <credence/math/fixed_rules.h>
 #include <credence/replay/primitives.h>
-#include <torch/csrc/jit/frontend/tracer.h>
 
 namespace credence::dist {
 namespace {
@@ -141,7 +140,7 @@ Tensor TruncatedNormal::inner_quantile(const Tensor& p) const {
   const NormalSection section(*this);
   const Tensor is_shallow = section.depth.abs() < 5;
   Tensor t;
-  if (p.is_cpu() && !torch::jit::tracer::isTracing() && replay::holds(is_shallow)) {
+  if (replay::surely(is_shallow)) {
     t = section.shallow_quantile(p);
   } else {
     NormalSection shallow = section;

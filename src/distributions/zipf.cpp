@@ -1,5 +1,5 @@
-#include <credence/distributions/zipf.h>
 #include <credence/distributions/count_noise.h>
+#include <credence/distributions/zipf.h>
 #include <credence/math/scalar_functions.h>
 
 namespace credence::dist {
@@ -76,9 +76,7 @@ Tensor Zipf::moment(double order) const {
 
 Tensor Zipf::variance() const { return moment(2) - at::where(power() > 3, mean(), 0).square(); }
 
-Tensor Zipf::entropy() const {
-  return log_zeta(power()) - power() * log_zeta_slope(power(), at::ones({}, options()));
-}
+Tensor Zipf::entropy() const { return log_zeta(power()) - power() * log_zeta_slope(power(), at::ones({}, options())); }
 
 Tensor Zipf::draw(at::IntArrayRef shape, const Generator& generator) const {
   return zipf_noise(power(), like(shape), generator);

@@ -14,18 +14,20 @@ Tensor FixedNoise::draw(Kind kind, const Tensor& like) {
   const at::IntArrayRef rest = like.sizes().slice(1 + batch_rank_);
   const int64_t columns = c10::multiply_integers(rest);
   // Each column has the midpoints of equally likely intervals, in an order of its own.
-  std::vector<double> values(count_ * columns);
+  const auto values = std::make_shared<std::vector<double>>(count_ * columns);
   std::mt19937_64 engine(calls_++);
   for (int64_t column = 0; column < columns; ++column) {
     for (int64_t i = 0; i < count_; ++i) {
-      double& slot = values[(i * columns) + column];
+      double& slot = (*values)[(i * columns) + column];
       slot = (static_cast<double>(i) + 0.5) / static_cast<double>(count_);
-      std::swap(slot, values[((engine() % (i + 1)) * columns) + column]);
+      std::swap(slot, (*values)[((engine() % (i + 1)) * columns) + column]);
     }
   }
   Shape shape(1 + batch_rank_, 1);
   shape.front() = like.sizes().front();
-  const Tensor uniform = at::tensor(at::ArrayRef(values).slice(start_ * columns, shape.front() * columns), at::kDouble).view(concatenate(shape, rest));
+  // A trace would miss the values in at::tensor(), which fills its result through a pointer.
+  const Tensor uniform = at::from_blob(
+      values->data() + (start_ * columns), concatenate(shape, rest), [values](void*) {}, at::dtype(at::kDouble));
   return (kind == Kind::kNormal ? at::special_ndtri(uniform) : uniform).type_as(like).expand_as(like);
 }
 

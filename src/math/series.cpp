@@ -1,7 +1,6 @@
 #include <ATen/ATen.h>
 #include <credence/math/series.h>
 #include <credence/replay/primitives.h>
-#include <torch/csrc/jit/frontend/tracer.h>
 
 #include <array>
 #include <cmath>
@@ -94,7 +93,7 @@ Tensor lgamma_half_step(const Tensor& a) {
   const Tensor small = a < kAsymptoticShape;
   Tensor plain = (a + 0.5).lgamma() - a.lgamma();
   // Densities call this, so the usual case skips the series.
-  if (a.is_cpu() && !torch::jit::tracer::isTracing() && replay::holds(small)) return plain;
+  if (replay::surely(small)) return plain;
   const Tensor r = a.clamp_min(kAsymptoticShape).reciprocal();
   return at::where(small, plain, r * power_series(r * r, {-1.0 / 8, 1.0 / 192, -1.0 / 640}) - 0.5 * r.log());
 }

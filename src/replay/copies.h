@@ -9,7 +9,9 @@
 // For small tensors the dispatcher would take longer than a whole replay; for large ones ATen uses threads.
 namespace credence::replay {
 
-inline bool is_flat(const Tensor& tensor) { return tensor.is_cpu() && tensor.is_contiguous() && !tensor.is_neg() && tensor.numel() > 0; }
+inline bool is_flat(const Tensor& tensor) {
+  return tensor.is_cpu() && tensor.is_contiguous() && !tensor.is_neg() && tensor.numel() > 0;
+}
 
 inline bool is_large(const Tensor& tensor) { return tensor.nbytes() > 65536; }
 

@@ -4,6 +4,7 @@
 #include <credence/replay/primitives.h>
 #include <torch/csrc/jit/frontend/tracer.h>
 
+#include <cstring>
 #include <mutex>
 
 #include "replay/noise.h"
@@ -24,12 +25,26 @@ double fold_flat(simd::Fold op, const Tensor& x) {
 
 /// Both are NaN if any element is.
 std::pair<double, double> extremes(const Tensor& x) {
-  if (!x.is_cpu() || !is_real(x.scalar_type()) || !x.is_non_overlapping_and_dense() || x.is_neg()) {
+  if (!is_real(x.scalar_type()) || !x.is_non_overlapping_and_dense() || x.is_neg()) {
     const auto [least, greatest] = x.aminmax();
     return {least.item<double>(), greatest.item<double>()};
   }
   const auto fold = x.scalar_type() == at::kFloat ? fold_flat<float> : fold_flat<double>;
   return {fold(simd::Fold::kMin, x), fold(simd::Fold::kMax, x)};
+}
+
+bool may_look_at(const Tensor& tensor) { return tensor.is_cpu() && !torch::jit::tracer::isTracing(); }
+
+bool all_true(const Tensor& condition, bool guard_if_false) {
+  require(condition.scalar_type() == at::kBool, "holds: condition has dtype {}; it must be boolean",
+          c10::toString(condition.scalar_type()));
+  const Unrecorded unrecorded;
+  const bool is_flat = condition.is_cpu() && condition.is_non_overlapping_and_dense() && condition.numel() > 0;
+  const bool answer =
+      is_flat ? std::memchr(condition.const_data_ptr(), 0, condition.numel()) == nullptr : condition.all().item<bool>();
+  Recorder* recorder = Interception::recorder();
+  if (recorder != nullptr && (answer || guard_if_false)) recorder->branch(condition, answer);
+  return answer;
 }
 
 bool has_noise_kernel(const Tensor& like) { return like.is_cpu() && is_real(like.scalar_type()) && like.numel() > 0; }
@@ -44,22 +59,20 @@ Tensor noise_like(const Tensor& like, const Generator& generator, bool uniform) 
 
 }  // namespace
 
-bool holds(const Tensor& condition) {
-  require(condition.scalar_type() == at::kBool, "holds: condition has dtype {}; it must be boolean",
-          c10::toString(condition.scalar_type()));
-  const Unrecorded unrecorded;
-  const bool answer = (condition.numel() == 1 ? condition : condition.all()).item<bool>();
-  if (Recorder* recorder = Interception::recorder()) recorder->branch(condition, answer);
-  return answer;
-}
+bool holds(const Tensor& condition) { return all_true(condition, /*guard_if_false=*/true); }
 
-bool all_between(const Tensor& x, double low, double high) {
-  const Unrecorded unrecorded;
+bool is_done(const Tensor& condition) { return all_true(condition, /*guard_if_false=*/false); }
+
+bool surely(const Tensor& condition) { return may_look_at(condition) && is_done(condition); }
+
+bool surely_between(const Tensor& x, double low, double high) {
+  if (!may_look_at(x)) return false;
   if (x.numel() == 0) return true;
+  const Unrecorded unrecorded;
   const auto [least, greatest] = extremes(x);
-  const bool answer = least > low && greatest < high;
-  if (Recorder* recorder = Interception::recorder()) recorder->branch_on_range(x, low, high, answer);
-  return answer;
+  if (!(least > low && greatest < high)) return false;
+  if (Recorder* recorder = Interception::recorder()) recorder->assume_between(x, low, high);
+  return true;
 }
 
 uint64_t draw_seed(const Generator& generator) {

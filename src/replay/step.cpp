@@ -39,8 +39,9 @@ class Step::State {
       return replayed();
     }
     compiled.start.restore();
-    if (++compiled.trips < trips_to_record_again_) return run_eagerly();
-    // A guard has been tripping more often than not, so its other branch is the one to record.
+    compiled.trips += kTripCost;
+    if (compiled.trips < trips_to_record_again_) return run_eagerly();
+    // The other branch is often the more general one. Patience grows, in case neither holds for long.
     trips_to_record_again_ *= 2;
     return record();
   }
@@ -73,6 +74,8 @@ class Step::State {
  private:
   /// Runs 0, 1, 8, 64 and so on after a recording are compared with the eager step.
   static constexpr int64_t kCheckSpacing = 8;
+  /// A tripped run counts as much against a recording as this many replays count for it.
+  static constexpr int64_t kTripCost = 16;
   /// After a disagreement, each of this many runs is compared. The third disagreement ends replay.
   static constexpr int64_t kProbationRuns = 16;
   static constexpr int64_t kDisagreementsAllowed = 3;
@@ -97,13 +100,18 @@ class Step::State {
   std::optional<std::vector<Tensor>> replay_in_place(std::span<const Tensor> inputs, std::span<const Tensor> values) {
     if (!compiled_ || Interception::recorder() != nullptr || torch::jit::tracer::isTracing()) return std::nullopt;
     Compiled& compiled = *compiled_;
-    const auto is_movable = [&](const Tensor& own) { return own.defined() && is_large(own) && compiled.program.can_move(own.const_data_ptr()); };
-    if (std::ranges::none_of(inputs, is_movable) && std::ranges::none_of(compiled.results, is_movable)) return std::nullopt;
-    if (compiled.runs + 1 == compiled.next_check || compiled.runs < compiled.probation_end || !compiled.is_current()) return std::nullopt;
+    const auto is_movable = [&](const Tensor& own) {
+      return own.defined() && is_large(own) && compiled.program.can_move(own.const_data_ptr());
+    };
+    if (std::ranges::none_of(inputs, is_movable) && std::ranges::none_of(compiled.results, is_movable))
+      return std::nullopt;
+    if (compiled.runs + 1 == compiled.next_check || compiled.runs < compiled.probation_end || !compiled.is_current())
+      return std::nullopt;
 
     Program program = compiled.program;  // a copy, so that nothing need be moved back
     for (size_t i = 0; i < inputs.size(); ++i) {
-      is_movable(inputs[i]) && is_flat(values[i]) ? program.move(inputs[i], values[i]) : copy_into(inputs[i], values[i]);
+      is_movable(inputs[i]) && is_flat(values[i]) ? program.move(inputs[i], values[i])
+                                                  : copy_into(inputs[i], values[i]);
     }
     std::vector<Tensor> results(compiled.results.size());
     for (size_t i = 0; i < results.size(); ++i) {
@@ -205,7 +213,7 @@ class Step::State {
   std::unique_ptr<Compiled> compiled_;
   std::vector<Tensor> eager_results_;
   bool last_was_replayed_ = false;
-  int64_t trips_to_record_again_ = 4;
+  int64_t trips_to_record_again_ = kTripCost / 2;
   Report report_;
   std::string listing_;
 };
@@ -216,7 +224,9 @@ Step& Step::operator=(Step&&) noexcept = default;
 Step::~Step() = default;
 
 const std::vector<Tensor>& Step::run() { return state_->run(); }
-std::vector<Tensor> Step::call(std::span<const Tensor> inputs, std::span<const Tensor> values) { return state_->call(inputs, values); }
+std::vector<Tensor> Step::call(std::span<const Tensor> inputs, std::span<const Tensor> values) {
+  return state_->call(inputs, values);
+}
 const std::vector<Tensor>& Step::redo_eagerly() { return state_->redo_eagerly(); }
 void Step::forget() { state_->reset({}); }
 void Step::disable(std::string reason) { state_->reset(std::move(reason)); }

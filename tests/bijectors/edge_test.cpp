@@ -168,7 +168,8 @@ TEST(Chain, RefusesToCountDependentEntries) {
   const Chain scaled({Scale(3), FillScaleTriL()});
   const Tensor x = at::zeros({3});
   EXPECT_TRUE(throws([&] { std::ignore = scaled.forward_and_log_det(x); }, {"Scale follows FillScaleTriL"}));
-  EXPECT_TRUE(throws([&] { std::ignore = scaled.inverse_and_log_det(scaled.forward(x)); }, {"Scale follows FillScaleTriL"}));
+  EXPECT_TRUE(
+      throws([&] { std::ignore = scaled.inverse_and_log_det(scaled.forward(x)); }, {"Scale follows FillScaleTriL"}));
 }
 
 TEST(Bijectors, RefuseBadShapes) {

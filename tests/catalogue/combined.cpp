@@ -13,10 +13,15 @@ std::vector<FamilyRow> combined_families() {
   using namespace dist;
   using P = const std::vector<Tensor>&;
   return {
-      {"Censored", [](P p) -> Distribution { return Censored(Normal(p[0], p[1]), p[2], p[3]); }, FamilyRow::kAtoms, {2, 3}},
+      {"Censored",
+       [](P p) -> Distribution { return Censored(Normal(p[0], p[1]), p[2], p[3]); },
+       FamilyRow::kAtoms,
+       {2, 3}},
       {"CensoredPoisson", [](P p) -> Distribution { return Censored(Poisson(p[0]), 1, 6); }},
       {"HiddenMarkovModel",
-       [](P p) -> Distribution { return HiddenMarkovModel(Categorical(p[0]), Categorical(p[1]), Normal(p[2], p[3]), 3); }},
+       [](P p) -> Distribution {
+         return HiddenMarkovModel(Categorical(p[0]), Categorical(p[1]), Normal(p[2], p[3]), 3);
+       }},
       {"Independent", [](P p) -> Distribution { return Independent(Normal(p[0], p[1]), 1); }},
       {"Mixture",
        [](P p) -> Distribution { return Mixture(Categorical(p[0]), {Poisson(p[1]), NegativeBinomial(p[2], p[3])}); }},

@@ -65,7 +65,9 @@ TEST(Sample, KeepsItsDrawsApartFromTheBatch) {
 }
 
 TEST(Truncated, HasGradientsFarInATailAndWithMixedBounds) {
-  const auto make = [](const Tensors& p) { return Truncated(Normal(p[0], p[1]), list_of({-kInfinity, 30}), list_of({0, kInfinity})); };
+  const auto make = [](const Tensors& p) {
+    return Truncated(Normal(p[0], p[1]), list_of({-kInfinity, 30}), list_of({0, kInfinity}));
+  };
   const Tensors point = {list_of({0.2}), list_of({1.1})};
   expect_gradients_match([&](const Tensors& p) { return make(p).log_prob(list_of({-1, 30.1})).sum(); }, point);
   expect_gradients_match([&](const Tensors& p) { return make(p).sample({2}, make_generator(0)).sum(); }, point);
@@ -90,8 +92,9 @@ TEST(Censored, GivesASurvivalLikelihoodWithFiniteGradients) {
 
 TEST(Combinators, LetPlainNumbersTakeTheDtypeOfTensors) {
   const Tensor narrow = at::tensor({0.25F, 0.75F});
-  const std::vector<Distribution> all = {Mixture(narrow, {Normal(0, 1), Normal(3, 2)}), Truncated(Normal(0, 1), narrow, 2),
-                                         Censored(Normal(narrow, 1), 0, 1), ZeroInflated::from_probs(Poisson(2), narrow)};
+  const std::vector<Distribution> all = {Mixture(narrow, {Normal(0, 1), Normal(3, 2)}),
+                                         Truncated(Normal(0, 1), narrow, 2), Censored(Normal(narrow, 1), 0, 1),
+                                         ZeroInflated::from_probs(Poisson(2), narrow)};
   for (const Distribution& d : all) {
     EXPECT_EQ(d.sample({2}).scalar_type(), at::kFloat) << d;
     EXPECT_EQ(d.log_prob(1).scalar_type(), at::kFloat) << d;

@@ -13,10 +13,10 @@ Tensor numbers(std::initializer_list<double> values) { return at::tensor(values,
 TEST(CountSamplers, MatchTheMassesOnBothSidesOfTheSwitchToRejection) {
   constexpr int64_t kCount = 400'000;
   seed(0);
-  const std::vector<Distribution> all = {Poisson(9.99),     Poisson(10),         Poisson(57.3),
-                                         Binomial(20, 0),   Binomial(19, 0),     Binomial(1000, -4.5),
-                                         Binomial(120, 1),  Binomial(1e15, -31), NegativeBinomial(8, 1),
-                                         Geometric(-2),     Zipf(1.7),           BetaBinomial(90, 2, 3)};
+  const std::vector<Distribution> all = {Poisson(9.99),    Poisson(10),         Poisson(57.3),
+                                         Binomial(20, 0),  Binomial(19, 0),     Binomial(1000, -4.5),
+                                         Binomial(120, 1), Binomial(1e15, -31), NegativeBinomial(8, 1),
+                                         Geometric(-2),    Zipf(1.7),           BetaBinomial(90, 2, 3)};
   for (const Distribution& d : all) {
     const Tensor x = d.sample({kCount});
     const Tensor seen = at::bincount(x.clamp_max(200).to(at::kLong), {}, 201).slice(0, 0, 200);
@@ -46,10 +46,11 @@ TEST(CountSamplers, AreNormalForHugeRatesAndCounts) {
 
 TEST(Counts, ThatAreCertainHaveNoNaN) {
   const std::vector<std::pair<Distribution, double>> certain = {
-      {Bernoulli::from_probs(1), 1},    {Binomial::from_probs(4, 0), 0},         {Binomial::from_probs(4, 1), 4},
-      {Binomial(0, 0.3), 0},            {Geometric::from_probs(1), 0},           {Poisson(0), 0},
-      {BetaBinomial(0, 1, 2), 0},       {NegativeBinomial::from_probs(2, 0), 0}, {Deterministic(2), 2},
-      {Categorical::from_probs(numbers({0, 3, 0})), 1}};
+      {Bernoulli::from_probs(1), 1},   {Binomial::from_probs(4, 0), 0},
+      {Binomial::from_probs(4, 1), 4}, {Binomial(0, 0.3), 0},
+      {Geometric::from_probs(1), 0},   {Poisson(0), 0},
+      {BetaBinomial(0, 1, 2), 0},      {NegativeBinomial::from_probs(2, 0), 0},
+      {Deterministic(2), 2},           {Categorical::from_probs(numbers({0, 3, 0})), 1}};
   const Tensor k = at::arange(-1, 6, at::kDouble);
   for (const auto& [d, value] : certain) {
     EXPECT_TRUE(close(d.log_prob(k), (k == value).to(at::kDouble).log())) << d;
@@ -63,8 +64,13 @@ TEST(Counts, ThatAreCertainHaveNoNaN) {
 
 TEST(Counts, HaveQuantilesThatInvertTheCdfAndKeepNaN) {
   const Tensor k = numbers({1, 2, 3, 4});
-  const std::vector<Distribution> all = {Poisson(2.5), Binomial(5, 0), Geometric(0), Zipf(2), BetaBinomial(6, 1, 1),
-                                         Empirical(at::arange(10)), FiniteDiscrete(k, at::zeros({4}, at::kDouble))};
+  const std::vector<Distribution> all = {Poisson(2.5),
+                                         Binomial(5, 0),
+                                         Geometric(0),
+                                         Zipf(2),
+                                         BetaBinomial(6, 1, 1),
+                                         Empirical(at::arange(10)),
+                                         FiniteDiscrete(k, at::zeros({4}, at::kDouble))};
   for (const Distribution& d : all) {
     EXPECT_TRUE(close(d.quantile(d.cdf(k)), k)) << d;
     EXPECT_TRUE(close(d.log_prob(numbers({NAN, kInfinity})), numbers({NAN, -kInfinity}))) << d;
@@ -95,9 +101,9 @@ TEST(OneHotCategorical, StraightThroughHasTheGradientOfTheProbabilities) {
 TEST(Relaxations, AreRightOnTheBoundaryAndWhenCold) {
   const Tensor ends = numbers({0, 1});
   const Tensor corners = numbers({0, 1, 1, 0}).view({2, 2});
-  for (const auto& [temperature, expected] : {std::pair(0.5, numbers({kInfinity, kInfinity})),
-                                              std::pair(1.0, numbers({-0.3, 0.3})),
-                                              std::pair(2.0, numbers({-kInfinity, -kInfinity}))}) {
+  for (const auto& [temperature, expected] :
+       {std::pair(0.5, numbers({kInfinity, kInfinity})), std::pair(1.0, numbers({-0.3, 0.3})),
+        std::pair(2.0, numbers({-kInfinity, -kInfinity}))}) {
     EXPECT_TRUE(close(RelaxedBernoulli(temperature, 0.3).log_prob(ends), expected));
     EXPECT_TRUE(close(RelaxedOneHotCategorical(temperature, numbers({0.3, 0})).log_prob(corners), expected));
   }
@@ -112,10 +118,10 @@ TEST(Relaxations, AreRightOnTheBoundaryAndWhenCold) {
 TEST(KL, OfCountsMatchesTheSum) {
   const Tensor two = numbers({-0.5, 0.8});
   const std::vector<std::pair<Distribution, Distribution>> pairs = {
-      {Binomial(7, two), Binomial(7, 0.2)},      {Binomial(7, two), Binomial(numbers({7, 11}), 0.2)},
-      {Binomial(7, two), Binomial(5, 0.2)},      {Geometric(two), Geometric(0.1)},
-      {Poisson(numbers({0, 4})), Poisson(1.5)},  {Bernoulli(two), Poisson(0.7)},
-      {Poisson(numbers({0, 4})), Bernoulli(1)},  {Poisson(numbers({0, 4})), Binomial(9, 1)}};
+      {Binomial(7, two), Binomial(7, 0.2)},     {Binomial(7, two), Binomial(numbers({7, 11}), 0.2)},
+      {Binomial(7, two), Binomial(5, 0.2)},     {Geometric(two), Geometric(0.1)},
+      {Poisson(numbers({0, 4})), Poisson(1.5)}, {Bernoulli(two), Poisson(0.7)},
+      {Poisson(numbers({0, 4})), Bernoulli(1)}, {Poisson(numbers({0, 4})), Binomial(9, 1)}};
   const Tensor k = at::arange(120, at::kDouble).unsqueeze(-1);
   for (const auto& [q, p] : pairs) {
     const Tensor mass = q.log_prob(k).exp();

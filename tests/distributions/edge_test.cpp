@@ -56,7 +56,8 @@ TEST(Mixture, OfVectorsHasMarginalQuantilesAndCovariance) {
 TEST(Marginals, OfVectorsMatchTheirDraws) {
   seed(0);
   const Tensor lower = at::tensor({1.0, 0.0, 0.5, 0.7}, at::kDouble).view({2, 2});
-  for (const Distribution& d : std::vector<Distribution>{dist::Dirichlet(at::tensor({0.7, 2.0, 4.0}, at::kDouble)), dist::MultivariateStudentT(3, 1, lower)}) {
+  for (const Distribution& d : std::vector<Distribution>{dist::Dirichlet(at::tensor({0.7, 2.0, 4.0}, at::kDouble)),
+                                                         dist::MultivariateStudentT(3, 1, lower)}) {
     const Tensor share = (d.sample({100'000}) <= d.quantile(0.3)).to(at::kDouble).mean(0);
     EXPECT_TRUE(close(share, at::full_like(share, 0.3), 0.005)) << d;
   }

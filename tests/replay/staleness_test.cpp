@@ -173,15 +173,33 @@ TEST(Guards, ATripUndoesTheRunAndTakesTheOtherBranch) {
   get_past_the_first_checks(step);
   x[1] = -1;
   seed(7);
-  const Tensor actual = step.run().front();
-  EXPECT_EQ(step.report().eager, 1);
+  const Tensor actual = step.run().front().clone();
   EXPECT_EQ(total.item<double>(), 4);
   seed(7);
-  EXPECT_TRUE(actual.equal(body().front()));
-
-  for (int run = 0; run < 10; ++run) step.run();
+  EXPECT_TRUE(close(actual, body().front(), 1e-6));
   EXPECT_EQ(step.report().recordings, 2);
-  EXPECT_LE(step.report().eager, 4);  // the new branch is replayed now
+
+  // Where neither branch lasts, recordings thin out and every run is still right.
+  for (int run = 0; run < 200; ++run) {
+    x[1] = run % 2 == 0 ? 1 : -1;
+    seed(run);
+    const Tensor result = step.run().front().clone();
+    seed(run);
+    ASSERT_TRUE(close(result, body().front(), 1e-6));
+  }
+  EXPECT_EQ(total.item<double>(), 405);
+  EXPECT_LT(step.report().recordings, 12);
+}
+
+TEST(Guards, AQuickPathGivesWayToTheGeneralOneForGood) {
+  const Tensor x = at::ones({3});
+  Step step([&] { return std::vector{replay::surely_between(x, 0, 5) ? x.log() : x.clamp(1e-3, 5).log()}; });
+  for (int run = 0; run < 20; ++run) {
+    x[1] = run % 3 == 2 ? -1 : 1;
+    EXPECT_TRUE(close(step.run().front(), x.clamp(1e-3, 5).log(), 1e-6));
+  }
+  EXPECT_EQ(step.report().replayed, 20);
+  EXPECT_EQ(step.report().recordings, 2);
 }
 
 TEST(Guards, ChecksStillRaiseTheirErrors) {

@@ -10,7 +10,8 @@ TEST(Compile, FollowsItsArgumentsAndTheirShapesAndKeepsEarlierResults) {
   auto f = compile([](const Tensor& a, const Tensor& b) { return std::pair((a * b).sum(0), a.exp()); });
   std::vector<std::pair<Tensor, Tensor>> checks;
   for (int call = 0; call < 12; ++call) {
-    const Tensor a = call % 4 == 3 ? at::randn({3, 9000}, at::kDouble).t() : at::randn({call % 2 == 0 ? 5 : 9000, 3}, at::kDouble);
+    const Tensor a =
+        call % 4 == 3 ? at::randn({3, 9000}, at::kDouble).t() : at::randn({call % 2 == 0 ? 5 : 9000, 3}, at::kDouble);
     const Tensor b = at::randn({3}, at::kDouble);
     const auto [sum, exponential] = f(a, b);
     checks.insert(checks.end(), {{sum, (a * b).sum(0)}, {exponential, a.exp()}});

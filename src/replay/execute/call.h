@@ -20,7 +20,8 @@ class Call {
   /// Operands in [from, from + bytes) are now at the same offsets from `to`.
   void move(const char* from, size_t bytes, char* to) {
     for (char*& address : data_) {
-      if (std::less_equal<const char*>()(from, address) && std::less<const char*>()(address, from + bytes)) address = to + (address - from);
+      if (std::less_equal<const char*>()(from, address) && std::less<const char*>()(address, from + bytes))
+        address = to + (address - from);
     }
   }
 

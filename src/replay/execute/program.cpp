@@ -56,7 +56,8 @@ Program::Program(const Graph& graph, const std::vector<Stage>& stages) {
   memory_.push_back(plan.arena());
   std::unordered_set<int> kept;
   for (const Node& node : graph.nodes) {
-    for (const View& view : node.outputs()) writes_externals_ = writes_externals_ || graph.of(view).role == Role::kExternal;
+    for (const View& view : node.outputs())
+      writes_externals_ = writes_externals_ || graph.of(view).role == Role::kExternal;
     for (const View& view : node.operands) {
       const Tensor& memory = graph.of(view).memory;
       if (!memory.defined()) continue;

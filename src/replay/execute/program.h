@@ -41,8 +41,8 @@ class Program {
 
   std::vector<BoundStage> stages_;
   std::unordered_set<const void*> fixed_;  // buffers whose addresses are inside host functions
-  bool writes_externals_ = false;        // which might then overlap what is moved
-  std::vector<Tensor> memory_;  // the arena, then all else that the calls point into
+  bool writes_externals_ = false;          // which might then overlap what is moved
+  std::vector<Tensor> memory_;             // the arena, then all else that the calls point into
 };
 
 }  // namespace credence::replay

@@ -176,7 +176,7 @@ void Recorder::branch(const Tensor& condition, bool answer) {
   graph.guard(graph.fold(simd::Fold::kMin, {view}, view.dims()), answer ? 1 : 0, answer ? 1 : 0);
 }
 
-void Recorder::branch_on_range(const Tensor& x, double low, double high, bool answer) {
+void Recorder::assume_between(const Tensor& x, double low, double high) {
   prepare_to_read(x);
   if (!kernel_type(x.scalar_type())) give_up("it checks a tensor whose dtype is not one that is replayed");
   if (has_given_up() || !has_contents(x)) return;
@@ -186,7 +186,7 @@ void Recorder::branch_on_range(const Tensor& x, double low, double high, bool an
   const auto extreme = [&](simd::Fold op) { return graph.cast(graph.fold(op, {view}, view.dims()), at::kDouble); };
   const View above = graph.map(simd::Map::kLess, {graph.literal(low, at::kDouble), extreme(simd::Fold::kMin)});
   const View below = graph.map(simd::Map::kLess, {extreme(simd::Fold::kMax), graph.literal(high, at::kDouble)});
-  graph.guard(graph.map(simd::Map::kMul, {above, below}), answer ? 1 : 0, answer ? 1 : 0);
+  graph.guard(graph.map(simd::Map::kMul, {above, below}), 1, 1);
 }
 
 /// from_blob() can give one piece of memory two storages, which the graph would take to be independent.

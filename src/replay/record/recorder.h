@@ -29,8 +29,8 @@ class Recorder {
   void noise(const Tensor& noise, const at::Generator& generator, bool uniform);
   /// The step branched on whether all of `condition` is true.
   void branch(const Tensor& condition, bool answer);
-  /// The same for whether low < x < high everywhere.
-  void branch_on_range(const Tensor& x, double low, double high, bool answer);
+  /// The step relies on low < x < high.
+  void assume_between(const Tensor& x, double low, double high);
 
   /// The step cannot be replayed. It goes on running, unrecorded. The first reason is kept.
   void give_up(std::string reason);
