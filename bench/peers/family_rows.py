@@ -32,7 +32,7 @@ def answer_rows(
 ) -> None:
     """Times only what the peer has, and what gives the reference's log densities. Arrays are NumPy's, in float32."""
     cases: dict[str, Row] = {}
-    for file in Path("tests/catalogue/reference").glob("*.json"):
+    for file in sorted(Path("tests/catalogue/reference").glob("*.json")):
         for case in json.loads(file.read_text()):
             cases.setdefault(case["name"], case)
     for row in json.load(sys.stdin):
@@ -41,7 +41,7 @@ def answer_rows(
             case = cases[row["name"]]
             one = [np.asarray(value, np.float32) for value in case["parameters"]]
             expected = np.asarray(case["log_prob"], float)
-            central = np.argmin(np.abs(expected - np.median(expected[np.isfinite(expected)])))
+            central = np.argmin(np.abs(expected + 2))  # no tail, where peers lose digits in float32
             try:
                 found = float(log_prob(make, one, np.asarray(case["points"][central], np.float32)))
                 if not np.isclose(found, expected[central], 1e-2, 1e-2):

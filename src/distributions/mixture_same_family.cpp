@@ -161,6 +161,11 @@ Tensor MixtureSameFamily::probability_below(const Tensor& value) const {
 }
 
 Tensor MixtureSameFamily::value_at(const Tensor& probability) const {
+  Tensor x = bisect(probability);
+  return components_.is_reparameterized() ? with_quantile_gradient(x, probability) : x;
+}
+
+Tensor MixtureSameFamily::bisect(const Tensor& probability) const {
   const at::NoGradGuard no_grad;
   const int64_t elements = elements_with(probability);
   const auto quantiles = [&](const Distribution& c) { return c.quantile(probability.unsqueeze(-1)); };

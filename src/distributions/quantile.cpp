@@ -42,9 +42,13 @@ Tensor Family::value_at(const Tensor& probability) const {
     x = at::where(p == 0, range.low.defined() ? range.low.to(p.options()) : at::full_like(p, -kEnd), point(high));
     x = at::where(p == 1, range.high.defined() ? range.high.to(p.options()) : at::full_like(p, kEnd), x);
   }
-  if (!range.bijector || !at::GradMode::is_enabled() || !(requires_grad() || p.requires_grad())) return x;
+  return range.bijector ? with_quantile_gradient(x, p) : x;
+}
+
+Tensor Family::with_quantile_gradient(const Tensor& x, const Tensor& probability) const {
+  if (!at::GradMode::is_enabled() || !(requires_grad() || probability.requires_grad())) return x;
   // From cdf(x) = p, dx = (dp - d cdf) / density. The term added here is zero, and has that gradient.
-  const Tensor gap = p - probability_below(x);
+  const Tensor gap = probability - probability_below(x);
   const Tensor slope = (-log_density(x)).detach().exp().nan_to_num(0, 0, 0);
   return x + (gap - gap.detach()) * slope;
 }

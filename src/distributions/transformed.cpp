@@ -1,7 +1,10 @@
 #include <ATen/ATen.h>
 #include <credence/bijectors/chain.h>
 #include <credence/core/error.h>
-#include <credence/distributions/transformed.h>
+#include <credence/distributions/all_combinators.h>
+#include <credence/distributions/deterministic.h>
+#include <credence/distributions/empirical.h>
+#include <credence/distributions/finite_discrete.h>
 #include <credence/math/functions.h>
 #include <credence/replay/primitives.h>
 
@@ -37,7 +40,16 @@ std::vector<Tensor> transformed_parameters(const Distribution& base, const Bijec
   return parameters;
 }
 
+/// Masses away from the whole numbers could not be told from densities, nor found again after rounding.
+void refuse_loose_atoms(const Distribution& base) {
+  if (base.is<Independent>()) return refuse_loose_atoms(base.as<Independent>().base());
+  if (base.is<Sample>()) return refuse_loose_atoms(base.as<Sample>().base());
+  if (!base.is<FiniteDiscrete>() && !base.is<Empirical>() && !base.is<Deterministic>() && !base.is<Censored>() && !base.is<ZeroInflated>()) return;
+  require(base.support().is_integer, "Transformed: {} has point masses that are not on whole numbers; transform its outcomes or its base instead", base.name());
+}
+
 bool is_on_whole_numbers(const Distribution& base) {
+  refuse_loose_atoms(base);
   if (base.is_reparameterized()) return false;
   try {
     return base.support().is_integer;

@@ -62,10 +62,8 @@ Tensor Truncated::searched(const Tensor& p) const {
     const at::NoGradGuard no_grad;
     x = Family::value_at(p);
   }
-  if (!base_.support().bijector || !at::GradMode::is_enabled() || !(requires_grad() || p.requires_grad())) return x;
-  // The implicit gradient, as in Family::value_at, which would leave it out for a support without a bijector.
-  const Tensor gap = p - probability_below(x);
-  return x + (gap - gap.detach()) * (-log_density(x)).detach().exp().nan_to_num(0, 0, 0);
+  // Family::value_at would leave the gradient out for a support without a bijector.
+  return base_.support().bijector ? with_quantile_gradient(x, p) : x;
 }
 
 Tensor Truncated::value_at(const Tensor& p) const {

@@ -16,7 +16,8 @@ class Censored final : public Family {
 
   std::string name() const override { return "Censored(" + base_.name() + ")"; }
   Support support() const override;
-  bool is_reparameterized() const override { return base_.is_reparameterized(); }
+  /// No: its log density jumps at the bounds, so a gradient through draws would miss the mass that moves there.
+  bool is_reparameterized() const override { return false; }
   bool is_pure() const override { return base_.is_pure(); }
   Distribution map_batch(const BatchMap& map) const override;
 

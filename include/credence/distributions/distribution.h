@@ -84,6 +84,9 @@ class Family {
   [[nodiscard]] virtual Tensor probability_below(const Tensor& value) const;
   [[nodiscard]] virtual Tensor value_at(const Tensor& probability) const;
 
+  /// The quantile `x` of a density at `probability`, found without a gradient, with the one that cdf(x) = p implies.
+  [[nodiscard]] Tensor with_quantile_gradient(const Tensor& x, const Tensor& probability) const;
+
   [[noreturn]] void lacks(std::string_view method) const;
 
  private:

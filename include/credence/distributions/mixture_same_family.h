@@ -39,6 +39,7 @@ class MixtureSameFamily final : public Family {
   [[nodiscard]] Tensor average(int64_t elements, int64_t trailing,
                                const std::function<Tensor(const Distribution&)>& statistic) const;
   [[nodiscard]] Tensor log_tail(const Tensor& value, Tensor (Distribution::*tail)(const Operand&) const) const;
+  [[nodiscard]] Tensor bisect(const Tensor& probability) const;
   [[nodiscard]] int64_t elements_with(const Tensor& value) const;
 
   Categorical weights_;
