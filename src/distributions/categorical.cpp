@@ -31,7 +31,8 @@ Tensor Categorical::draw(at::IntArrayRef shape, const Generator& generator) cons
 Tensor Categorical::log_mass(const Tensor& k) const {
   const Tensor index = k.to(at::kLong);
   // One table for all values: its gradient then needs no row for each.
-  return batch_shape().empty() ? log_probs().take(index) : look_up(log_probs(), index);
+  if (batch_shape().empty()) return log_probs().take(index);
+  return look_up(logits(), index) - math::log_sum_exp(logits(), -1);  // ATen's log_softmax is slow on short rows
 }
 
 Tensor Categorical::log_tail(const Tensor& k, TailSide side) const {

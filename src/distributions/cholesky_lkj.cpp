@@ -1,5 +1,6 @@
 #include <credence/bijectors/correlation_cholesky.h>
 #include <credence/distributions/cholesky_lkj.h>
+#include <credence/replay/primitives.h>
 
 #include "distributions/multivariate.h"
 
@@ -29,11 +30,18 @@ Tensor CholeskyLKJ::entropy() const {
 
 Tensor CholeskyLKJ::log_density(const Tensor& value) const {
   const Tensor x = value.detach();
-  const Tensor row_error = (multivariate::sum_of_squares(x, 1) - 1).abs() + x.triu(1).abs().sum(-1);
-  const Tensor is_off =
-      (row_error.amax(-1) > 2 * multivariate::slack(x)).logical_or(multivariate::diagonal(x).amin(-1) < 0);
+  const Tensor squares = multivariate::sum_of_squares(x, 1);
+  const Tensor above = x.triu(1);
+  const Tensor powers = (2 * (row_shapes() - 1)).type_as(concentration());
+  const double slack = multivariate::slack(x);
+  if (const Tensor diagonal = multivariate::diagonal(value).contiguous();
+      replay::surely_between(squares, 1 - slack, 1 + slack) &&
+      replay::surely_between(above, -slack * slack, slack * slack) && replay::surely_between(diagonal, 0, kInfinity)) {
+    return (powers * diagonal.log()).sum(-1) - log_normalizer();
+  }
+  const Tensor row_error = (squares - 1).abs() + above.abs().sum(-1);
+  const Tensor is_off = (row_error.amax(-1) > 2 * slack).logical_or(multivariate::diagonal(x).amin(-1) < 0);
   const auto formula = [&](const Tensor& diagonal) {
-    const Tensor powers = (2 * (row_shapes() - 1)).type_as(concentration());
     return multivariate::weighted_log(powers, diagonal).sum(-1) - log_normalizer();
   };
   // The formula reads only the diagonal, so a NaN elsewhere has to be passed on.

@@ -1,5 +1,6 @@
 #include <credence/distributions/logits.h>
 #include <credence/distributions/parametric.h>
+#include <credence/replay/primitives.h>
 
 namespace credence::dist {
 
@@ -24,10 +25,12 @@ Shape category_shape(std::string_view owner, std::string_view name, const Tensor
 }
 
 void require_logits(std::string_view owner, std::string_view name, const Tensor& logits) {
+  if (replay::surely_between(logits, -kInfinity, kInfinity)) return;
   require_all(logits == logits, owner, name, logits, "it must be a number");
 }
 
 void require_category_logits(std::string_view owner, const Tensor& logits) {
+  if (replay::surely_between(logits, -kInfinity, kInfinity)) return;
   const Tensor some_mass = logits.detach().amax(-1, /*keepdim=*/true) != -kInfinity;
   require_all((logits < kInfinity).logical_and(some_mass), owner, "logits", logits,
               "it must be finite, or -inf beside a finite one");

@@ -44,8 +44,12 @@ std::vector<Tensor> transformed_parameters(const Distribution& base, const Bijec
 void refuse_loose_atoms(const Distribution& base) {
   if (base.is<Independent>()) return refuse_loose_atoms(base.as<Independent>().base());
   if (base.is<Sample>()) return refuse_loose_atoms(base.as<Sample>().base());
-  if (!base.is<FiniteDiscrete>() && !base.is<Empirical>() && !base.is<Deterministic>() && !base.is<Censored>() && !base.is<ZeroInflated>()) return;
-  require(base.support().is_integer, "Transformed: {} has point masses that are not on whole numbers; transform its outcomes or its base instead", base.name());
+  if (!base.is<FiniteDiscrete>() && !base.is<Empirical>() && !base.is<Deterministic>() && !base.is<Censored>() &&
+      !base.is<ZeroInflated>())
+    return;
+  require(base.support().is_integer,
+          "Transformed: {} has point masses that are not on whole numbers; transform its outcomes or its base instead",
+          base.name());
 }
 
 bool is_on_whole_numbers(const Distribution& base) {

@@ -64,7 +64,7 @@ simd::AdamStep coefficients(const Options& options, int64_t step) {
 
 template <class Options, class State>
 void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
-  constexpr int64_t kElementsPerThread = 16384;
+  constexpr int64_t kElementsPerThread = 49152;
   auto next = gradients.begin();
   for (const optim::OptimizerParamGroup& group : optimizer.param_groups()) {
     simd::AdamStep step{};

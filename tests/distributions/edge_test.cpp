@@ -64,12 +64,15 @@ TEST(Marginals, OfVectorsMatchTheirDraws) {
 }
 
 TEST(Mixture, ItsQuantileHasAGradient) {
-  const auto quantile = [](const Tensors& p) { return dist::MixtureSameFamily(dist::Categorical(p[0]), dist::Normal(p[1], 1)).quantile(0.3); };
+  const auto quantile = [](const Tensors& p) {
+    return dist::MixtureSameFamily(dist::Categorical(p[0]), dist::Normal(p[1], 1)).quantile(0.3);
+  };
   expect_gradients_match(quantile, {at::tensor({0.2, -0.4}, at::kDouble), at::tensor({-1.0, 2.0}, at::kDouble)});
 }
 
 TEST(Transformed, RefusesMassesThatItCouldNotFindAgain) {
-  EXPECT_TRUE(throws([] { dist::Transformed(dist::Empirical(at::rand({5})), bijectors::Exp()); }, {"Empirical", "point masses"}));
+  EXPECT_TRUE(throws([] { dist::Transformed(dist::Empirical(at::rand({5})), bijectors::Exp()); },
+                     {"Empirical", "point masses"}));
 }
 
 TEST(Mixture, InBlocksEqualsTheWhole) {

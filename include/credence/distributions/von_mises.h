@@ -39,8 +39,8 @@ class VonMises final : public Parametric<VonMises, ContinuousFamily> {
 
   Tensor inner_log_density(const Tensor& x) const override {
     // Unlike cos - 1, the sine of half the angle keeps its digits near the mode.
-    const Tensor sine = ((x - loc()) * 0.5).sin();
-    return sine * sine * (-2 * concentration()) - log_normalizer();
+    const Tensor sine = (x - loc()).mul_(0.5).sin();
+    return at::addcmul(-log_normalizer(), sine.square(), concentration(), -2);
   }
   Tensor log_tail(const Tensor& x, bool upper) const override;
   Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;

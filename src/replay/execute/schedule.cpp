@@ -160,7 +160,9 @@ void choose_tile(const Graph& graph, Stage& stage, int64_t work, int64_t threads
   const int64_t wanted = std::max({kTileBytes / widest, kReuse * reread / streamed, granule});
   stage.threads = std::clamp<int64_t>(work / kThreadWork, 1, threads);
   const int64_t tiles = round_up((stage.extent + wanted - 1) / wanted, stage.threads);
-  stage.tile = std::min(round_up((stage.extent + tiles - 1) / tiles, granule), stage.extent);
+  // With one tile for each thread, equal shares matter more than whole vectors in a small part of the work.
+  const bool balances = tiles == stage.threads && granule == lanes;
+  stage.tile = std::min(round_up((stage.extent + tiles - 1) / tiles, balances ? 1 : granule), stage.extent);
   stage.threads = std::min(stage.threads, stage.tiles());
 }
 

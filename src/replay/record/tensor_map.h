@@ -13,7 +13,9 @@ class Watch {
   explicit Watch(Tensor tensor);
   [[nodiscard]] bool is_unchanged() const;
   /// Whether it came from from_blob() without a deleter and nothing else holds it now, so that its memory may be gone.
-  [[nodiscard]] bool may_dangle() const { return tensor_.use_count() == 1 && tensor_.storage().data_ptr().get_context() == nullptr; }
+  [[nodiscard]] bool may_dangle() const {
+    return tensor_.use_count() == 1 && tensor_.storage().data_ptr().get_context() == nullptr;
+  }
 
  private:
   Tensor tensor_;
