@@ -13,6 +13,22 @@
 #include "training/updater.h"
 
 namespace credence {
+namespace {
+
+/// Whether autograd may lead from one argument to another, as it would not between their copies.
+bool may_share_history(std::span<const Tensor> arguments) {
+  if (!at::GradMode::is_enabled()) return false;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Tensor& a = arguments[i];
+    for (const Tensor& b : arguments.first(i)) {
+      if (a.requires_grad() && b.requires_grad() && (a.is_same(b) || !a.is_leaf() || !b.is_leaf())) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
 class CompiledBase::State {
  public:
   explicit State(torch::optim::Optimizer* optimizer) {
@@ -24,13 +40,14 @@ class CompiledBase::State {
       require(arguments[i].defined(), "compile: argument {} is an undefined tensor", i);
     function_ = &function;
     if (updater_) return train(arguments);
-    if (replay::Interception::recorder() != nullptr || torch::jit::tracer::isTracing()) return function(arguments);
+    if (replay::Interception::recorder() != nullptr || torch::jit::tracer::isTracing() || may_share_history(arguments))
+      return function(arguments);
 
     Variant& variant = variant_for(arguments);
     if (variant.runs_directly) return function(arguments);
     std::vector<Tensor> results;
     try {
-      results = variant.step.call(variant.held, arguments);
+      results = variant.call(arguments);
     } catch (NeedsHistory& first_run) {
       variant.step.disable(
           "its results need autograd's history. Take gradients inside it, with torch::autograd::grad, or call it under "
@@ -78,7 +95,24 @@ class CompiledBase::State {
              });
     }
 
+    /// A replay reads the arguments where they lie, unless it writes to one.
+    std::vector<Tensor> call(std::span<const Tensor> arguments) {
+      if (std::ranges::none_of(is_written, std::identity())) return step.call(held, arguments);
+      for (size_t i = 0; i < held.size(); ++i) replay::copy_into(held[i], arguments[i]);
+      std::vector<Tensor> results = step.run();
+      std::ranges::transform(results, results.begin(), replay::fresh_copy);
+      return results;
+    }
+
     void write_back(std::span<const Tensor> arguments) {
+      for (size_t i = 0; i < held.size(); ++i) {
+        for (size_t j = 0; is_written[i] && j < held.size(); ++j) {
+          require(
+              i == j || !arguments[i].is_alias_of(arguments[j]),
+              "compile: the function writes to argument {}, which shares its storage with argument {}; pass a clone", i,
+              j);
+        }
+      }
       for (size_t i = 0; i < held.size(); ++i) {
         if (is_written[i]) arguments[i].detach().copy_(held[i].detach());
         if (!runs_directly && !held[i].is_leaf()) held[i].detach_().set_requires_grad(true);
@@ -109,14 +143,16 @@ class CompiledBase::State {
     versions.reserve(variant.held.size());
     for (const Tensor& held : variant.held) versions.push_back(held._version());
     std::vector<Tensor> results = (*function_)(variant.held);
-    for (size_t i = 0; i < versions.size(); ++i) variant.is_written[i] = variant.held[i]._version() != versions[i];
+    for (size_t i = 0; i < versions.size(); ++i) {
+      if (variant.held[i]._version() != versions[i]) variant.is_written[i] = true;
+    }
 
     if (updater_) {
       require(results.size() == 1 && results.front().defined() && results.front().numel() == 1,
               "compile: with an optimizer, the function must give one scalar tensor");
       for (const Tensor& gradient : gradients_of(results.front(), trainable_)) results.push_back(gradient);
     } else if (const replay::Recorder* recorder = replay::Interception::recorder();
-               recorder != nullptr && !recorder->has_seen_backward() &&
+               recorder != nullptr && !recorder->has_spent_history() &&
                std::ranges::any_of(results,
                                    [](const Tensor& result) { return result.defined() && result.requires_grad(); })) {
       throw NeedsHistory(std::move(results));
@@ -125,6 +161,12 @@ class CompiledBase::State {
   }
 
   std::vector<Tensor> train(std::span<const Tensor> arguments) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      require(!arguments[i].requires_grad(),
+              "compile: argument {} of a training step requires a gradient, which could not reach it. Compute it "
+              "inside the function, or detach it",
+              i);
+    }
     const at::AutoGradMode with_gradients(true);
     const bool is_other = updater_->refresh();
     size_t count = 0;

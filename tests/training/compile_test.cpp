@@ -21,6 +21,34 @@ TEST(Compile, FollowsItsArgumentsAndTheirShapesAndKeepsEarlierResults) {
   EXPECT_EQ(f.report().recordings, 1);
 }
 
+TEST(Compile, KeepsWritesToArgumentsOnEveryCall) {
+  auto f = compile([](const Tensor& x) { return x.mul_(2).sum(); });
+  for (int call = 0; call < 12; ++call) {
+    const Tensor x = at::full({9000}, call, at::kDouble);
+    EXPECT_EQ(f(x).item<double>(), 18000.0 * call);
+    EXPECT_TRUE(close(x, at::full_like(x, 2 * call)));
+  }
+  auto g = compile([](const Tensor& a, const Tensor& b) { return a.add_(1) * b; });
+  const Tensor x = at::ones({3});
+  EXPECT_THROW(g(x, x), std::invalid_argument);
+  EXPECT_TRUE(close(x, at::ones({3})));
+}
+
+TEST(Compile, NeverCutsAutogradsHistorySilently) {
+  auto slope = compile([](const Tensor& x) { return torch::autograd::grad({x.pow(3).sum()}, {x}, {}, true, true)[0]; });
+  auto partial =
+      compile([](const Tensor& a, const Tensor& b) { return torch::autograd::grad({(a * b).sum()}, {a})[0]; });
+  for (int call = 0; call < 4; ++call) {
+    const Tensor x = at::randn({3}, at::kDouble).requires_grad_();
+    EXPECT_TRUE(close(torch::autograd::grad({slope(x).sum()}, {x})[0], 6 * x));
+    EXPECT_TRUE(close(partial(x, x), 2 * x));
+  }
+  const Tensor weight = at::ones({3}).requires_grad_();
+  torch::optim::SGD optimizer({weight}, 0.1);
+  auto step = compile(optimizer, [](const Tensor& x) { return x.sum(); });
+  EXPECT_THROW(step(2 * weight), std::invalid_argument);
+}
+
 TEST(Compile, ReplaysGradientsTakenInside) {
   auto f = compile([](const Tensor& x) {
     const Tensor value = dist::Normal(1, 2).log_prob(x).sum();

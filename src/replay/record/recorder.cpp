@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 #include <ATen/MemoryOverlap.h>
 #include <torch/csrc/autograd/functions/accumulate_grad.h>
+#include <torch/csrc/autograd/graph_task.h>
 
 #include <algorithm>
 #include <set>
@@ -57,7 +58,7 @@ void Recorder::give_up(std::string reason) {
 
 void Recorder::note_autograd_node() {
   const auto node = torch::autograd::get_current_node();
-  has_seen_backward_ = has_seen_backward_ || node != nullptr;
+  has_spent_history_ = has_spent_history_ || (node != nullptr && !torch::autograd::get_current_graph_task_keep_graph());
   if (dynamic_cast<const torch::autograd::AccumulateGrad*>(node.get()) == nullptr) return;
   give_up(
       "it calls backward(), and a replay cannot set grad(); use torch::autograd::grad, or compile(optimizer, "

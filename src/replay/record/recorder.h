@@ -39,7 +39,8 @@ class Recorder {
 
   /// Called for every operation, even after the recorder has given up.
   void note_autograd_node();
-  [[nodiscard]] bool has_seen_backward() const { return has_seen_backward_; }
+  /// Whether a backward pass has run that frees its graph.
+  [[nodiscard]] bool has_spent_history() const { return has_spent_history_; }
 
   /// Empty if the recorder has given up.
   std::optional<Recording> finish(const std::vector<Tensor>& results);
@@ -54,7 +55,7 @@ class Recorder {
   Recording recording_;
   TensorMap tensors_{recording_.graph};
   std::string reason_;
-  bool has_seen_backward_ = false;
+  bool has_spent_history_ = false;
 };
 
 }  // namespace credence::replay
