@@ -158,7 +158,8 @@ void choose_tile(const Graph& graph, Stage& stage, int64_t work, int64_t threads
   // Where vectors run along the tile, it is whole vectors; if that is most of the work, whole panels of four.
   const int64_t granule = 4 * vector_work > work ? 4 * lanes : lanes;
   const int64_t wanted = std::max({kTileBytes / widest, kReuse * reread / streamed, granule});
-  stage.threads = std::clamp<int64_t>(work / kThreadWork, 1, threads);
+  // Each further thread must also fetch what every tile reads again.
+  stage.threads = std::clamp<int64_t>(work / (kThreadWork + (reread / 4)), 1, threads);
   const int64_t tiles = round_up((stage.extent + wanted - 1) / wanted, stage.threads);
   // With one tile for each thread, equal shares matter more than whole vectors in a small part of the work.
   const bool balances = tiles == stage.threads && granule == lanes;
