@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "distributions/masses.h"
+
 namespace credence::dist {
 
 Support support_within(const Support& like, const Tensor& low, const Tensor& high) {
@@ -39,6 +41,10 @@ std::vector<Tensor> joined(std::vector<Tensor> first, const std::vector<Tensor>&
 
 Shape scalar_batch(std::string_view owner, const Distribution& base, const std::vector<Tensor>& others) {
   if (!base.event_shape().empty()) refuse("{}: the base is {}; its event must be a scalar", owner, base);
+  if (masses_of(base) == Masses::kMoved) {
+    refuse("{}: the base is {}, whose point masses a bijector has moved; apply {} before the bijector", owner, base,
+           owner);
+  }
   Shape batch = base.batch_shape();
   for (const Tensor& other : others) {
     const auto next = broadcast_shapes(batch, other.sizes());

@@ -32,8 +32,12 @@ template <class Ratio>
 double search_from_zero(math::ScalarRandom& random, double at_zero, const Ratio& ratio) {
   for (;;) {
     double level = random.uniform();
-    for (double k = 0, mass = at_zero; mass > 0; mass *= ratio(k++)) {
-      if ((level -= mass) <= 0) return k;
+    double k = 0;
+    double mass = at_zero;
+    while (mass > 0) {
+      level -= mass;
+      if (level <= 0) return k;
+      mass *= ratio(k++);
     }
   }
 }

@@ -49,11 +49,11 @@ Tensor count_quantile(const Family& family, const Tensor& probability) {
   };
   Tensor high = at::zeros_like(p) + range.low.to(p.options());
   Tensor low = high - 1;
-  for (double step = 1; std::isfinite(step); step *= 2) {
+  for (int power = 0; power < std::numeric_limits<double>::max_exponent; ++power) {
     const Tensor reached = reaches(high);
     if (replay::is_done(reached)) break;
     low = at::where(reached, low, high);
-    high = at::where(reached, high, high + step);
+    high = at::where(reached, high, high + std::ldexp(1.0, power));
   }
   for (;;) {
     const Tensor middle = (0.5 * low + 0.5 * high).floor();

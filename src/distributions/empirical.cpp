@@ -56,7 +56,7 @@ Tensor Empirical::count_at(const Tensor& x) const {
 
 Tensor Empirical::log_share(const Tensor& count, const Tensor& x) const {
   const Tensor otherwise = log_impossible(x, rank());
-  return at::where(otherwise == otherwise, share(count).log(), otherwise);
+  return at::where(otherwise.isnan(), otherwise, share(count).log());
 }
 
 Tensor Empirical::draw(at::IntArrayRef shape, const Generator& generator) const {

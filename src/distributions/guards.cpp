@@ -5,7 +5,7 @@
 namespace credence::dist {
 
 Tensor log_impossible(const Tensor& value, int64_t rank) {
-  return math::sum_last(at::where(value == value, -kInfinity, value.detach()), rank);
+  return math::sum_last(at::where(value.isnan(), value.detach(), -kInfinity), rank);
 }
 
 Tensor weighted_log(const Tensor& weight, const Tensor& logarithm) {

@@ -70,6 +70,15 @@ Tensor dirichlet_kl(const Dirichlet& q, const Dirichlet& p) {
   return p.log_normalizer() - q.log_normalizer() + ((q.concentration() - p.concentration()) * q.mean_log()).sum(-1);
 }
 
+/// log p is linear in log|X| and in X, so E_q[log p] is its value at q's mean plus the gap between E log|X| and log|E
+/// X|.
+Tensor wishart_kl(const WishartTriL& q, const WishartTriL& p) {
+  const int64_t size = q.event_shape().front();
+  const Tensor half_df = 0.5 * q.df().unsqueeze(-1);
+  const Tensor gap = (at::digamma(half_df - 0.5 * at::arange(size, q.options())) - half_df.log()).sum(-1);
+  return -q.entropy() - p.log_prob(q.mean()) - 0.5 * (p.df() - (size + 1)) * gap;
+}
+
 Tensor sphere_to_uniform_kl(const Family& q, const SphericalUniform& p) { return p.entropy() - q.entropy(); }
 
 /// The log density of p is linear in the point, so only q's mean matters.
@@ -90,6 +99,7 @@ void register_spherical() {
                           GaussianProcessRegressionModel>();
   register_kl<MatrixNormal, MatrixNormal>(matrix_normal_kl);
   register_kl<Dirichlet, Dirichlet>(dirichlet_kl);
+  register_kl<WishartTriL, WishartTriL>(wishart_kl);
   register_spherical<SphericalUniform, VonMisesFisher, PowerSpherical>();
   return true;
 }();

@@ -26,7 +26,7 @@ Shape category_shape(std::string_view owner, std::string_view name, const Tensor
 
 void require_logits(std::string_view owner, std::string_view name, const Tensor& logits) {
   if (replay::surely_between(logits, -kInfinity, kInfinity)) return;
-  require_all(logits == logits, owner, name, logits, "it must be a number");
+  require_all(logits <= kInfinity, owner, name, logits, "it must be a number");
 }
 
 void require_category_logits(std::string_view owner, const Tensor& logits) {

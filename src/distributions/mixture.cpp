@@ -1,6 +1,7 @@
 #include <credence/distributions/mixture.h>
 
 #include "distributions/combining.h"
+#include "distributions/masses.h"
 
 namespace credence::dist {
 
@@ -15,6 +16,13 @@ Shape batch_of_components(const Categorical& weights, const std::vector<Distribu
     if (!next || component.event_shape() != components.front().event_shape()) {
       refuse("Mixture: a component is {}; it must have the event shape {}, and broadcast with the batch shape {}",
              component, components.front().event_shape(), batch);
+    }
+    const auto is_continuous = [](const Distribution& d) { return masses_of(d) == Masses::kNone; };
+    if (is_continuous(component) != is_continuous(components.front())) {
+      refuse(
+          "Mixture: of {} and {}, only one has point masses, and a mass cannot be added to a density. For a mass at "
+          "zero, use ZeroInflated",
+          components.front().name(), component.name());
     }
     batch = *next;
   }

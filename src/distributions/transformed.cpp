@@ -2,13 +2,11 @@
 #include <credence/bijectors/chain.h>
 #include <credence/core/error.h>
 #include <credence/distributions/all_combinators.h>
-#include <credence/distributions/deterministic.h>
-#include <credence/distributions/empirical.h>
-#include <credence/distributions/finite_discrete.h>
 #include <credence/math/functions.h>
 #include <credence/replay/primitives.h>
 
 #include "distributions/combining.h"
+#include "distributions/masses.h"
 
 namespace credence::dist {
 namespace {
@@ -40,25 +38,31 @@ std::vector<Tensor> transformed_parameters(const Distribution& base, const Bijec
   return parameters;
 }
 
-/// Masses away from the whole numbers could not be told from densities, nor found again after rounding.
-void refuse_loose_atoms(const Distribution& base) {
-  if (base.is<Independent>()) return refuse_loose_atoms(base.as<Independent>().base());
-  if (base.is<Sample>()) return refuse_loose_atoms(base.as<Sample>().base());
-  if (!base.is<FiniteDiscrete>() && !base.is<Empirical>() && !base.is<Deterministic>() && !base.is<Censored>() &&
-      !base.is<ZeroInflated>())
-    return;
-  require(base.support().is_integer,
-          "Transformed: {} has point masses that are not on whole numbers; transform its outcomes or its base instead",
-          base.name());
+/// Masses away from the whole numbers could not be found again after rounding.
+bool has_masses(const Distribution& base) {
+  const Masses masses = masses_of(base);
+  if (masses != Masses::kNone && masses != Masses::kWhole) {
+    refuse("Transformed: {} has point masses that are not on whole numbers; transform its outcomes or its base instead",
+           base.name());
+  }
+  return masses == Masses::kWhole;
 }
 
-bool is_on_whole_numbers(const Distribution& base) {
-  refuse_loose_atoms(base);
-  if (base.is_reparameterized()) return false;
+/// The Jacobian of an elementwise map counts every element, but these densities are over fewer free coordinates.
+void refuse_tied_elements(const Distribution& base, const Bijector& bijector) {
+  if (base.event_shape().empty() || bijector.input_rank() > 0) return;
+  if (bijector.name() == "Identity" || bijector.name() == "Shift") return;
+  std::string where;
   try {
-    return base.support().is_integer;
+    where = base.support().name;
   } catch (const std::invalid_argument&) {
-    return false;  // a user's family need not give its support
+    return;  // a user's family need not give its support
+  }
+  for (const char* tied :
+       {"simplex", "positive definite", "correlation matrices", "correlation Cholesky factors", "unit sphere"}) {
+    require(where != tied,
+            "Transformed: {} maps each element alone, but the elements of {} are tied together (support: {})",
+            bijector.name(), base.name(), where);
   }
 }
 
@@ -71,7 +75,9 @@ Transformed::Transformed(const Distribution& base, Bijector bijector, const std:
     : Family(batch_and_event.first, batch_and_event.second, transformed_parameters(base, bijector)),
       base_(base.expand(batch_and_event.first)),
       bijector_(std::move(bijector)),
-      is_discrete_(is_on_whole_numbers(base)) {}
+      is_discrete_(has_masses(base)) {
+  if (!is_discrete_) refuse_tied_elements(base, bijector_);
+}
 
 Distribution Transformed::map_batch(const BatchMap& map) const {
   if (image_of_zeros(base_, bijector_).dim() > std::ssize(event_shape())) {
@@ -97,7 +103,7 @@ Draw Transformed::draw_with_density(at::IntArrayRef shape, const Generator& gene
 }
 
 Tensor Transformed::preimage(const Tensor& value) const {
-  const Tensor x = bijector_.inverse(value);
+  Tensor x = bijector_.inverse(value);
   if (!is_discrete_) return x;
   const Tensor whole = x.detach().round();
   return at::where((x - whole).abs() <= 64 * epsilon_of(x) * (1 + whole.abs()), whole, x.detach());
@@ -106,7 +112,7 @@ Tensor Transformed::preimage(const Tensor& value) const {
 Tensor Transformed::log_density(const Tensor& value) const {
   if (is_discrete_) {
     const Tensor x = preimage(value);
-    return at::where(math::sum_last(x != x, std::ssize(base_.event_shape())) == 0, base_.log_prob(x),
+    return at::where(math::sum_last(x.isnan(), std::ssize(base_.event_shape())) == 0, base_.log_prob(x),
                      log_impossible(value, std::ssize(event_shape())));
   }
   // A value outside the range has no finite preimage, or one that does not lead back to it. The way back is not tried
@@ -151,7 +157,7 @@ Transformed::Image Transformed::image() const {
     const Tensor at_end = bijector_.forward(end);
     // A formula may meet inf / inf on the way to a finite limit.
     const double far = 1 / std::sqrt(tiny_of(end));
-    return at::where(at_end == at_end, at_end, bijector_.forward(end.clamp(-far, far)));
+    return at::where(at_end.isnan(), bijector_.forward(end.clamp(-far, far)), at_end);
   };
   const Tensor first = mapped(range.low, -kInfinity);
   const Tensor last = mapped(range.high, kInfinity);

@@ -141,7 +141,7 @@ class Exporter {
     const std::shared_ptr<jit::Graph> graph = trace(inputs, body);
     for (const jit::Node* node : graph->nodes()) {
       require(!std::string_view(node->kind().toQualString()).starts_with("credence::"),
-              "the model uses a special function or a sampler that LibTorch lacks, such as a gamma draw");
+              "the model uses one of Credence's own special functions or samplers, such as a gamma draw");
     }
     for (Tensor& input : inputs) input = rows_like(input, 4);
     refuse_frozen_rows(*graph, *trace(inputs, body));

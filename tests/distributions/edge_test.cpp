@@ -73,6 +73,22 @@ TEST(Mixture, ItsQuantileHasAGradient) {
 TEST(Transformed, RefusesMassesThatItCouldNotFindAgain) {
   EXPECT_TRUE(throws([] { dist::Transformed(dist::Empirical(at::rand({5})), bijectors::Exp()); },
                      {"Empirical", "point masses"}));
+  const dist::Transformed halved(dist::Poisson(3), bijectors::Scale(0.5));
+  EXPECT_TRUE(throws([&] { dist::Transformed(halved, bijectors::Exp()); }, {"point masses"}));
+  EXPECT_TRUE(throws([&] { dist::Truncated(halved, 1, 2); }, {"Truncated", "before the bijector"}));
+}
+
+TEST(Transformed, GivesMassesNoJacobianAndRefusesAWrongOne) {
+  const Tensor logits = at::tensor({0.2, -1.0, 0.5}, at::kDouble);
+  const dist::Transformed doubled(dist::OneHotCategoricalStraightThrough(logits), bijectors::Scale(2));
+  EXPECT_TRUE(close(doubled.log_prob(2 * at::eye(3, at::kDouble)), logits.log_softmax(0)));
+  EXPECT_TRUE(
+      throws([&] { dist::Transformed(dist::Dirichlet(logits.exp()), bijectors::Scale(2)); }, {"Scale", "simplex"}));
+}
+
+TEST(Mixture, RefusesToAddAMassToADensity) {
+  EXPECT_TRUE(
+      throws([] { dist::Mixture(at::full({2}, 0.5), {dist::Poisson(3), dist::Normal(0, 1)}); }, {"Poisson", "Normal"}));
 }
 
 TEST(Mixture, InBlocksEqualsTheWhole) {

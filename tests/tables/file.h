@@ -15,10 +15,10 @@ inline Table table_of(const std::string& bytes, const TableOptions& options = {}
     std::filesystem::path path = std::filesystem::temp_directory_path() / ("credence_" + std::to_string(getpid()));
     ~Folder() { std::filesystem::remove_all(path); }
   };
-  static const Folder folder;
-  std::filesystem::create_directories(folder.path);
-  std::ofstream(folder.path / name, std::ios::binary) << bytes;
-  return read_table(folder.path / name, options);
+  static const Folder kFolder;
+  std::filesystem::create_directories(kFolder.path);
+  std::ofstream(kFolder.path / name, std::ios::binary) << bytes;
+  return read_table(kFolder.path / name, options);
 }
 
 }  // namespace credence::test

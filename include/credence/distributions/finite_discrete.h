@@ -38,7 +38,7 @@ class FiniteDiscrete final : public Parametric<FiniteDiscrete> {
   Categorical index() const { return Categorical(over_batch(logits(), 1), Validate::kNo); }
   /// Of the last outcome that is at most x; -1 before the first, and NaN for NaN.
   Tensor index_of(const Tensor& x) const {
-    return at::where(x == x, (outcomes() <= x.unsqueeze(-1)).sum(-1).type_as(x) - 1, x.detach());
+    return at::where(x.isnan(), x.detach(), (outcomes() <= x.unsqueeze(-1)).sum(-1).type_as(x) - 1);
   }
 
   Tensor draw(at::IntArrayRef shape, const Generator& generator) const override {

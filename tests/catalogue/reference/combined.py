@@ -83,7 +83,8 @@ def moments(weights: Any, means: Any, variances: Any) -> dict[str, Any]:
 
 
 def mixtures() -> Iterator[Case]:
-    for logits, locs, scales in [([0.3, -0.5], [-1, 2], [0.6, 1.4]), ([-1, 1], [0.5, 4], [2, 0.7])]:
+    densities: list[Any] = [([0.3, -0.5], [-1, 2], [0.6, 1.4]), ([-1, 1], [0.5, 4], [2, 0.7])]
+    for logits, locs, scales in densities:
         weights = softmax(logits)
         points = [-70, -1, 0.4, 3, 90]
         normals = [normal(loc, scale) for loc, scale in zip(locs, scales, strict=True)]
@@ -92,7 +93,8 @@ def mixtures() -> Iterator[Case]:
         yield confirmed(case, lambda w, m, s: peer.MixtureSameFamily(peer.Categorical(logits=w), peer.Normal(m, s)))
         law = mixed(weights, [normals[0], log_normal(0.2, 0.5)])
         yield from_law("MixtureOfDensities", [logits, locs[0], scales[0], 0.2], law, points)
-    for logits, rate, r, logit in [([0.3, -0.5], 2.5, 6, 0.4), ([-1, 1], 14, 0.8, -0.3)]:
+    counts: list[Any] = [([0.3, -0.5], 2.5, 6, 0.4), ([-1, 1], 14, 0.8, -0.3)]
+    for logits, rate, r, logit in counts:
         first, second = softmax(logits)
         other = negative_binomial(r, logit)
         masses = {k: first * p + second * other[k] for k, p in poisson(rate).items()}

@@ -118,7 +118,7 @@ def from_vectors(name: str, parameters: list[Any], rows: Any, masses: Any, outsi
     """A distribution on finitely many vectors."""
     rows, masses = np.asarray(rows, float), np.asarray(masses, float)
     covariance = np.cov(rows.T, aweights=masses, bias=True)
-    case = {"name": name, "parameters": parameters, "points": [*rows[:8], *outside]}
+    case: Case = {"name": name, "parameters": parameters, "points": [*rows[:8], *outside]}
     case |= {"log_prob": [*np.log(masses[:8]), *[-np.inf] * len(outside)], "mean": masses @ rows}
     case |= {"variance": np.diag(covariance), "covariance": covariance, "mode": rows[masses.argmax()]}
     case |= {"entropy": stats.entropy(masses)}
@@ -127,7 +127,7 @@ def from_vectors(name: str, parameters: list[Any], rows: Any, masses: Any, outsi
 
 def finite_sets() -> Iterator[Case]:
     choices: list[list[float]] = [[0.2, -1, 1.3], [2, 0.5, -0.4]]
-    for logits in [*choices, [0, -60, 1, -90]]:
+    for logits in [*choices, [0.0, -60.0, 1.0, -90.0]]:
         case = from_masses("Categorical", [logits], dict(enumerate(softmax(logits))), [-1, 0, 1, 1.5, 2, 3])
         yield confirmed(case, lambda x: peer.Categorical(logits=x))
     for outcomes, logits in zip([[-1.5, 0.25, 4], [0.25, 1, 2]], choices, strict=True):
@@ -138,7 +138,8 @@ def finite_sets() -> Iterator[Case]:
     for samples in [[2, -0.5, 2, 7, 0.25, 3, 2], [1, 1, 0.25, 4, 5, 6, -3]]:
         masses = {x: mp.mpf(samples.count(x)) / len(samples) for x in sorted(samples)}
         yield from_masses("Empirical", [samples], masses, [-4, 0.25, 1, 2, 2.5, 7])
-    for rows in [[[0, 1], [2, -1], [0.5, 3]], [[1, 1], [4, 0], [-2, 0]]]:
+    vectors: list[Any] = [[[0, 1], [2, -1], [0.5, 3]], [[1, 1], [4, 0], [-2, 0]]]
+    for rows in vectors:
         yield from_vectors("EmpiricalOfVectors", [[*rows, rows[1]]], rows, [0.25, 0.5, 0.25], [[0, -1]])
     for name, logits in itertools.product(["OneHotCategorical", "OneHotCategoricalStraightThrough"], choices):
         case = from_vectors(name, [logits], np.eye(3), softmax(logits), [[1, 1, 0], [0.5, 0.5, 0], [2, -1, 0]])
