@@ -36,6 +36,9 @@ constexpr std::array kZeta = {1.6449340668482264, 1.2020569031595942, 1.08232323
                               1.0173430619844492, 1.0083492773819229, 1.0040773561979444, 1.0020083928260821,
                               1.0009945751278180, 1.0004941886041194, 1.0002460865533080, 1.0001227133475785};
 
+/// Then a quotient by c needs no series: its derivative in c errs by at most 20 roundings of x.
+bool is_clear_of_zero(const Tensor& c) { return replay::surely(c.detach().abs() > 0.05); }
+
 }  // namespace
 
 double epsilon_of(const Tensor& x) {
@@ -49,6 +52,7 @@ double tiny_of(const Tensor& x) {
 
 Tensor log1p_over(const Tensor& c, const Tensor& x) {
   const Tensor u = c * x;
+  if (is_clear_of_zero(c)) return u.clamp_min((epsilon_of(u) / 2) - 1).log1p() / c;
   const auto series = [](const Tensor& t) { return power_series(t, {1, -1.0 / 2, 1.0 / 3, -1.0 / 4}); };
   const auto plain = [](const Tensor& t) { return t.clamp_min((epsilon_of(t) / 2) - 1).log1p() / t; };
   return x * series_near_zero(u, cubic_radius(u), series, plain);
@@ -56,6 +60,7 @@ Tensor log1p_over(const Tensor& c, const Tensor& x) {
 
 Tensor expm1_over(const Tensor& c, const Tensor& x) {
   const Tensor u = c * x;
+  if (is_clear_of_zero(c)) return u.expm1() / c;
   const auto series = [](const Tensor& t) { return power_series(t, {1, 1.0 / 2, 1.0 / 6, 1.0 / 24}); };
   return x * series_near_zero(u, cubic_radius(u), series, [](const Tensor& t) { return t.expm1() / t; });
 }
