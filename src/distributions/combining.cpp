@@ -23,6 +23,14 @@ Support support_within(const Support& like, const Tensor& low, const Tensor& hig
   return most.defined() ? Support::below(most) : Support::real();
 }
 
+std::optional<Support> support_if_given(const Distribution& d) {
+  try {
+    return d.support();
+  } catch (const std::invalid_argument&) {
+    return std::nullopt;
+  }
+}
+
 Tensor bound_or(const Tensor& bound, double otherwise, const at::TensorOptions& options) {
   return (bound.defined() ? Operand(bound) : Operand(otherwise)).to(options);
 }

@@ -9,6 +9,9 @@ namespace credence::dist {
 /// whole numbers, a continuum, or other atoms.
 Support support_within(const Support& like, const Tensor& low, const Tensor& high);
 
+/// Nothing for a user's family that does not give its support.
+std::optional<Support> support_if_given(const Distribution& d);
+
 /// A bound of a support, with `otherwise` where there is none.
 Tensor bound_or(const Tensor& bound, double otherwise, const at::TensorOptions& options);
 

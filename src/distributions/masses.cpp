@@ -3,16 +3,15 @@
 #include <credence/distributions/all_combinators.h>
 #include <credence/distributions/all_discrete.h>
 
+#include "distributions/combining.h"
+
 namespace credence::dist {
 namespace {
 
 bool is_on_whole_numbers(const Distribution& d) {
   if (d.is_reparameterized() && !d.is<OneHotCategoricalStraightThrough>()) return false;
-  try {
-    return d.support().is_integer;
-  } catch (const std::invalid_argument&) {
-    return false;  // a user's family need not give its support
-  }
+  const std::optional<Support> support = support_if_given(d);
+  return support && support->is_integer;
 }
 
 }  // namespace

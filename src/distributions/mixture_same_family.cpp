@@ -22,18 +22,13 @@ Shape mixture_batch(const Categorical& weights, const Distribution& components) 
   return *batch;
 }
 
-std::vector<Tensor> mixture_parameters(const Categorical& weights, const Distribution& components) {
-  std::vector<Tensor> parameters = components.parameters();
-  parameters.push_back(weights.logits());
-  return parameters;
-}
-
 Tensor added(const Tensor& a, const Tensor& b) { return a + b; }
 
 }  // namespace
 
 MixtureSameFamily::MixtureSameFamily(Categorical weights, Distribution components)
-    : Family(mixture_batch(weights, components), components.event_shape(), mixture_parameters(weights, components)),
+    : Family(mixture_batch(weights, components), components.event_shape(),
+             joined(components.parameters(), {weights.logits()})),
       weights_(std::move(weights)),
       components_(std::move(components)) {}
 

@@ -32,12 +32,6 @@ std::pair<Shape, Shape> transformed_shapes(const Distribution& base, const Bijec
   return {*batch, Shape(split, shape.end())};
 }
 
-std::vector<Tensor> transformed_parameters(const Distribution& base, const Bijector& bijector) {
-  std::vector<Tensor> parameters = base.parameters();
-  for (const Tensor& parameter : bijector.parameters()) parameters.push_back(parameter);
-  return parameters;
-}
-
 /// Masses away from the whole numbers could not be found again after rounding.
 bool has_masses(const Distribution& base) {
   const Masses masses = masses_of(base);
@@ -52,17 +46,13 @@ bool has_masses(const Distribution& base) {
 void refuse_tied_elements(const Distribution& base, const Bijector& bijector) {
   if (base.event_shape().empty() || bijector.input_rank() > 0) return;
   if (bijector.name() == "Identity" || bijector.name() == "Shift") return;
-  std::string where;
-  try {
-    where = base.support().name;
-  } catch (const std::invalid_argument&) {
-    return;  // a user's family need not give its support
-  }
+  const std::optional<Support> support = support_if_given(base);
+  if (!support) return;
   for (const char* tied :
        {"simplex", "positive definite", "correlation matrices", "correlation Cholesky factors", "unit sphere"}) {
-    require(where != tied,
+    require(support->name != tied,
             "Transformed: {} maps each element alone, but the elements of {} are tied together (support: {})",
-            bijector.name(), base.name(), where);
+            bijector.name(), base.name(), tied);
   }
 }
 
@@ -72,7 +62,7 @@ Transformed::Transformed(const Distribution& base, const Bijector& bijector)
     : Transformed(base, bijector, transformed_shapes(base, bijector)) {}
 
 Transformed::Transformed(const Distribution& base, Bijector bijector, const std::pair<Shape, Shape>& batch_and_event)
-    : Family(batch_and_event.first, batch_and_event.second, transformed_parameters(base, bijector)),
+    : Family(batch_and_event.first, batch_and_event.second, joined(base.parameters(), bijector.parameters())),
       base_(base.expand(batch_and_event.first)),
       bijector_(std::move(bijector)),
       is_discrete_(has_masses(base)) {
