@@ -2,7 +2,6 @@
 #include <ATen/Parallel.h>
 #include <credence/replay/step.h>
 #include <fmt/format.h>
-#include <torch/csrc/jit/frontend/tracer.h>
 
 #include <algorithm>
 
@@ -22,8 +21,7 @@ class Step::State {
   explicit State(Body body) : body_(std::move(body)) {}
 
   const std::vector<Tensor>& run() {
-    // Inside another recording or a trace, the operations must be seen.
-    if (!report_.eager_reason.empty() || Interception::recorder() != nullptr || torch::jit::tracer::isTracing()) {
+    if (!report_.eager_reason.empty() || is_observed()) {
       return run_eagerly();
     }
     if (!compiled_ || !compiled_->is_current()) return record();
@@ -46,8 +44,8 @@ class Step::State {
     return record();
   }
 
-  std::vector<Tensor> call(std::span<const Tensor> inputs, std::span<const Tensor> values) {
-    if (auto results = replay_in_place(inputs, values)) return std::move(*results);
+  std::vector<Tensor> call(std::span<const Tensor> inputs, std::span<const Tensor> values, bool writes_inputs) {
+    if (auto results = writes_inputs ? std::nullopt : replay_in_place(inputs, values)) return std::move(*results);
     for (size_t i = 0; i < inputs.size(); ++i) copy_into(inputs[i], values[i]);
     std::vector<Tensor> results = run();
     std::ranges::transform(results, results.begin(), fresh_copy);
@@ -98,7 +96,7 @@ class Step::State {
 
   /// Nothing if this run needs the eager step, which reads the inputs themselves, or if nothing is large.
   std::optional<std::vector<Tensor>> replay_in_place(std::span<const Tensor> inputs, std::span<const Tensor> values) {
-    if (!compiled_ || Interception::recorder() != nullptr || torch::jit::tracer::isTracing()) return std::nullopt;
+    if (!compiled_ || is_observed()) return std::nullopt;
     Compiled& compiled = *compiled_;
     const auto is_movable = [&](const Tensor& own) {
       return own.defined() && is_large(own) && compiled.program.can_move(own.const_data_ptr());
@@ -224,8 +222,8 @@ Step& Step::operator=(Step&&) noexcept = default;
 Step::~Step() = default;
 
 const std::vector<Tensor>& Step::run() { return state_->run(); }
-std::vector<Tensor> Step::call(std::span<const Tensor> inputs, std::span<const Tensor> values) {
-  return state_->call(inputs, values);
+std::vector<Tensor> Step::call(std::span<const Tensor> inputs, std::span<const Tensor> values, bool writes_inputs) {
+  return state_->call(inputs, values, writes_inputs);
 }
 const std::vector<Tensor>& Step::redo_eagerly() { return state_->redo_eagerly(); }
 void Step::forget() { state_->reset({}); }

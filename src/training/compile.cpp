@@ -1,7 +1,6 @@
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
 #include <credence/training/compile.h>
-#include <torch/csrc/jit/frontend/tracer.h>
 
 #include <algorithm>
 #include <list>
@@ -40,14 +39,13 @@ class CompiledBase::State {
       require(arguments[i].defined(), "compile: argument {} is an undefined tensor", i);
     function_ = &function;
     if (updater_) return train(arguments);
-    if (replay::Interception::recorder() != nullptr || torch::jit::tracer::isTracing() || may_share_history(arguments))
-      return function(arguments);
+    if (replay::is_observed() || may_share_history(arguments)) return function(arguments);
 
     Variant& variant = variant_for(arguments);
     if (variant.runs_directly) return function(arguments);
     std::vector<Tensor> results;
     try {
-      results = variant.call(arguments);
+      results = variant.step.call(variant.held, arguments, std::ranges::any_of(variant.is_written, std::identity()));
     } catch (NeedsHistory& first_run) {
       variant.step.disable(
           "its results need autograd's history. Take gradients inside it, with torch::autograd::grad, or call it under "
@@ -93,15 +91,6 @@ class CompiledBase::State {
                return a.sizes() == b.sizes() && a.dtype() == b.dtype() && a.device() == b.device() &&
                       a.requires_grad() == b.requires_grad();
              });
-    }
-
-    /// A replay reads the arguments where they lie, unless it writes to one.
-    std::vector<Tensor> call(std::span<const Tensor> arguments) {
-      if (std::ranges::none_of(is_written, std::identity())) return step.call(held, arguments);
-      for (size_t i = 0; i < held.size(); ++i) replay::copy_into(held[i], arguments[i]);
-      std::vector<Tensor> results = step.run();
-      std::ranges::transform(results, results.begin(), replay::fresh_copy);
-      return results;
     }
 
     void write_back(std::span<const Tensor> arguments) {

@@ -38,8 +38,9 @@ class Step {
   const std::vector<Tensor>& run();
 
   /// Like run(), as if each of `values` had first been copied into the contiguous tensor of `inputs` that the body
-  /// reads, and with results that are the caller's to keep. Large tensors are used where they lie, if they can be.
-  std::vector<Tensor> call(std::span<const Tensor> inputs, std::span<const Tensor> values);
+  /// reads, and with results that are the caller's to keep. Large tensors are used where they lie, if they can be,
+  /// unless the body `writes_inputs`.
+  std::vector<Tensor> call(std::span<const Tensor> inputs, std::span<const Tensor> values, bool writes_inputs = false);
 
   /// Takes back the last run's draws and writes, if it was a replay, and runs it again eagerly.
   const std::vector<Tensor>& redo_eagerly();

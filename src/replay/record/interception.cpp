@@ -1,6 +1,7 @@
 #include "replay/record/interception.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/csrc/jit/frontend/tracer.h>
 #include <torch/library.h>
 
 #include <set>
@@ -67,6 +68,8 @@ Interception::Interception(Recorder& recorder)
 Interception::~Interception() { active_recorder = nullptr; }
 
 Recorder* Interception::recorder() { return active_recorder; }
+
+bool is_observed() { return Interception::recorder() != nullptr || torch::jit::tracer::isTracing(); }
 
 DrawWatcher::DrawWatcher(std::function<void()> notify)
     : previous_(std::exchange(on_draw, std::move(notify))),

@@ -24,6 +24,9 @@ class Interception {
   c10::impl::IncludeDispatchKeyGuard mode_;
 };
 
+/// Whether a recording or a trace is under way on this thread. It must see the operations, so nothing may be replayed.
+bool is_observed();
+
 /// While this lives, `notify` is called before each of this thread's ATen operations that may draw from a generator.
 class DrawWatcher {
  public:
