@@ -47,11 +47,10 @@ IndependentBernoulliImpl::IndependentBernoulliImpl(const EventOptions& options) 
 Distribution IndependentBernoulliImpl::forward(const Tensor& x) {
   check_width(x, params_size(event_size()));
   const Tensor logits = event_block(x, 0);
-  Distribution output = independent(dist::Bernoulli(logits, Validate::kNo));
-  Pass::current().observe(output, [logits, rank = std::ssize(options.event_shape())](const Tensor& targets) {
+  const auto cross_entropy = [logits, rank = std::ssize(options.event_shape())](const Tensor& targets) {
     return -math::sum_last(math::softplus(logits) - targets * logits, rank);
-  });
-  return output;
+  };
+  return independent(dist::Bernoulli(logits, Validate::kNo)).annotated({.expected_log_prob = cross_entropy});
 }
 
 void IndependentBernoulliImpl::check_targets(const Tensor& targets) const {

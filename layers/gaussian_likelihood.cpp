@@ -41,12 +41,13 @@ Distribution GaussianLikelihoodImpl::forward(const Distribution& f) {
   const Tensor spread = given.variance();
   const Tensor noise = variance.value();
   const int64_t rank = std::ssize(f.event_shape());
-  Distribution output = dist::Independent(dist::Normal(loc, (spread + noise).sqrt(), Validate::kNo), rank);
-  pass.observe(output, [loc, spread, noise, rank](const Tensor& targets) {
+  const Distribution output = dist::Independent(dist::Normal(loc, (spread + noise).sqrt(), Validate::kNo), rank);
+  const auto expected_log_prob = [loc, spread, noise, rank](const Tensor& targets) {
     const Tensor error = targets - loc;
     return math::sum_last((error * error + spread) * noise.reciprocal() + (noise.log() + math::kLogTwoPi), rank) * -0.5;
-  });
-  return output;
+  };
+  return output.annotated(
+      {.expected_log_prob = expected_log_prob, .function = f, .explained_variance = [spread] { return spread; }});
 }
 
 }  // namespace credence::layers

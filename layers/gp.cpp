@@ -37,7 +37,7 @@ void GPImpl::build(const Tensor& x) {
   const at::NoGradGuard no_grad;
   const int64_t outputs = options.outputs();
   const Pass& pass = Pass::current();
-  const bool is_hidden = pass.purpose == Pass::Purpose::kBuild && !pass.targets.defined();
+  const bool is_hidden = pass.purpose == Pass::Purpose::kBuild && !pass.is_at_output;
   require(x.size(0) > 0, "GP: the first input has no rows; the layer takes its starting values from them");
 
   const Tensor& given = options.inducing_points();
@@ -95,7 +95,7 @@ Distribution GPImpl::forward(const Tensor& x) {
     loc = loc.unflatten(0, leading);
     scale = scale.unflatten(0, leading);
   }
-  return dist::Independent(dist::Normal(loc, scale, Validate::kNo), 1);
+  return Distribution(dist::Independent(dist::Normal(loc, scale, Validate::kNo), 1)).annotated({.is_epistemic = true});
 }
 
 Tensor GPImpl::global_kl() const {

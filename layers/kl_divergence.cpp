@@ -39,20 +39,9 @@ Distribution KLDivergenceImpl::forward(const Distribution& q) {
   if (!pass.is_loss() && pass.purpose != Pass::Purpose::kBuild) return q;  // building checks the prior's shape
   // A row's scalars make one event, so that a prior over vectors fits them too.
   const int64_t loose = q.event_shape().empty() ? std::max<int64_t>(std::ssize(q.batch_shape()) - 1, 0) : 0;
-  const Distribution whole = loose > 0 ? dist::Independent(q, loose) : q;
-
-  std::optional<Draw> draw;
-  if (prior_model_) draw = pass.sample_ahead(q);
-  const Distribution prior =
-      match_prior(draw ? prior_from(*prior_model_, draw->value) : options.prior(), whole.event_shape(), q.options());
-  if (const auto exact = closed_form_kl(whole, prior)) {
-    pass.add_row_kl(*this, *exact);
-  } else if (q.is_reparameterized()) {
-    if (!draw) draw = pass.sample_ahead(q);
-    pass.add_row_kl(*this, math::sum_last(draw->log_prob, loose) - prior.log_prob(draw->value));
-  } else {  // refused if a gradient would be lost
-    pass.add_row_kl(*this, kl_divergence(whole, prior, 1, pass.generator));
-  }
+  const Shape event = loose > 0 ? dist::Independent(q, loose).event_shape() : q.event_shape();
+  const auto prior = prior_model_ ? prior_from(*prior_model_, pass.sample_ahead(q).value) : options.prior();
+  pass.add_row_kl(*this, q, match_prior(prior, event, q.options()), loose);
   return q;
 }
 

@@ -19,6 +19,7 @@ void LatentVariableImpl::reset() {
 }
 
 void LatentVariableImpl::set_row_count(int64_t rows) {
+  Layer::set_row_count(rows);
   if (is_built() && loc.raw().size(0) == rows) return;
   const Tensor start = 0.01 * at::randn({rows, options.size()}, make_generator(seed_), at::kDouble);
   loc.initialize(start.to(loc.raw().options()));
@@ -47,7 +48,7 @@ Tensor LatentVariableImpl::forward(const Tensor& x) {
   Pass& pass = Pass::current();
   if (pass.is_loss() && pass.rows.defined()) {
     const Distribution q = posterior_of(pass.rows);
-    pass.add_row_kl(*this, kl_to_prior(q, options.prior()));
+    pass.add_row_kl(*this, q, match_prior(options.prior(), q.event_shape(), q.options()));
     return at::cat({input, pass.sample(q)}, 1);
   }
   require(

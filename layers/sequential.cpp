@@ -24,8 +24,10 @@ std::string under_label(const std::string& label, std::string_view message) {
 }  // namespace
 
 Tensor to_tensor(const Activation& activation) {
-  const auto* tensor = std::get_if<Tensor>(&activation);
-  return tensor != nullptr ? *tensor : Pass::current().sample(std::get<Distribution>(activation));
+  if (const auto* tensor = std::get_if<Tensor>(&activation)) return *tensor;
+  const auto& distribution = std::get<Distribution>(activation);
+  const auto& convert = distribution.annotation().to_tensor;
+  return convert ? convert(distribution) : Pass::current().sample(distribution);
 }
 
 Distribution to_distribution(const Activation& activation) {
@@ -96,7 +98,7 @@ std::shared_ptr<torch::nn::Module> SequentialImpl::clone(const std::optional<tor
   const CloneScope scope(device);
   auto copy = std::make_shared<SequentialImpl>();
   copy->train(is_training());  // before it has children, which keep their own modes
-  copy->row_count_ = row_count_;
+  copy->set_row_count(row_count());
   for (const Stage& stage : stages_) copy->push_back(stage.with(CloneScope::clone(stage.module())));
   return copy;
 }

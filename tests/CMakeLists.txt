@@ -26,6 +26,11 @@ credence_tests(replay)
 credence_tests(bijectors)
 credence_tests(distributions catalogue)
 credence_tests(layers)
+credence_tests(kernels)
+credence_tests(gp)
+credence_tests(heads)
+credence_tests(likelihoods)
+credence_tests(variational)
 credence_tests(flows)
 credence_tests(training)
 
@@ -55,15 +60,12 @@ if(CREDENCE_BUILD_TABLES)
 endif()
 
 if(CREDENCE_BUILD_EXAMPLES)
-  function(credence_example_test name bounds)
+  # Each file in examples/ here bounds the metrics of the example of its name.
+  file(GLOB all_bounds CONFIGURE_DEPENDS examples/*.txt)
+  foreach(bounds IN LISTS all_bounds)
+    cmake_path(GET bounds STEM name)
     add_test(NAME example_${name}
              COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_${name}> -DOUT=${CMAKE_CURRENT_BINARY_DIR}/out/${name}
                      -DPLOT=${name}.png -DBOUNDS=${bounds} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_example.cmake)
-  endfunction()
-  credence_example_test(motorcycle "loss LESS 1.05,stddev_ratio GREATER 3")
-  credence_example_test(spiral "loss LESS -0.9")
-  # The true density scores 0.86.
-  credence_example_test(flow "test_log_prob GREATER 0.76,shortfall LESS 0.1")
-  # bench/peers/vae_elbo.py gives -18.28 for the same network in PyTorch.
-  credence_example_test(vae "test_elbo GREATER -19.28,test_elbo LESS -17.28")
+  endforeach()
 endif()

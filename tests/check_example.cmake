@@ -1,5 +1,5 @@
 # Runs an example with seeds 0 to 4, and checks the median of each metric against its bound.
-# Arguments: PROGRAM, OUT, PLOT, and BOUNDS as a comma-separated list like "loss LESS 1.05".
+# Arguments: PROGRAM, OUT, PLOT, and BOUNDS, a file of lines like "loss LESS 1.05".
 foreach(seed RANGE 4)
   file(REMOVE_RECURSE ${OUT}/${seed})
   execute_process(COMMAND ${PROGRAM} --seed ${seed} --out ${OUT}/${seed} OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
@@ -7,8 +7,8 @@ foreach(seed RANGE 4)
   file(READ ${OUT}/${seed}/metrics.json metrics_${seed})
 endforeach()
 
-string(REPLACE "," ";" BOUNDS "${BOUNDS}")
-foreach(bound IN LISTS BOUNDS)
+file(STRINGS ${BOUNDS} bounds REGEX "^[a-z]")
+foreach(bound IN LISTS bounds)
   separate_arguments(words UNIX_COMMAND ${bound})
   list(POP_FRONT words name comparison limit)
   set(within 0)

@@ -60,12 +60,17 @@ Tensor choose_rows(int64_t rows, const at::Generator& generator) {
   return (position * (static_cast<double>(rows) / kBuildRows)).to(at::kLong).clamp_max(rows - 1);
 }
 
-/// The first leaf whose output is in the targets' space.
-size_t first_output_leaf(const SequentialImpl& model) {
+/// What each leaf should give, going back from the targets for as long as that can be told.
+std::vector<std::optional<Tensor>> targets_of_leaves(const SequentialImpl& model, const Tensor& targets) {
   const std::vector<const Stage*> leaves = model.leaves();
-  if (leaves.size() < 2) return 0;
-  const auto* last = leaves.back()->module()->as<Layer>();
-  return leaves.size() - (last != nullptr && last->is_likelihood() ? 2 : 1);
+  std::vector<std::optional<Tensor>> all(leaves.size());
+  std::optional<Tensor> wanted = targets;
+  for (size_t i = leaves.size(); i-- > 0 && wanted;) {
+    all[i] = wanted;
+    const auto* layer = leaves[i]->module()->as<Layer>();
+    wanted = layer != nullptr && wanted->defined() ? layer->input_for_targets(*wanted) : std::nullopt;
+  }
+  return all;
 }
 
 }  // namespace
@@ -97,17 +102,17 @@ void SequentialImpl::build(const Tensor& x, const Tensor& y) {
       module->train(rows > 1);
     }
     Pass pass(Pass::Purpose::kBuild, make_generator(0, some_x.device()));
-    const size_t output_leaf = first_output_leaf(*this);
+    const auto targets = targets_of_leaves(*this, y.defined() ? some_y : some_x);
     const Distribution output = run(some_x, [&](size_t leaf, Activation&) {
-      if (leaf != output_leaf) return;
-      pass.targets = y.defined() ? some_y : some_x;
-      pass.all_targets = y.defined() ? y : x;
+      pass.is_at_output = targets[leaf].has_value();
+      pass.targets = targets[leaf].value_or(Tensor());
+      pass.all_targets = leaf + 1 < targets.size() ? Tensor() : y.defined() ? y : x;
     });
     targets_for(output, chosen.size(0), some_x, some_y);
   }
   check_targets(y.defined() ? y : x);
   for (const auto& module : modules(/*include_self=*/false)) {
-    if (auto* layer = module->as<Layer>()) layer->set_row_count(rows);
+    if (auto* part = module->as<Part>()) part->set_row_count(rows);
   }
   set_row_count(rows);
   rollback.dismiss();

@@ -36,7 +36,10 @@ Tensor stratified_noise(NoiseSource::Kind kind, const Tensor& like, int64_t samp
 Activation repeated(const Activation& activation, int64_t copies) {
   const auto repeat = [copies](const Tensor& tensor) { return math::repeat_rows(tensor, copies); };
   if (const auto* tensor = std::get_if<Tensor>(&activation)) return repeat(*tensor);
-  return std::get<Distribution>(activation).map_batch(repeat);
+  const auto& distribution = std::get<Distribution>(activation);
+  const Annotation& annotation = distribution.annotation();  // its other members are tied to the rows
+  return distribution.map_batch(repeat).annotated(
+      {.to_tensor = annotation.to_tensor, .is_epistemic = annotation.is_epistemic});
 }
 
 /// All that belongs to a row is one event, as in the loss, so that its elements share a draw in the mixture.

@@ -92,16 +92,15 @@ Loss LossFunction::operator()(const Sequential& model, const Batch& batch, const
   }
   const Tensor targets = targets_for(output, x.size(0), x, math::repeat_rows(batch.y, copies));
   model->check_targets(targets);
-  const auto& observation = pass.observation;
-  const bool is_observed = observation && &observation->output.family() == &output.family();
-  const Tensor log_prob = is_observed ? observation->expected_log_prob(targets) : output.log_prob(targets);
+  const auto& expected = output.annotation().expected_log_prob;
+  const Tensor log_prob = expected ? expected(targets) : output.log_prob(targets);
 
   const Tensor weights =
       batch.weights.defined() ? math::repeat_rows(batch.weights.to(log_prob.options()), copies) : Tensor();
   const auto mean_over_rows = [&](const Tensor& each) { return (weights.defined() ? each * weights : each).mean(); };
   Loss result;
   result.nll = -mean_over_rows(math::sum_last(log_prob, log_prob.dim() - 1));
-  for (const auto& [layer, kl] : pass.row_terms) {
+  for (const auto& [layer, kl, is_log_ratio] : pass.row_terms) {
     const auto named = std::ranges::find(modules, layer, &NamedModule::module);
     // A user's module may fold other dimensions into the rows.
     const Tensor each = kl.dim() == 0 || kl.size(0) == x.size(0) ? kl : kl.reshape({x.size(0), -1}).sum(1);

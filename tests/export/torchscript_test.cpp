@@ -31,13 +31,13 @@ class Export : public testing::TestWithParam<ModelRow> {
 };
 
 TEST_P(Export, MatchesPredictAtAnyBatchSize) {
-  const Data train = make_data(20, at::kDouble, GetParam().targets);
+  const Data train = make_data(20, at::kDouble, GetParam());
   const Sequential model = GetParam().make();
   fit(model, train.x, train.y, FitOptions().epochs(20));
   torch::jit::Module module = round_trip(model, train.x.slice(0, 0, 4), ExportOptions().samples(20).seed(5));
 
   for (const int64_t rows : {1, 7, 1000}) {
-    const auto [x, y] = make_data(rows, at::kDouble, GetParam().targets);
+    const auto [x, y] = make_data(rows, at::kDouble, GetParam());
     const Distribution p = predict(model, x, PredictOptions().samples(20).seed(5));
     const auto [mean, variance] = moments(module, x);
     EXPECT_FALSE(mean.requires_grad());

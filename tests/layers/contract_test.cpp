@@ -10,9 +10,7 @@ class EveryModel : public testing::TestWithParam<ModelRow> {
     seed(0);
     return GetParam().make();
   }
-  static Data data(int64_t rows, at::ScalarType dtype = at::kDouble) {
-    return make_data(rows, dtype, GetParam().targets);
-  }
+  static Data data(int64_t rows, at::ScalarType dtype = at::kDouble) { return make_data(rows, dtype, GetParam()); }
   static Sequential trained(const Data& data) {
     Sequential model = make();
     fit(model, data.x, data.y, FitOptions().epochs(10));

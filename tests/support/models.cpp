@@ -7,7 +7,7 @@ std::vector<ModelRow> model_table() {
   namespace nn = torch::nn;
   static constexpr auto kGP = [](int64_t outputs) { return GPOptions(outputs).inducing(6); };
   static constexpr auto kNet = [] { return flows::NetworkOptions().hidden({8}).bins(3); };
-  return {
+  std::vector<ModelRow> all = {
       {"Normal", [] { return Sequential(Dense(8), nn::Tanh(), Dense(4), IndependentNormal(2)); }},
       {"Bernoulli", [] { return Sequential(nn::Linear(3, 2), IndependentBernoulli(2)); }, ModelRow::kBinary},
       {"MultivariateNormal", [] { return Sequential(Dense(5), MultivariateNormalTriL(2)); }},
@@ -70,13 +70,17 @@ std::vector<ModelRow> model_table() {
        },
        ModelRow::kReal, true},
   };
+  for (const auto& more : {kernel_models(), gp_models(), head_models(), likelihood_models(), variational_models()})
+    all.insert(all.end(), more.begin(), more.end());
+  return all;
 }
 
-Data make_data(int64_t rows, at::ScalarType dtype, ModelRow::Targets targets) {
+Data make_data(int64_t rows, at::ScalarType dtype, const ModelRow& model) {
   const at::Generator generator = make_generator(rows);
   const Tensor x = at::randn({rows, 3}, generator, at::kDouble).to(dtype);
   const Tensor y = x.narrow(1, 0, 2).sin() + 0.1 * at::randn({rows, 2}, generator, at::kDouble).to(dtype);
-  return {x, targets == ModelRow::kNone ? Tensor() : targets == ModelRow::kBinary ? (y > 0).to(dtype) : y};
+  if (model.recode != nullptr) return {x, model.recode(y)};
+  return {x, model.targets == ModelRow::kNone ? Tensor() : model.targets == ModelRow::kBinary ? (y > 0).to(dtype) : y};
 }
 
 Tensor flat_parameters(const torch::nn::Module& module) {

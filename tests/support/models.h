@@ -12,18 +12,26 @@ struct ModelRow {
   Sequential (*make)();
   enum Targets : uint8_t { kReal, kBinary, kNone } targets = kReal;
   bool is_random = false;
+  /// From real targets [rows, 2] to those that the model explains.
+  Tensor (*recode)(const Tensor&) = nullptr;
 };
 
 inline void PrintTo(const ModelRow& row, std::ostream* stream) { *stream << row.name; }
 
+/// The rows below, and those for the remaining layers.
 std::vector<ModelRow> model_table();
+std::vector<ModelRow> kernel_models();
+std::vector<ModelRow> gp_models();
+std::vector<ModelRow> head_models();
+std::vector<ModelRow> likelihood_models();
+std::vector<ModelRow> variational_models();
 
 /// Three inputs and two outputs that depend on them.
 struct Data {
   Tensor x;
   Tensor y;
 };
-Data make_data(int64_t rows, at::ScalarType dtype = at::kDouble, ModelRow::Targets targets = ModelRow::kReal);
+Data make_data(int64_t rows, at::ScalarType dtype = at::kDouble, const ModelRow& model = {});
 
 /// All of a module's parameters in one vector.
 Tensor flat_parameters(const torch::nn::Module& module);

@@ -11,6 +11,7 @@
 namespace credence {
 
 class Distribution;
+struct Annotation;
 
 struct Draw {
   Tensor value;
@@ -151,10 +152,15 @@ class Distribution {
   /// With its parameters in this dtype and on this device.
   [[nodiscard]] Distribution to(const at::TensorOptions& options) const;
 
+  /// What the layer that made it had to say; see layers/annotation.h. Copies of the handle keep it, and nothing else.
+  [[nodiscard]] const Annotation& annotation() const;
+  [[nodiscard]] Distribution annotated(Annotation annotation) const;
+
  private:
   [[noreturn]] void refuse_cast(const std::type_info& wanted) const;
 
   std::shared_ptr<const Family> family_;
+  std::shared_ptr<const Annotation> annotation_;
 };
 
 /// The family and its shapes, as fmt prints it.

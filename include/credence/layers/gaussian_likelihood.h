@@ -19,7 +19,7 @@ class GaussianLikelihoodImpl : public BuiltIn<GaussianLikelihoodImpl, Layer> {
   explicit GaussianLikelihoodImpl(const GaussianLikelihoodOptions& options = {});
 
   Distribution forward(const Distribution& f);
-  [[nodiscard]] bool is_likelihood() const override { return true; }
+  [[nodiscard]] std::optional<Tensor> input_for_targets(const Tensor& targets) const override { return targets; }
   void reset() override;
 
   GaussianLikelihoodOptions options;

@@ -13,12 +13,11 @@ class Layer : public Part {
  public:
   /// The KL divergence of what all rows share, unscaled. Undefined if there is none.
   [[nodiscard]] virtual Tensor global_kl() const { return {}; }
-  /// Tells it how many rows the training data have.
-  virtual void set_row_count(int64_t /*rows*/) {}
   /// As a model's last layer, refuses targets that it cannot explain.
   virtual void check_targets(const Tensor& /*targets*/) const {}
-  /// Whether it only adds observation noise, so that the layer before it makes the model's output.
-  [[nodiscard]] virtual bool is_likelihood() const { return false; }
+  /// For a layer that only adds noise or changes units: roughly what its input should be, for an output like `targets`.
+  /// The layer before it starts from that. An undefined tensor says that there is no telling.
+  [[nodiscard]] virtual std::optional<Tensor> input_for_targets(const Tensor& /*targets*/) const { return {}; }
 
  protected:
   /// Refuses an input whose last size is not `width`, if that is given, or that has no last size.

@@ -22,8 +22,6 @@ class SequentialImpl : public BuiltIn<SequentialImpl, Layer> {
   /// Checks the data, takes the model's dtype, device and row count from them, and gives each layer that has no values
   /// yet its first ones. A density model needs no `y`. If it throws, the model is as it was.
   void build(const Tensor& x, const Tensor& y = {});
-  /// N, the number of training rows at the last build; zero before the first.
-  [[nodiscard]] int64_t row_count() const { return row_count_; }
 
   /// Each tensor once, even if its layer is used twice.
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the base method is not virtual
@@ -44,7 +42,6 @@ class SequentialImpl : public BuiltIn<SequentialImpl, Layer> {
   /// forward(), which first shows `before` the index and the input of each leaf.
   Distribution run(const Tensor& x, const std::function<void(size_t, Activation&)>& before) const;
 
-  void set_row_count(int64_t rows) override { row_count_ = rows; }
   void check_targets(const Tensor& targets) const override;
   [[nodiscard]] std::shared_ptr<Module> clone(const std::optional<torch::Device>& device = {}) const override;
   void reset() override {}
@@ -54,7 +51,6 @@ class SequentialImpl : public BuiltIn<SequentialImpl, Layer> {
   [[noreturn]] void refuse_type(size_t index, const std::type_info& wanted) const;
 
   std::vector<Stage> stages_;
-  int64_t row_count_ = 0;
 };
 TORCH_MODULE(Sequential);
 

@@ -9,7 +9,7 @@ namespace credence {
 /// What passes from one layer to the next.
 using Activation = std::variant<Tensor, Distribution>;
 
-/// A draw, if it is a distribution.
+/// For a distribution: a draw, unless the layer that made it chose otherwise.
 Tensor to_tensor(const Activation& activation);
 /// For a tensor, all the mass at it, with the rows as the batch.
 Distribution to_distribution(const Activation& activation);

@@ -23,6 +23,9 @@ class Part {
   [[nodiscard]] const std::vector<Parameter>& constrained_parameters() const { return constrained_; }
   /// Whether its own parameters have values.
   [[nodiscard]] bool is_built() const;
+  /// N, the number of training rows when a model that holds it was last built; zero before that.
+  [[nodiscard]] int64_t row_count() const { return row_count_; }
+  virtual void set_row_count(int64_t rows) { row_count_ = rows; }
 
   /// Whether its computation depends on nothing but its tensors and its bytes(), so that `fit` may replay it.
   [[nodiscard]] virtual bool is_pure() const { return false; }
@@ -48,6 +51,7 @@ class Part {
   static std::shared_ptr<torch::nn::Module> clone_if_cloning(const std::shared_ptr<torch::nn::Module>& module);
 
   std::vector<Parameter> constrained_;
+  int64_t row_count_ = 0;
 };
 
 /// While one lives, each module that is reached through it is cloned once on this thread, so that ties survive.

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <credence/layers/adapters.h>
+#include <credence/layers/distribution_layers.h>
+#include <credence/layers/kl_divergence.h>

@@ -1,0 +1,3 @@
+#pragma once
+
+#include <credence/layers/dense_variational.h>
