@@ -13,6 +13,7 @@ GPImpl::GPImpl(GPOptions given) : options(std::move(given)), kernel(options.kern
   require(options.inducing().value_or(1) > 0, "GP: inducing is {}; it must be positive",
           options.inducing().value_or(1));
   require_positive("GP", "jitter", options.jitter().value_or(1));
+  require_positive("GP", "initial_scale", options.initial_scale());
   if (const Tensor& points = options.inducing_points(); points.defined()) {
     require(points.dim() == 2 && points.numel() > 0 && points.size(0) == options.inducing().value_or(points.size(0)),
             "GP: inducing_points has shape {}; it must be [inducing, inputs]", points.sizes());
@@ -60,7 +61,7 @@ void GPImpl::build(const Tensor& x) {
   jitter_scale_.set_data(at::pow(100, (kernel->diagonal(x).mean().log10() / 2).round()));
   q_mu.initialize_if_empty(at::zeros({inducing, outputs}, x.options()));
   // q starts well inside the prior, whose noise would hide the input from the layers after this one.
-  q_sqrt.initialize_if_empty((0.1 * at::eye(inducing, x.options())).expand({outputs, -1, -1}));
+  q_sqrt.initialize_if_empty((options.initial_scale() * at::eye(inducing, x.options())).expand({outputs, -1, -1}));
 }
 
 Tensor GPImpl::jitter() const {

@@ -29,6 +29,8 @@ struct GPOptions {
   /// Added to the diagonal of the inducing points' covariance. By default 1e-6 in float64 and 1e-4 in float32, times
   /// the power of 100 nearest to the kernel's variance at the start.
   TORCH_ARG(std::optional<double>, jitter);
+  /// q's standard deviation at the start, as a fraction of the prior's.
+  TORCH_ARG(double, initial_scale) = 0.1;
 };
 
 /// A sparse variational Gaussian process. Its outputs share the kernel and the inducing points Z. It is whitened:
