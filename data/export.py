@@ -1,4 +1,4 @@
-"""Regenerates the CSV files in this folder. Needs NumPy, scikit-learn, and R with its package boot."""
+"""Regenerates the CSV files in this folder. Needs NumPy, scikit-learn, and R with its packages boot and MASS."""
 
 import subprocess
 from pathlib import Path
@@ -7,11 +7,17 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 FOLDER = Path(__file__).resolve().parent
+R_FRAMES = {
+    "motor": "boot::motor",
+    "pima_train": "MASS::Pima.tr",
+    "pima_test": "MASS::Pima.te",
+    "quakes": "datasets::quakes[c('long', 'lat', 'mag', 'stations', 'depth')]",
+}
 
 
-def motor() -> str:
-    """The motorcycle accident data, as R prints them."""
-    script = "write.csv(boot::motor, row.names = FALSE, quote = FALSE)"
+def from_r(frame: str) -> str:
+    """A data frame, as R prints it."""
+    script = f"write.csv({frame}, row.names = FALSE, quote = FALSE)"
     return subprocess.run(["Rscript", "-e", script], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
@@ -34,5 +40,7 @@ def spiral() -> str:
 
 
 if __name__ == "__main__":
-    for table in (motor, digits, spiral):
+    for name, frame in R_FRAMES.items():
+        (FOLDER / f"{name}.csv").write_text(from_r(frame))
+    for table in (digits, spiral):
         (FOLDER / f"{table.__name__}.csv").write_text(table())
