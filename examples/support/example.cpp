@@ -14,11 +14,16 @@ namespace credence::examples {
 namespace {
 
 // CLI11's own conversion reads 010 as octal.
+template <class Integer>
+std::optional<Integer> parse_decimal(const std::string& text) {
+  Integer value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && *end == '\0' ? std::optional(value) : std::nullopt;
+}
+
 uint64_t parse_seed(const std::string& text) {
-  uint64_t seed = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
-  require(error == std::errc() && *end == '\0', "--seed is {:?}, but must be a whole number from 0 to 2^64 - 1", text);
-  return seed;
+  if (const auto seed = parse_decimal<uint64_t>(text)) return *seed;
+  refuse("--seed is {:?}, but must be a whole number from 0 to 2^64 - 1", text);
 }
 
 void report(const Metrics& metrics, const std::filesystem::path& folder) {
@@ -43,7 +48,16 @@ int fail(const std::string& name, std::string message) {
 
 }  // namespace
 
-Arguments parse_arguments(int argc, char** argv, const std::string& name, const std::string& default_data_file) {
+std::optional<int64_t> whole_number(const std::string& text) { return parse_decimal<int64_t>(text); }
+
+int64_t Arguments::integer(const std::string& name, int64_t least) const {
+  const std::string& text = flags.at(name);
+  if (const auto value = whole_number(text); value && *value >= least) return *value;
+  refuse("{} is {:?}, but must be a whole number of at least {}", name, text, least);
+}
+
+Arguments parse_arguments(int argc, char** argv, const std::string& name, const std::string& default_data_file,
+                          const std::vector<Flag>& flags) {
   std::string seed = "0";
   std::string out = "out/" + name;
   std::string data = CREDENCE_DATA_DIR "/" + default_data_file;
@@ -52,6 +66,14 @@ Arguments parse_arguments(int argc, char** argv, const std::string& name, const 
   app.add_option("--seed", seed, "Seed of the random numbers")->type_name("N");
   app.add_option("--out", out, "Folder for the plots and metrics.json")->type_name("DIR");
   app.add_option("--data", data, "CSV, TSV or whitespace-separated table, plain or gzipped")->type_name("FILE");
+  std::map<std::string, std::string> values;
+  for (const Flag& flag : flags) {
+    if (flag.default_value) values[flag.name] = *flag.default_value;
+    const auto keep = [&values, &flag](const std::string& text) { values[flag.name] = text; };
+    app.add_option_function<std::string>(flag.name, keep, flag.help)
+        ->type_name(flag.placeholder)
+        ->default_str(flag.default_value.value_or(""));
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {
@@ -59,7 +81,7 @@ Arguments parse_arguments(int argc, char** argv, const std::string& name, const 
   } catch (const CLI::ParseError& error) {
     refuse("{}; --help lists the options", error.what());
   }
-  Arguments arguments{.seed = parse_seed(seed), .out = out, .data = data};
+  Arguments arguments{.seed = parse_seed(seed), .out = out, .data = data, .flags = std::move(values)};
   std::error_code error;
   std::filesystem::create_directories(arguments.out, error);
   require(!error, "--out is {:?}, but that folder cannot be created: {}", out, error.message());
@@ -67,9 +89,9 @@ Arguments parse_arguments(int argc, char** argv, const std::string& name, const 
 }
 
 int run_example(int argc, char** argv, const std::string& name, const std::string& default_data_file,
-                const std::function<Metrics(const Arguments&)>& example) {
+                const std::function<Metrics(const Arguments&)>& example, const std::vector<Flag>& flags) {
   try {
-    const auto arguments = parse_arguments(argc, argv, name, default_data_file);
+    const auto arguments = parse_arguments(argc, argv, name, default_data_file, flags);
     report(example(arguments), arguments.out);
     return 0;
   } catch (const c10::Error& error) {
