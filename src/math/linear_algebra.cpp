@@ -34,14 +34,15 @@ Tensor squared_distances(const Tensor& a, const Tensor& b) {
   constexpr int64_t kMostDirectColumns = 4;
   if (a.sizes().back() <= kMostDirectColumns) {
     // Columns lead, so that ATen's loops run along the rows of b.
-    return (a.t().contiguous().unsqueeze(2) - b.t().contiguous().unsqueeze(1)).square().sum(0);
+    return (a.mT().contiguous().unsqueeze(-1) - b.mT().contiguous().unsqueeze(-2)).square().sum(-3);
   }
   // |a|^2 + |b|^2 - 2 a.b needs no [n, m, d] tensor, but cancels. Centring and float64 make that harmless.
-  const Tensor centre = a.detach().to(at::kDouble).mean(0);
+  const Tensor centre = a.detach().to(at::kDouble).mean(-2, true);
   const Tensor left = a.to(at::kDouble) - centre;
   const Tensor right = b.to(at::kDouble) - centre;
-  Tensor distances = (left.square().sum(1, true) + right.square().sum(1) - 2 * left.mm(right.t())).clamp_min(0);
-  if (a.is_same(b)) distances = distances * (1 - at::eye(a.sizes().front(), distances.options()));
+  Tensor distances =
+      (left.square().sum(-1, true) + right.square().sum(-1).unsqueeze(-2) - 2 * left.matmul(right.mT())).clamp_min(0);
+  if (a.is_same(b)) distances = distances * (1 - at::ones_like(distances).tril().triu());
   return distances.type_as(a);
 }
 

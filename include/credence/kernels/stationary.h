@@ -1,8 +1,6 @@
 #pragma once
 
 #include <credence/kernels/kernel.h>
-#include <torch/arg.h>
-#include <torch/nn/pimpl.h>
 
 namespace credence::kernels {
 
@@ -11,18 +9,28 @@ struct StationaryOptions {
   TORCH_ARG(std::vector<double>, lengthscales);
   /// By default that of the targets in a model's last GP, and otherwise 1.
   TORCH_ARG(std::optional<double>, variance);
+  /// The columns that it reads; by default all.
+  TORCH_ARG(std::vector<int64_t>, active_dims);
 };
 
 /// k(a, b) = variance profile(r^2), where r^2 = sum_d ((a_d - b_d) / lengthscales_d)^2.
-class Stationary : public Kernel {
+class Stationary : public Formula {
  public:
+  /// A profile is E w exp(-s^2 r^2 / 2), a mixture of squared exponentials. These are draws [..., count, 1] of s and
+  /// w. An undefined one is 1.
+  struct Mixing {
+    Tensor scale;
+    Tensor weight;
+  };
+
   explicit Stationary(StationaryOptions options);
 
-  [[nodiscard]] Tensor matrix(const Tensor& a, const Tensor& b) override;
-  [[nodiscard]] Tensor diagonal(const Tensor& x) override;
-  void build(const Tensor& x, double function_variance) override;
   /// Must be 1 at zero.
   [[nodiscard]] virtual Tensor profile(const Tensor& squared_distance) const = 0;
+  /// Only random features need these two. The noise is standard normal, [..., count, mixing_width()].
+  [[nodiscard]] virtual int64_t mixing_width() const;
+  [[nodiscard]] virtual Mixing mixing(const Tensor& /*noise*/) const { return {}; }
+  [[nodiscard]] const std::vector<int64_t>& active_dims() const override { return options.active_dims(); }
 
   StationaryOptions options;
   Parameter lengthscales;
@@ -30,6 +38,20 @@ class Stationary : public Kernel {
 
  protected:
   void declare_parameters();
+
+  [[nodiscard]] Tensor covariances(const Tensor& a, const Tensor& b) const override;
+  [[nodiscard]] Tensor variances(const Tensor& /*x*/) const override { return variance.value(); }
+  [[nodiscard]] int64_t noise_count(int64_t columns) const override { return columns + 1 + mixing_width(); }
+  [[nodiscard]] Tensor random_features(const Tensor& x, const Tensor& noise) const override;
+  void initialize(const Tensor& rows, double function_variance) override;
+  void check_columns(int64_t columns) const override { check_per_column(lengthscales, columns); }
+
+ private:
+  friend class PeriodicImpl;
+
+  // For points that have been divided by the lengthscales.
+  [[nodiscard]] Tensor scaled_covariances(const Tensor& a, const Tensor& b) const;
+  [[nodiscard]] Tensor scaled_features(const Tensor& x, const Tensor& noise) const;
 };
 
 /// A stationary kernel that has no parameters of its own.
@@ -46,6 +68,7 @@ class Profiled : public BuiltIn<Derived, Stationary> {
 struct SquaredExponentialImpl : Profiled<SquaredExponentialImpl> {
   explicit SquaredExponentialImpl(StationaryOptions options = {});
   [[nodiscard]] Tensor profile(const Tensor& squared_distance) const override;
+  [[nodiscard]] int64_t mixing_width() const override { return 0; }
 };
 TORCH_MODULE(SquaredExponential);
 
@@ -53,6 +76,8 @@ TORCH_MODULE(SquaredExponential);
 struct Matern12Impl : Profiled<Matern12Impl> {
   explicit Matern12Impl(StationaryOptions options = {});
   [[nodiscard]] Tensor profile(const Tensor& squared_distance) const override;
+  [[nodiscard]] int64_t mixing_width() const override { return 1; }
+  [[nodiscard]] Mixing mixing(const Tensor& noise) const override;
 };
 TORCH_MODULE(Matern12);
 
@@ -60,6 +85,8 @@ TORCH_MODULE(Matern12);
 struct Matern32Impl : Profiled<Matern32Impl> {
   explicit Matern32Impl(StationaryOptions options = {});
   [[nodiscard]] Tensor profile(const Tensor& squared_distance) const override;
+  [[nodiscard]] int64_t mixing_width() const override { return 3; }
+  [[nodiscard]] Mixing mixing(const Tensor& noise) const override;
 };
 TORCH_MODULE(Matern32);
 
@@ -67,7 +94,36 @@ TORCH_MODULE(Matern32);
 struct Matern52Impl : Profiled<Matern52Impl> {
   explicit Matern52Impl(StationaryOptions options = {});
   [[nodiscard]] Tensor profile(const Tensor& squared_distance) const override;
+  [[nodiscard]] int64_t mixing_width() const override { return 5; }
+  [[nodiscard]] Mixing mixing(const Tensor& noise) const override;
 };
 TORCH_MODULE(Matern52);
+
+/// exp(-r / 2)
+struct ExponentialImpl : Profiled<ExponentialImpl> {
+  explicit ExponentialImpl(StationaryOptions options = {});
+  [[nodiscard]] Tensor profile(const Tensor& squared_distance) const override;
+  [[nodiscard]] int64_t mixing_width() const override { return 1; }
+  [[nodiscard]] Mixing mixing(const Tensor& noise) const override;
+};
+TORCH_MODULE(Exponential);
+
+/// (1 + r^2 / (2 alpha))^-alpha
+class RationalQuadraticImpl : public BuiltIn<RationalQuadraticImpl, Stationary> {
+ public:
+  explicit RationalQuadraticImpl(StationaryOptions options = {}, double first_alpha = 1);
+  void reset() override;
+  [[nodiscard]] Tensor profile(const Tensor& squared_distance) const override;
+  [[nodiscard]] int64_t mixing_width() const override { return 3; }
+  [[nodiscard]] Mixing mixing(const Tensor& noise) const override;
+
+  Parameter alpha;
+
+ private:
+  void initialize(const Tensor& rows, double function_variance) override;
+
+  double first_alpha_;
+};
+TORCH_MODULE(RationalQuadratic);
 
 }  // namespace credence::kernels

@@ -6,14 +6,6 @@
 
 namespace credence::layers {
 
-/// A pointer to a Base, which can also be made from the holder of any subclass.
-template <class Base>
-struct Shared : std::shared_ptr<Base> {
-  using std::shared_ptr<Base>::shared_ptr;
-  template <std::derived_from<Base> Impl>
-  Shared(const torch::nn::ModuleHolder<Impl>& holder) : std::shared_ptr<Base>(holder.ptr()) {}
-};
-
 struct GPOptions {
   /* implicit */ GPOptions(int64_t outputs) : outputs_(outputs) {}
   TORCH_ARG(int64_t, outputs);

@@ -17,7 +17,7 @@ Tensor solve_lower(const Tensor& lower, const Tensor& b);
 /// Matrices [..., m, d] times vectors [..., d]. A broadcast matrix is not copied.
 Tensor matvec(const Tensor& matrix, const Tensor& vector);
 
-/// Squared distances [n, m] between the rows of a [n, d] and b [m, d], without cancellation.
+/// Squared distances [..., n, m] between the rows of a [..., n, d] and b [..., m, d], without cancellation.
 Tensor squared_distances(const Tensor& a, const Tensor& b);
 
 }  // namespace credence::math

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+#include <credence/core/operand.h>
+#include <credence/parameters/parameter.h>
+
+#include <numbers>
+
+// What several kernels' formulas have in common.
+namespace credence::kernels {
+
+/// sqrt(scale r^2). Points closer than rounding can tell coincide, and there the gradient is zero.
+inline Tensor distance(const Tensor& squared_distance, double scale = 1) {
+  const double resolution = squared_distance.scalar_type() == at::kDouble ? 1e-16 : 1e-10;
+  return at::where(squared_distance <= resolution, 0, (squared_distance.clamp_min(resolution) * scale).sqrt());
+}
+
+/// Gives `formula` the mapped points, which are the same tensor if a and b are.
+template <class Map, class Function>
+Tensor on_mapped(const Tensor& a, const Tensor& b, const Map& map, const Function& formula) {
+  const Tensor left = map(a);
+  return formula(left, a.is_same(b) ? left : map(b));
+}
+
+/// sqrt(2 variance) cos(angles + phase), for angles [..., n, count]. The noise [..., count, 1] makes the phase uniform.
+inline Tensor waves(const Tensor& angles, const Tensor& variance, const Tensor& noise) {
+  const Tensor phase = (noise.mT() * (1 / std::numbers::sqrt2)).erf() * std::numbers::pi;
+  return (2 * variance).sqrt() * (angles + phase).cos();
+}
+
+/// Plus or minus one, from normal noise. Its square has no Monte Carlo error.
+inline Tensor signs(const Tensor& noise) { return (noise >= 0).type_as(noise) * 2 - 1; }
+
+inline void start(Parameter& parameter, double value, const Tensor& like) {
+  if (!parameter.is_initialized()) parameter.initialize(at::scalar_tensor(value, like.options()));
+}
+
+/// Starts from the given values, or if there are none from `otherwise`, whose dtype and device it takes.
+inline void start(Parameter& parameter, const std::vector<double>& given, const Tensor& otherwise) {
+  parameter.initialize_if_empty(given.empty() ? otherwise : at::tensor(given, at::kDouble).to(otherwise.options()));
+}
+
+inline void check_positive(const char* owner, const char* name, const std::vector<double>& values) {
+  for (const double value : values) require_positive(owner, name, value);
+}
+
+inline void check_positive(const char* owner, const char* name, std::optional<double> value) {
+  require_positive(owner, name, value.value_or(1));
+}
+
+}  // namespace credence::kernels
