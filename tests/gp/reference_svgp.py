@@ -1,7 +1,7 @@
 """Writes svgp_reference.h: GPflow's ELBO, gradients and predictions for a small whitened SVGP.
 
     pip install -r bench/requirements-gpflux.txt mpmath
-    python tests/layers/reference_svgp.py
+    python tests/gp/reference_svgp.py
 
 GPflow takes distances as sqrt(|a|^2 + |b|^2 - 2 a.b). On the diagonal of Kuu that can turn rounding
 error into 1e-7, which Matern12 passes on. Inducing points here are dyadic and lengthscales are powers

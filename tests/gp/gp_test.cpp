@@ -1,4 +1,4 @@
-#include "layers/svgp_reference.h"
+#include "gp/svgp_reference.h"
 #include "support/gradients.h"
 #include "support/models.h"
 
