@@ -1,41 +1,43 @@
 #pragma once
 
-#include <credence/layers/layer.h>
+#include <credence/layers/variational.h>
 
 namespace credence::layers {
 
-struct DenseVariationalOptions {
+struct DenseVariationalOptions : ChainedWeightOptions<DenseVariationalOptions> {
   /* implicit */ DenseVariationalOptions(int64_t units) : units_(units) {}
   TORCH_ARG(int64_t, units);
-  TORCH_ARG(bool, bias) = true;
-  /// Of each weight and bias; N(0, 1) by default.
-  TORCH_ARG(std::optional<Distribution>, prior);
-  /// The posterior's standard deviation at the start.
-  TORCH_ARG(double, initial_scale) = 0.01;
 };
 
-/// A dense layer whose weights have an independent normal posterior. Each pass, and each copy of the rows in it,
-/// draws one set of weights for all rows.
-class DenseVariationalImpl : public BuiltIn<DenseVariationalImpl, Layer> {
+/// A dense layer, from [..., inputs] to [..., units], whose weights have a posterior.
+class DenseVariationalImpl : public BuiltIn<DenseVariationalImpl, VariationalLayer> {
  public:
   explicit DenseVariationalImpl(DenseVariationalOptions options);
 
   Tensor forward(const Tensor& x);
-  /// Over [inputs, units], with one more row at the end for the bias.
-  [[nodiscard]] Distribution posterior() const;
-
-  [[nodiscard]] Tensor global_kl() const override;
-  [[nodiscard]] bool is_pure() const override;
+  [[nodiscard]] bool is_pure() const override { return BuiltIn::is_pure() && is_pure_prior(options.prior()); }
   void reset() override;
   [[nodiscard]] std::string describe() const override;
 
   DenseVariationalOptions options;
-  Parameter loc;
-  Parameter scale;
 
  private:
-  uint64_t seed_ = new_seed();
+  [[nodiscard]] const WeightOptions& weight_options() const override { return options; }
+  [[nodiscard]] Tensor apply_weights(const Tensor& x, const Tensor& weights) const override;
 };
 TORCH_MODULE(DenseVariational);
+
+// TensorFlow Probability's names, each for one estimator.
+// NOLINTBEGIN(readability-identifier-naming): they read as layers
+inline DenseVariational DenseReparameterization(DenseVariationalOptions options) {
+  return DenseVariational(options.estimator(Estimator::kReparameterization));
+}
+inline DenseVariational DenseLocalReparameterization(DenseVariationalOptions options) {
+  return DenseVariational(options.estimator(Estimator::kLocalReparameterization));
+}
+inline DenseVariational DenseFlipout(DenseVariationalOptions options) {
+  return DenseVariational(options.estimator(Estimator::kFlipout));
+}
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace credence::layers
