@@ -60,7 +60,7 @@ Arguments parse_arguments(int argc, char** argv, const std::string& name, const 
                           const std::vector<Flag>& flags) {
   std::string seed = "0";
   std::string out = "out/" + name;
-  std::string data = CREDENCE_DATA_DIR "/" + default_data_file;
+  std::string data = default_data_file.empty() ? "" : CREDENCE_DATA_DIR "/" + default_data_file;
   CLI::App app("", name);
   app.option_defaults()->always_capture_default();
   app.add_option("--seed", seed, "Seed of the random numbers")->type_name("N");

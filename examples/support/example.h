@@ -19,8 +19,8 @@ struct Flag {
 
 struct Arguments {
   uint64_t seed = 0;
-  std::filesystem::path out;  // an existing folder
-  std::filesystem::path data;
+  std::filesystem::path out;   // an existing folder
+  std::filesystem::path data;  // empty if it was not given and there is no default file
   /// The example's own flags that were given or have a default, by name with the dashes.
   std::map<std::string, std::string> flags{};
 
