@@ -16,13 +16,6 @@ inline Tensor distance(const Tensor& squared_distance, double scale = 1) {
   return at::where(squared_distance <= resolution, 0, (squared_distance.clamp_min(resolution) * scale).sqrt());
 }
 
-/// Gives `formula` the mapped points, which are the same tensor if a and b are.
-template <class Map, class Function>
-Tensor on_mapped(const Tensor& a, const Tensor& b, const Map& map, const Function& formula) {
-  const Tensor left = map(a);
-  return formula(left, a.is_same(b) ? left : map(b));
-}
-
 /// sqrt(2 variance) cos(angles + phase), for angles [..., n, count]. The noise [..., count, 1] makes the phase uniform.
 inline Tensor waves(const Tensor& angles, const Tensor& variance, const Tensor& noise) {
   const Tensor phase = (noise.mT() * (1 / std::numbers::sqrt2)).erf() * std::numbers::pi;
@@ -31,6 +24,14 @@ inline Tensor waves(const Tensor& angles, const Tensor& variance, const Tensor& 
 
 /// Plus or minus one, from normal noise. Its square has no Monte Carlo error.
 inline Tensor signs(const Tensor& noise) { return (noise >= 0).type_as(noise) * 2 - 1; }
+
+/// One-hot rows [..., n, count] for a column of indices [..., n, 1], which it checks.
+inline Tensor indicators(const char* owner, const Tensor& column, int64_t count) {
+  const Tensor matches = column.detach() == at::arange(count, column.options());
+  require_all(matches.any(-1), owner, "index", column.squeeze(-1),
+              fmt::format("it must be a whole number from 0 to {}", count - 1));
+  return matches.type_as(column);
+}
 
 inline void start(Parameter& parameter, double value, const Tensor& like) {
   if (!parameter.is_initialized()) parameter.initialize(at::scalar_tensor(value, like.options()));
@@ -47,6 +48,10 @@ inline void check_positive(const char* owner, const char* name, const std::vecto
 
 inline void check_positive(const char* owner, const char* name, std::optional<double> value) {
   require_positive(owner, name, value.value_or(1));
+}
+
+inline std::string describe_with(const std::string& first, const std::string& rest) {
+  return rest.empty() ? first : first + ", " + rest;
 }
 
 }  // namespace credence::kernels
