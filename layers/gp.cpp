@@ -1,113 +1,219 @@
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
+#include <credence/core/random.h>
 #include <credence/distributions/independent.h>
+#include <credence/distributions/multivariate_normal_diag_plus_low_rank_covariance.h>
+#include <credence/distributions/multivariate_normal_tril.h>
 #include <credence/distributions/normal.h>
 #include <credence/layers/gp.h>
-#include <credence/math/clustering.h>
+#include <credence/layers/stage.h>
 #include <credence/math/linear_algebra.h>
 
-namespace credence::layers {
+#include "gp_posterior.h"
 
-GPImpl::GPImpl(GPOptions given) : options(std::move(given)), kernel(options.kernel()), mean(options.mean()) {
-  require(options.outputs() > 0, "GP: outputs is {}; it must be positive", options.outputs());
-  require(options.inducing().value_or(1) > 0, "GP: inducing is {}; it must be positive",
-          options.inducing().value_or(1));
-  require_positive("GP", "jitter", options.jitter().value_or(1));
-  require_positive("GP", "initial_scale", options.initial_scale());
-  if (const Tensor& points = options.inducing_points(); points.defined()) {
-    require(points.dim() == 2 && points.numel() > 0 && points.size(0) == options.inducing().value_or(points.size(0)),
-            "GP: inducing_points has shape {}; it must be [inducing, inputs]", points.sizes());
-    require_finite("GP", "inducing_points", points);
+namespace credence::layers {
+namespace {
+
+/// The results for each run of latent GPs, side by side along `dim`.
+template <class Run, class Formula>
+Tensor over_latents(const std::vector<Run>& runs, const Formula& formula, int64_t dim = 0) {
+  std::vector<Tensor> results;
+  results.reserve(runs.size());
+  for (const Run& run : runs) results.push_back(std::invoke(formula, run));
+  return results.size() == 1 ? results.front() : at::cat(results, dim);
+}
+
+std::vector<SparseConditional> conditionals_at(const std::vector<SparsePosterior>& posteriors, const Tensor& rows) {
+  std::vector<SparseConditional> conditionals;
+  conditionals.reserve(posteriors.size());
+  for (const SparsePosterior& posterior : posteriors) conditionals.emplace_back(posterior, rows);
+  return conditionals;
+}
+
+/// [rows, latents], of one whole function for each copy.
+Tensor pathwise_values(const void* layer, const std::vector<SparsePosterior>& posteriors, const Tensor& rows,
+                       int64_t features) {
+  Pass& pass = Pass::current();
+  int64_t size = 0;
+  for (const SparsePosterior& posterior : posteriors) size += posterior.path_noise_size(features);
+  const Tensor noise = pass.once(
+      layer, [&] { return normal_noise(at::zeros({}, rows.options()).expand({pass.copies, size}), pass.generator); });
+  const Tensor x = rows.unflatten(0, {pass.copies, -1});
+  int64_t end = 0;
+  const auto values = [&](const SparsePosterior& posterior) {
+    const int64_t begin = std::exchange(end, end + posterior.path_noise_size(features));
+    return posterior.paths(x, noise.slice(1, begin, end), features).flatten(0, 1);
+  };
+  return over_latents(posteriors, values, 1);
+}
+
+/// The rows that must be drawn together in this pass, if any.
+std::optional<RowSets> rows_drawn_together(bool full_covariance) {
+  const Pass& pass = Pass::current();
+  if (pass.purpose == Pass::Purpose::kBuild) return {};
+  if (full_covariance && pass.purpose != Pass::Purpose::kPredict) return RowSets{.copies = pass.copies};
+  if (pass.repeats > 1) return RowSets{.copies = pass.copies, .members = pass.repeats, .sets = -1};
+  return {};
+}
+
+void check_joint_rows(int64_t rows) {
+  require(rows <= GPImpl::kMostJointRows, "GP: a joint covariance over {} rows was asked for; the limit is {}", rows,
+          GPImpl::kMostJointRows);
+}
+
+/// From [rows, ...] back to the input's `leading` dimensions.
+Tensor with_leading_sizes(const Tensor& rows, Shape leading) {
+  leading.front() = -1;
+  return leading.size() > 1 ? rows.unflatten(0, leading) : rows;
+}
+
+}  // namespace
+
+GPImpl::GPImpl(GPOptions given)
+    : options(std::move(given)), kernels(options.kernels().begin(), options.kernels().end()), mean(options.mean()) {
+  check_options();
+  if (kernels.empty()) {
+    const std::shared_ptr<kernels::Kernel> one =
+        options.kernel() != nullptr ? options.kernel() : Shared<kernels::Kernel>(kernels::SquaredExponential());
+    if (!options.separate_kernels()) kernels.push_back(one);
+    for (int64_t i = 0; options.separate_kernels() && i < latent_count(); ++i)
+      kernels.push_back(std::dynamic_pointer_cast<kernels::Kernel>(one->module().clone()));
   }
-  if (kernel == nullptr) kernel = kernels::SquaredExponential().ptr();
   if (mean == nullptr) mean = means::Zero().ptr();
   GPImpl::reset();
 }
 
 void GPImpl::reset() {
-  kernel = adopt("kernel", kernel);
+  for (size_t i = 0; i < kernels.size(); ++i)
+    kernels[i] = adopt(kernels.size() == 1 ? "kernel" : fmt::format("kernel_{}", i), kernels[i]);
+  kernel = kernels.front();
   mean = adopt("mean", mean);
   inducing_points = declare("inducing_points");
   q_mu = declare("q_mu");
-  q_sqrt = declare("q_sqrt");
+  q_sqrt = options.diagonal() ? declare("q_sqrt", bijectors::Exp()) : declare("q_sqrt");
+  if (is_mixed()) mixing = declare("mixing");
   offset_ = register_buffer("offset", at::empty({0}));
-  jitter_scale_ = register_buffer("jitter_scale", at::ones({}));
+  jitter_scale_ = register_buffer("jitter_scale", at::empty({0}));
 }
 
-void GPImpl::build(const Tensor& x) {
-  const at::NoGradGuard no_grad;
-  const int64_t outputs = options.outputs();
-  const Pass& pass = Pass::current();
-  const bool is_hidden = pass.purpose == Pass::Purpose::kBuild && !pass.is_at_output;
-  require(x.size(0) > 0, "GP: the first input has no rows; the layer takes its starting values from them");
+int64_t GPImpl::latent_count() const {
+  const Tensor& weights = options.mixing();
+  return options.latents().value_or(weights.defined() ? weights.sizes().back() : options.outputs());
+}
 
-  const Tensor& given = options.inducing_points();
-  if (given.defined()) check_width(x, given.size(1));
-  const int64_t count = options.inducing().value_or(std::min<int64_t>(100, x.size(0)));
-  mean->build(x, outputs, is_hidden);
-  double variance = 1;
-  offset_.set_data(at::zeros({outputs}, x.options()));
-  if (pass.targets.defined() && pass.targets.numel() == x.size(0) * outputs) {
-    const Tensor targets = pass.targets.reshape({-1, outputs}).to(x.dtype());
-    // To reach a level far from zero the kernel would need so much variance that it could not resolve the detail.
-    if (options.mean() == nullptr)
-      offset_.copy_(at::where(targets.mean(0).abs() > 2 * targets.std(0, false), targets.mean(0), 0));
-    variance = (targets - mean->forward(x) - offset_).to(at::kDouble).square().mean().item<double>();
-  }
-  kernel->build(x, variance > 0 ? variance : 1);
-  inducing_points.initialize_if_empty(given.defined() ? given.to(x.options()) : math::k_means(x, count, seed_));
-
-  const int64_t inducing = inducing_points.raw().size(0);
-  jitter_scale_.set_data(at::pow(100, (kernel->diagonal(x).mean().log10() / 2).round()));
-  q_mu.initialize_if_empty(at::zeros({inducing, outputs}, x.options()));
-  // q starts well inside the prior, whose noise would hide the input from the layers after this one.
-  q_sqrt.initialize_if_empty((options.initial_scale() * at::eye(inducing, x.options())).expand({outputs, -1, -1}));
+bool GPImpl::has_separate_inducing() const {
+  return options.separate_inducing() || (options.inducing_points().defined() && options.inducing_points().dim() == 3);
 }
 
 Tensor GPImpl::jitter() const {
-  if (const auto& given = options.jitter()) return at::scalar_tensor(*given, jitter_scale_.options());
+  if (const auto& given = options.jitter()) return at::full_like(jitter_scale_, *given);
   return jitter_scale_ * (jitter_scale_.scalar_type() == at::kDouble ? 1e-6 : 1e-4);
 }
 
-Distribution GPImpl::forward(const Tensor& x) {
+std::vector<SparsePosterior> GPImpl::posteriors() const {
+  const Tensor z = inducing_points.value();
+  const Tensor m = q_mu.value();
+  const Tensor s = q_sqrt.raw().dim() == 2 ? q_sqrt.value() : q_sqrt.value().tril();
+  const Tensor jitters = jitter();
+  if (kernels.size() == 1 && z.dim() == 2) return {{kernel, kernel->nearest_valid(z), jitters, m, s, options.whiten()}};
+
+  const std::vector<Tensor> points = z.dim() == 3 ? z.unbind() : std::vector(kernels.size(), z);
+  const std::vector<Tensor> locs = m.unbind(1);
+  const std::vector<Tensor> scales = s.unbind();
+  std::vector<SparsePosterior> all;
+  for (int64_t i = 0; i < std::ssize(points); ++i) {
+    const auto& own = kernels[kernels.size() > 1 ? i : 0];
+    all.push_back({own, own->nearest_valid(points[i]), kernels.size() > 1 ? jitters[i] : jitters, locs[i].unsqueeze(1),
+                   scales[i].unsqueeze(0), options.whiten()});
+  }
+  return all;
+}
+
+Tensor GPImpl::prepare(const Tensor& x) {
   require(x.dim() >= 2, "GP: the input has shape {}; it must be [rows, columns]", x.sizes());
   check_width(x);
-  const Tensor rows = as_real(x).flatten(0, -2);
-  const bool is_new = !is_built();
-  if (is_new) build(rows);
-  const Tensor z = inducing_points.value();
-  check_width(x, z.sizes().back());
+  Tensor rows = as_real(x).flatten(0, -2);
+  if (!is_built()) build(rows);
+  check_width(x, inducing_points.raw().sizes().back());
+  return rows;
+}
 
-  const Tensor lower = math::jittered_cholesky(kernel->matrix(z, z), jitter());
-  const Tensor a = at::linalg_solve_triangular(lower, kernel->matrix(z, rows), /*upper=*/false);  // [M, N]
-  const Tensor b = q_sqrt.value().tril().mT().matmul(a);                                          // [P, M, N]
-  // Rounding can make the first term negative, and the gradient of a standard deviation needs it positive.
-  const Tensor unexplained = (kernel->diagonal(rows) - (a * a).sum(0)).clamp_min(1e-30);
-  Tensor loc = q_mu.value().t().mm(a).t() + (mean->forward(rows) + offset_);
-  Tensor scale = (unexplained + (b * b).sum(1)).sqrt().t();
+Tensor GPImpl::to_outputs(const Tensor& latent, const Tensor& rows) const {
+  return (is_mixed() ? latent.mm(mixing.value().t()) : latent) + (mean->forward(rows) + offset_);
+}
+
+Distribution GPImpl::forward(const Tensor& x) {
+  const Pass& pass = Pass::current();
   // With a zero mean, a new layer would give the next one almost a single point to start from. What it will give
   // after training is more like its prior.
-  if (is_new && Pass::current().purpose == Pass::Purpose::kBuild && std::dynamic_pointer_cast<means::ZeroImpl>(mean)) {
-    scale = kernel->diagonal(rows).sqrt().reshape({-1, 1}).expand_as(scale);
+  const bool shows_prior =
+      !is_built() && pass.purpose == Pass::Purpose::kBuild && std::dynamic_pointer_cast<means::ZeroImpl>(mean);
+  const Tensor rows = prepare(x);
+  const Shape leading = x.sizes().slice(0, x.dim() - 1).vec();
+  if (pass.is_pathwise) {
+    const Tensor values = to_outputs(pathwise_values(this, posteriors(), rows, options.features()), rows);
+    return to_distribution(with_leading_sizes(values, leading)).annotated({.is_epistemic = true});
   }
-  if (x.dim() > 2) {
-    Shape leading = x.sizes().slice(0, x.dim() - 1).vec();
-    leading.front() = -1;
-    loc = loc.unflatten(0, leading);
-    scale = scale.unflatten(0, leading);
+
+  const std::vector<SparseConditional> conditionals = conditionals_at(posteriors(), rows);
+  const Tensor loc =
+      with_leading_sizes(to_outputs(over_latents(conditionals, &SparseConditional::mean).t(), rows), leading);
+  const auto variance = shows_prior ? &SparseConditional::prior_variance : &SparseConditional::variance;
+  const Tensor scale = with_leading_sizes(over_latents(conditionals, variance).sqrt().t(), leading);
+  const Tensor weights = is_mixed() ? mixing.value() : Tensor();
+
+  Annotation annotation{.is_epistemic = true};
+  if (const auto sets = rows_drawn_together(options.full_covariance())) {
+    annotation.draw = [=, sets = *sets] {
+      check_joint_rows(sets.members > 0 ? sets.members : rows.sizes().front() / sets.copies);
+      const auto draw = [&](const SparseConditional& each) { return each.deviation(sets, Pass::current().generator); };
+      const Tensor latent = over_latents(conditionals, draw).t();
+      return loc + with_leading_sizes(weights.defined() ? latent.mm(weights.t()) : latent, leading);
+    };
   }
-  return Distribution(dist::Independent(dist::Normal(loc, scale, Validate::kNo), 1)).annotated({.is_epistemic = true});
+  if (!is_mixed()) {
+    return Distribution(dist::Independent(dist::Normal(loc, scale, Validate::kNo), 1)).annotated(annotation);
+  }
+  // With fewer latent GPs than outputs, only the jitter gives it a density.
+  return Distribution(dist::MultivariateNormalDiagPlusLowRankCovariance(loc, jitter().mean(),
+                                                                        weights * scale.unsqueeze(-2), Validate::kNo))
+      .annotated(annotation);
+}
+
+Distribution GPImpl::joint(const Tensor& x) {
+  require(x.defined() && x.dim() == 2 && x.size(0) > 0, "GP.joint: x has shape {}; it must be [rows, columns]",
+          x.defined() ? x.sizes() : at::IntArrayRef());
+  check_joint_rows(x.size(0));
+  const Tensor rows = prepare(is_built() ? x.to(q_mu.raw().options()) : x);
+  const std::vector<SparseConditional> conditionals = conditionals_at(posteriors(), rows);
+  Tensor covariance = over_latents(conditionals, [](const SparseConditional& each) { return each.covariance({})[0]; });
+  Tensor jitters = jitter().expand({latent_count()});
+  if (is_mixed()) {
+    covariance = at::tensordot(mixing.value().square(), covariance, {1}, {0});
+    jitters = jitters.mean();
+  }
+  // In units of each output's jitter, since outputs may differ in scale.
+  const Tensor unit = jitters.reshape({-1, 1, 1});
+  const Tensor lower = math::jittered_cholesky(covariance / unit, at::ones({}, unit.options())) * unit.sqrt();
+  const Tensor loc = to_outputs(over_latents(conditionals, &SparseConditional::mean).t(), rows).t();
+  return dist::MultivariateNormalTriL(loc, lower, Validate::kNo);
 }
 
 Tensor GPImpl::global_kl() const {
-  const Tensor m = q_mu.value();
-  const Tensor s = q_sqrt.value().tril();
-  return ((m * m).sum() + (s * s).sum() - m.numel()) * 0.5 - math::triangular_log_det(s).sum();
+  Tensor sum;
+  for (const SparsePosterior& posterior : posteriors()) sum = sum.defined() ? sum + posterior.kl() : posterior.kl();
+  return sum;
 }
 
 std::string GPImpl::describe() const {
-  return fmt::format("outputs={}{}", options.outputs(),
-                     is_built() ? fmt::format(", inducing={}", q_mu.raw().size(0)) : "");
+  std::string text = fmt::format("outputs={}", options.outputs());
+  if (is_mixed()) text += fmt::format(", latents={}", latent_count());
+  if (is_built()) text += fmt::format(", inducing={}", q_mu.raw().size(0));
+  if (has_separate_inducing()) text += ", separate_inducing=true";
+  if (!options.whiten()) text += ", whiten=false";
+  if (options.diagonal()) text += ", diagonal=true";
+  if (options.full_covariance()) text += ", full_covariance=true";
+  return text;
 }
 
 }  // namespace credence::layers
