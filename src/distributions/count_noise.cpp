@@ -1,3 +1,4 @@
+#include <ATen/TracerMode.h>
 #include <credence/distributions/count_noise.h>
 #include <credence/distributions/parametric.h>
 #include <credence/math/scalar_functions.h>
@@ -126,6 +127,8 @@ double draw_zipf(math::ScalarRandom& random, const math::Scalars& arguments) {
 }  // namespace
 
 Tensor poisson_noise(const Tensor& rate, const Tensor& like, const Generator& generator) {
+  // An exported file has only ATen's sampler.
+  if (at::tracer::impl::is_dispatch_enabled()) return at::poisson(rate.expand_as(like));
   const auto draw = [](math::ScalarRandom& random, const math::Scalars& s) { return draw_poisson(random, s[0]); };
   return math::sample_scalars(draw, like, {rate}, generator);
 }
