@@ -105,6 +105,29 @@ std::vector<Tensor> beside(const Distribution& base, std::string_view owner, std
   return tensors;
 }
 
+Tensor batch_template(const Distribution& d) {
+  Tensor member;
+  std::ignore = d.map_batch([&](const Tensor& t) { return member = t; });
+  while (member.dim() > std::ssize(d.batch_shape())) member = member.select(-1, 0);
+  return member;
+}
+
+Distribution broadcast_with(const Distribution& d, const Tensor& like) {
+  if (broadcast_shapes(d.batch_shape(), like.sizes()) == d.batch_shape()) return d;
+  return d.map_batch([&, rank = std::ssize(d.batch_shape())](const Tensor& t) {
+    return at::broadcast_tensors({t, math::unsqueeze_back(like, t.dim() - rank)}).front();
+  });
+}
+
+std::vector<Distribution> broadcast_together(std::vector<Distribution> parts) {
+  if (std::ranges::adjacent_find(parts, std::not_equal_to(), &Distribution::batch_shape) == parts.end()) return parts;
+  std::vector<Tensor> templates;
+  std::ranges::transform(parts, std::back_inserter(templates), batch_template);
+  const Tensor like = at::broadcast_tensors(templates).front();
+  for (Distribution& part : parts) part = broadcast_with(part, like);
+  return parts;
+}
+
 Tensor sample_over(const Distribution& d, const Shape& batch, at::IntArrayRef shape, const Generator& generator) {
   const at::IntArrayRef whole = batch;
   const size_t extra = batch.size() - d.batch_shape().size();

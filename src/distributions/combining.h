@@ -38,6 +38,14 @@ bool is_counted(const Support& support);
 /// The operands in the dtype and on the device in which they meet the parameters of `base`.
 std::vector<Tensor> beside(const Distribution& base, std::string_view owner, std::initializer_list<Operand> operands);
 
+// These broadcast by way of tensors, and not of sizes, which a TorchScript trace would keep as constants.
+/// A tensor that has the batch shape of `d`.
+Tensor batch_template(const Distribution& d);
+/// `d` with its batch broadcast against the shape of `like`.
+Distribution broadcast_with(const Distribution& d, const Tensor& like);
+/// The parts, each with the batch shape that they have together.
+std::vector<Distribution> broadcast_together(std::vector<Distribution> parts);
+
 /// Independent draws of shape `shape` + `batch` + event, from a distribution whose batch broadcasts to `batch`.
 Tensor sample_over(const Distribution& d, const Shape& batch, at::IntArrayRef shape, const Generator& generator);
 

@@ -33,6 +33,13 @@ Shape chain_batch(const Categorical& initial, const Categorical& transition, con
   return batch;
 }
 
+/// A tensor of shape batch + [K].
+Tensor state_template(const HiddenMarkovModel& model) {
+  return at::broadcast_tensors(
+             {model.initial().logits(), model.transition().logits().select(-1, 0), batch_template(model.observation())})
+      .front();
+}
+
 }  // namespace
 
 HiddenMarkovModel::HiddenMarkovModel(const Categorical& initial, const Categorical& transition,
@@ -46,16 +53,16 @@ HiddenMarkovModel::HiddenMarkovModel(const Categorical& initial, const Categoric
 }
 
 Distribution HiddenMarkovModel::map_batch(const BatchMap& map) const {
-  const Shape by_state = concatenate(batch_shape(), {num_states()});
-  const Distribution observation = observation_.expand(by_state).map_batch(map);
-  const Distribution initial = Distribution(initial_).expand(batch_shape()).map_batch(map);
-  const Distribution transition = Distribution(transition_).expand(by_state).map_batch(map);
+  const Tensor states = state_template(*this);
+  const Distribution observation = broadcast_with(observation_, states).map_batch(map);
+  const Distribution initial = broadcast_with(initial_, states.select(-1, 0)).map_batch(map);
+  const Distribution transition = broadcast_with(transition_, states).map_batch(map);
   return HiddenMarkovModel(initial.as<Categorical>(), transition.as<Categorical>(), observation, num_steps());
 }
 
 Distribution HiddenMarkovModel::steps() const {
   const Tensor log_transition = floored(transition_.log_probs());
-  std::vector<Tensor> log_states{floored(initial_.log_probs()).expand(concatenate(batch_shape(), {num_states()}))};
+  std::vector<Tensor> log_states{floored(initial_.log_probs()).expand_as(state_template(*this))};
   while (std::ssize(log_states) < num_steps()) log_states.push_back(advanced(log_states.back(), log_transition));
   const int64_t axis = std::ssize(observation_.batch_shape()) - 1;
   const Distribution each =
@@ -65,9 +72,9 @@ Distribution HiddenMarkovModel::steps() const {
 
 Tensor HiddenMarkovModel::draw(at::IntArrayRef shape, const Generator& generator) const {
   // The next state is drawn for every state that the chain might be in, all at once; the loop only follows them.
-  const Tensor moves = sample_over(transition_, concatenate(batch_shape(), {num_states()}),
-                                   concatenate({num_steps() - 1}, shape), generator);
-  std::vector<Tensor> states{sample_over(initial_, batch_shape(), shape, generator).unsqueeze(-1)};
+  const Tensor like = state_template(*this);
+  const Tensor moves = broadcast_with(transition_, like).sample(concatenate({num_steps() - 1}, shape), generator);
+  std::vector<Tensor> states{broadcast_with(initial_, like.select(-1, 0)).sample(shape, generator).unsqueeze(-1)};
   for (const Tensor& move : moves.unbind(0)) states.push_back(move.gather(-1, states.back()));
   const Tensor path = at::cat(states, -1);
   const int64_t axis = path.dim() - 1;
@@ -94,7 +101,7 @@ std::vector<Tensor> HiddenMarkovModel::log_emissions(const Tensor& observations)
 
 HiddenMarkovModel::Filtered HiddenMarkovModel::filter(const std::vector<Tensor>& emissions) const {
   const Tensor log_transition = floored(transition_.log_probs());
-  const Tensor log_initial = floored(initial_.log_probs()).expand(concatenate(batch_shape(), {num_states()}));
+  const Tensor log_initial = floored(initial_.log_probs()).expand_as(state_template(*this));
   std::vector<Tensor> log_states;
   std::vector<Tensor> shifts;  // keep the values near zero, where they have the most digits
   for (const Tensor& emission : emissions) {

@@ -35,6 +35,13 @@ std::vector<Tensor> parameters_of_components(const Tensor& logits, const std::ve
   return all;
 }
 
+/// The weights and then the components, each with the whole batch.
+std::vector<Distribution> whole_parts(const Mixture& mixture) {
+  std::vector<Distribution> parts{mixture.weights()};
+  parts.insert(parts.end(), mixture.components().begin(), mixture.components().end());
+  return broadcast_together(std::move(parts));
+}
+
 }  // namespace
 
 Mixture::Mixture(const Categorical& weights, const std::vector<Distribution>& components)
@@ -120,18 +127,17 @@ Distribution Mixture::marginals() const {
 }
 
 Distribution Mixture::map_batch(const BatchMap& map) const {
-  const Categorical weights = Distribution(weights_).expand(batch_shape()).map_batch(map).as<Categorical>();
-  std::vector<Distribution> mapped;
-  mapped.reserve(components_.size());
-  for (const Distribution& component : components_) mapped.push_back(component.expand(batch_shape()).map_batch(map));
-  return Mixture(weights, mapped);
+  std::vector<Distribution> parts = whole_parts(*this);
+  for (Distribution& part : parts) part = part.map_batch(map);
+  return Mixture(parts.front().as<Categorical>(), {parts.begin() + 1, parts.end()});
 }
 
 Tensor Mixture::draw(at::IntArrayRef shape, const Generator& generator) const {
-  const auto from = [&](const Distribution& d) { return sample_over(d, batch_shape(), shape, generator); };
-  const Tensor choice = math::unsqueeze_back(from(weights_), std::ssize(event_shape()));
-  Tensor value = from(components_.front());
-  for (int64_t k = 1; k < std::ssize(components_); ++k) value = at::where(choice == k, from(components_[k]), value);
+  const std::vector<Distribution> parts = whole_parts(*this);
+  const auto from = [&](int64_t part) { return parts[part].sample(shape, generator); };
+  const Tensor choice = math::unsqueeze_back(from(0), std::ssize(event_shape()));
+  Tensor value = from(1);
+  for (int64_t k = 1; k < std::ssize(components_); ++k) value = at::where(choice == k, from(k + 1), value);
   return value;
 }
 

@@ -1,10 +1,14 @@
 #include <ATen/ATen.h>
+#include <ATen/TracerMode.h>
 #include <credence/core/error.h>
+#include <credence/distributions/independent.h>
 #include <credence/distributions/mixture_same_family.h>
+#include <credence/distributions/one_hot_categorical.h>
 #include <credence/math/functions.h>
 #include <credence/replay/primitives.h>
 
 #include "distributions/combining.h"
+#include "distributions/masses.h"
 
 namespace credence::dist {
 namespace {
@@ -24,7 +28,26 @@ Shape mixture_batch(const Categorical& weights, const Distribution& components) 
 
 Tensor added(const Tensor& a, const Tensor& b) { return a + b; }
 
+bool mixes_classes(const Distribution& d) {
+  if (d.is<MixtureSameFamily>()) return mixes_classes(d.as<MixtureSameFamily>().components());
+  return d.is<Categorical>() || d.is<OneHotCategorical>();
+}
+
 }  // namespace
+
+Tensor class_probs(const Distribution& distribution) {
+  if (distribution.is<Categorical>()) return distribution.as<Categorical>().probs();
+  if (distribution.is<OneHotCategorical>()) return distribution.mean();
+  if (distribution.is<Independent>()) return class_probs(distribution.as<Independent>().base());
+  if (!distribution.is<MixtureSameFamily>()) {
+    refuse("class_probs: it was given {}; it needs a Categorical, a OneHotCategorical or a mixture of them",
+           distribution.name());
+  }
+  const auto mixture = distribution.as<MixtureSameFamily>();
+  const Tensor each = class_probs(mixture.components());
+  const int64_t trailing = each.dim() - std::ssize(mixture.components().batch_shape());
+  return (math::unsqueeze_back(mixture.weights().probs(), trailing) * each).sum(-1 - trailing);
+}
 
 MixtureSameFamily::MixtureSameFamily(Categorical weights, Distribution components)
     : Family(mixture_batch(weights, components), components.event_shape(),
@@ -98,6 +121,13 @@ Tensor MixtureSameFamily::covariance() const {
   });
 }
 
+Tensor MixtureSameFamily::mode() const {
+  if (!mixes_classes(components_)) lacks("mode");
+  const Tensor logits = class_probs(*this).log();
+  return event_shape().empty() ? Categorical(logits, Validate::kNo).mode()
+                               : OneHotCategorical(logits, Validate::kNo).mode();
+}
+
 Distribution MixtureSameFamily::marginals() const {
   const int64_t rank = std::ssize(event_shape());
   const int64_t axis = std::ssize(components_.batch_shape()) - 1;
@@ -108,7 +138,7 @@ Distribution MixtureSameFamily::marginals() const {
 }
 
 Distribution MixtureSameFamily::map_batch(const BatchMap& map) const {
-  const Distribution components = components_.expand(concatenate(batch_shape(), {weights_.categories()}));
+  const Distribution components = broadcast_with(components_, weights_.logits());
   Tensor template_row;  // has the batch shape, in a way that a TorchScript trace can follow
   const Distribution mapped = components.map_batch([&](const Tensor& t) {
     template_row = t;
@@ -122,9 +152,11 @@ Tensor MixtureSameFamily::draw(at::IntArrayRef shape, const Generator& generator
   // Each draw picks its component's parameters, so the others are never sampled.
   const int64_t axis = std::ssize(shape) + std::ssize(batch_shape());
   const int64_t missing = axis + 1 - std::ssize(components_.batch_shape());
-  const Tensor choice = weights_.batch_shape().empty()
-                            ? weights_.sample(concatenate(shape, batch_shape()), generator)
-                            : Distribution(weights_).expand(batch_shape()).sample(shape, generator);
+  // Shared weights are searched as one table, but that takes the batch's sizes, which a trace would keep.
+  const bool is_one_table = weights_.batch_shape().empty() && !at::tracer::impl::is_dispatch_enabled();
+  const Tensor choice =
+      is_one_table ? weights_.sample(concatenate(shape, batch_shape()), generator)
+                   : broadcast_with(weights_, batch_template(components_).select(-1, 0)).sample(shape, generator);
   const Distribution chosen = components_.map_batch([&](const Tensor& t) {
     const Tensor all = math::expand_front(t, Shape(missing, 1));
     return all.take_along_dim(math::unsqueeze_back(choice, all.dim() - axis), axis).squeeze(axis);
@@ -156,6 +188,7 @@ Tensor MixtureSameFamily::probability_below(const Tensor& value) const {
 }
 
 Tensor MixtureSameFamily::value_at(const Tensor& probability) const {
+  if (masses_of(components_) == Masses::kWhole && is_counted(support())) return count_quantile(*this, probability);
   Tensor x = bisect(probability);
   return components_.is_reparameterized() ? with_quantile_gradient(x, probability) : x;
 }

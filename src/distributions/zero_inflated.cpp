@@ -26,12 +26,14 @@ Support ZeroInflated::support() const {
 }
 
 Distribution ZeroInflated::map_batch(const BatchMap& map) const {
-  const Distribution base = base_.expand(batch_shape()).map_batch(map);
-  return ZeroInflated(base, map(logits().expand(batch_shape())), Validate::kNo);
+  const Distribution base = broadcast_with(base_, logits());
+  const Tensor whole = logits().sizes() == batch_shape() ? logits() : logits().expand_as(batch_template(base));
+  const Distribution mapped = base.map_batch(map);
+  return ZeroInflated(mapped, map(whole), Validate::kNo);
 }
 
 Tensor ZeroInflated::draw(at::IntArrayRef shape, const Generator& generator) const {
-  const Tensor x = sample_over(base_, batch_shape(), shape, generator);
+  const Tensor x = broadcast_with(base_, logits()).sample(shape, generator);
   return at::where(uniform_noise(logits().expand_as(x), generator) < probs(), 0, x);
 }
 

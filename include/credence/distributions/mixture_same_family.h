@@ -17,6 +17,8 @@ class MixtureSameFamily final : public Family {
   [[nodiscard]] Tensor mean() const override;
   [[nodiscard]] Tensor variance() const override;
   [[nodiscard]] Tensor covariance() const override;
+  /// The likeliest class, for a mixture of Categorical or OneHotCategorical.
+  [[nodiscard]] Tensor mode() const override;
   [[nodiscard]] Distribution marginals() const override;
   [[nodiscard]] bool is_pure() const override { return components_.is_pure(); }
   [[nodiscard]] Distribution map_batch(const BatchMap& map) const override;
@@ -45,5 +47,9 @@ class MixtureSameFamily final : public Family {
   Categorical weights_;
   Distribution components_;
 };
+
+/// The probability of each class, [..., classes], under a Categorical, a OneHotCategorical, or any mixture of them,
+/// such as `predict` gives for a stochastic classifier.
+Tensor class_probs(const Distribution& distribution);
 
 }  // namespace credence::dist
