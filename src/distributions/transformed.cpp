@@ -1,5 +1,6 @@
 #include <ATen/ATen.h>
 #include <credence/bijectors/chain.h>
+#include <credence/bijectors/scalar_maps.h>
 #include <credence/core/error.h>
 #include <credence/distributions/all_combinators.h>
 #include <credence/math/functions.h>
@@ -11,25 +12,96 @@
 namespace credence::dist {
 namespace {
 
+/// Whether the bijector is one of these, or is put together from them. A handle shows nothing else of its parts.
+bool is_made_of(const Bijector& bijector, std::initializer_list<std::string_view> names) {
+  const std::string whole = bijector.name();
+  for (size_t start = 0; start < whole.size();) {
+    const size_t end = std::min(whole.find_first_of("(), ", start), whole.size());
+    const std::string_view word = std::string_view(whole).substr(start, end - start);
+    if (!word.empty() && word != "Chain" && word != "Independent" && std::ranges::count(names, word) == 0) return false;
+    start = end + 1;
+  }
+  return bijector.is_pure();
+}
+
+bool is_affine(const Bijector& bijector) {
+  return is_made_of(bijector, {"Identity", "Shift", "Scale", "Affine", "Invert", "ScaleMatvecDiag", "ScaleMatvecTriL",
+                               "ScaleMatvecLU", "Permute", "Reshape"});
+}
+
+/// The shift and the scale of an affine map of single numbers.
+std::vector<Tensor> shift_and_scale(const Bijector& bijector, const at::TensorOptions& options) {
+  if (bijector.name() == "Affine") return bijector.parameters();
+  // A difference of two values would lose the scale's digits to a large shift, so it gives only the sign.
+  const auto [shift, log_scale] = bijector.forward_and_log_det(at::zeros({}, options));
+  const Tensor far = at::full({}, 1e30, options);
+  return {shift, log_scale.exp() * (bijector.forward(far) - bijector.forward(-far)).detach().sign()};
+}
+
+/// A base of plain numbers takes the dtype and device of the bijector's tensors.
+Distribution base_beside(const Distribution& base, const Bijector& bijector) {
+  const auto has_dimensions = [](const Tensor& t) { return t.is_floating_point() && t.dim() > 0; };
+  const std::vector<Tensor> own = bijector.parameters();
+  const bool follows =
+      std::ranges::none_of(base.parameters(), has_dimensions) && std::ranges::any_of(own, has_dimensions);
+  return follows ? base.to(common_options(own)) : base;
+}
+
 /// Its shape is the bijector's own batch shape, then the event shape.
 Tensor image_of_zeros(const Distribution& base, const Bijector& bijector) {
+  if (std::ssize(base.event_shape()) < bijector.input_rank()) {
+    refuse("Transformed: {} acts on {} dimensions, but the base has event shape {}; wrap it in Independent",
+           bijector.name(), bijector.input_rank(), base.event_shape());
+  }
   const at::NoGradGuard no_grad;
   return bijector.forward(at::zeros(base.event_shape(), base.options()));
 }
 
-std::pair<Shape, Shape> transformed_shapes(const Distribution& base, const Bijector& bijector) {
-  const int64_t rank = std::ssize(base.event_shape());
-  if (rank < bijector.input_rank()) {
-    refuse("Transformed: {} acts on {} dimensions, but the base has event shape {}; wrap it in Independent",
-           bijector.name(), bijector.input_rank(), base.event_shape());
-  }
-  const Shape shape = image_of_zeros(base, bijector).sizes().vec();
-  const auto split = shape.end() - (rank + bijector.output_rank() - bijector.input_rank());
-  const auto batch = broadcast_shapes(base.batch_shape(), Shape(shape.begin(), split));
-  if (!batch || (bijector.output_rank() == 0 && Shape(split, shape.end()) != base.event_shape())) {
+Shape transformed_event(const Distribution& base, const Bijector& bijector, const Tensor& image) {
+  const int64_t rank = std::ssize(base.event_shape()) + bijector.output_rank() - bijector.input_rank();
+  const at::IntArrayRef event = image.sizes().slice(image.dim() - rank);
+  if (!broadcast_shapes(base.batch_shape(), image.sizes().slice(0, image.dim() - rank)) ||
+      (bijector.output_rank() == 0 && event != at::IntArrayRef(base.event_shape()))) {
     refuse("Transformed: the parameters of {} do not broadcast with {}", bijector.name(), base);
   }
-  return {*batch, Shape(split, shape.end())};
+  return event.vec();
+}
+
+/// Bijectors give NaN outside their domain, so this tries the two ends of a support that is a box.
+void refuse_outside_domain(const Distribution& base, const Bijector& bijector) {
+  if (is_affine(bijector) || is_made_of(bijector, {"Shift", "Scale", "Affine", "Exp", "Softplus", "Sigmoid", "Tanh"}))
+    return;
+  const at::NoGradGuard no_grad;
+  const std::optional<Support> support = support_if_given(base);
+  if (!support) return;
+  const bool is_scalar = bijector.input_rank() == 0;
+  const bool has_bound = support->low.defined() || support->high.defined();
+  if (support->bijector ? support->bijector->output_rank() > 0 : !is_scalar || !has_bound) return;
+
+  const Tensor zeros = at::zeros(base.event_shape(), base.options());
+  const Tensor low = zeros + bound_or(support->low, -kInfinity, base.options());
+  const Tensor high = zeros + bound_or(support->high, kInfinity, base.options());
+  // Just inside, since rounding may carry a bound itself across the edge of the domain.
+  const auto inside = [&](const Tensor& end, double direction, double reach) {
+    const Tensor step = at::minimum(1e-5 * end.abs() + 1e-30, 0.5 * (high - low));
+    const Tensor stand_in = at::clamp(zeros, low, high) - direction * reach;
+    return at::where(end.abs() < kInfinity, end + direction * step, stand_in);
+  };
+  for (const auto& [end, direction] : {std::pair(low, 1.0), std::pair(high, -1.0)}) {
+    // A map of whole events, such as a flow, may overflow far sooner.
+    const Tensor point = inside(end, direction, is_scalar ? 1e12 : 2);
+    Tensor is_defined = bijector.forward(point).isnan().logical_not();
+    if (replay::holds(is_defined)) continue;
+    if (is_scalar) {  // a formula that has levelled off may meet inf / inf on the way to its limit
+      const Tensor log_slope = bijector.forward_and_log_det(inside(end, direction, 30)).log_det;
+      is_defined = is_defined.logical_or((end.abs() == kInfinity).logical_and(log_slope < -15));
+      if (replay::holds(is_defined)) continue;
+    }
+    refuse(
+        "Transformed: {} is not defined at the {} end of the support of {} ({}); the support must lie in the "
+        "bijector's domain",
+        bijector.name(), direction > 0 ? "lower" : "upper", base.name(), support->name);
+  }
 }
 
 /// Masses away from the whole numbers could not be found again after rounding.
@@ -59,24 +131,76 @@ void refuse_tied_elements(const Distribution& base, const Bijector& bijector) {
 }  // namespace
 
 Transformed::Transformed(const Distribution& base, const Bijector& bijector)
-    : Transformed(base, bijector, transformed_shapes(base, bijector)) {}
+    : Transformed(base_beside(base, bijector), bijector, image_of_zeros(base, bijector)) {
+  refuse_outside_domain(base_, bijector_);
+}
 
-Transformed::Transformed(const Distribution& base, Bijector bijector, const std::pair<Shape, Shape>& batch_and_event)
-    : Family(batch_and_event.first, batch_and_event.second, joined(base.parameters(), bijector.parameters())),
-      base_(base.expand(batch_and_event.first)),
+Transformed::Transformed(const Distribution& base, Bijector bijector, Tensor image)
+    : Family({}, transformed_event(base, bijector, image), joined(base.parameters(), bijector.parameters())),
+      base_(base),
       bijector_(std::move(bijector)),
       is_discrete_(has_masses(base)) {
+  for (size_t i = 0; i < event_shape().size(); ++i) image = image.select(-1, 0);
+  base_ = broadcast_with(base, image);
+  replace(base_.batch_shape(), parameters());
   if (!is_discrete_) refuse_tied_elements(base, bijector_);
 }
 
 Distribution Transformed::map_batch(const BatchMap& map) const {
-  if (image_of_zeros(base_, bijector_).dim() > std::ssize(event_shape())) {
+  const int64_t rank = std::ssize(event_shape());
+  // The domain is not checked again, since the map may give tensors that are yet to be filled.
+  if (const Tensor image = image_of_zeros(base_, bijector_); image.dim() == rank)
+    return Transformed(base_.map_batch(map), bijector_, image);
+  if (!is_scalar_map() || !is_affine(bijector_)) {
     refuse(
-        "{} cannot be split into batches, because its bijector has a batch of its own. Move those parameters into the "
-        "base distribution",
+        "{} cannot be split into batches, because its bijector has a batch of its own, which only Shift, Scale and "
+        "Affine may have. Give those a Transformed of their own, or move the parameters into the base distribution",
         name());
   }
-  return Transformed(base_.map_batch(map), bijector_);
+  const Tensor like = math::unsqueeze_back(batch_template(base_), rank);
+  const Distribution base = base_.map_batch(map);
+  std::vector<Tensor> terms = shift_and_scale(bijector_, options());
+  for (Tensor& term : terms) term = map(at::broadcast_tensors({Operand(term).to(options()), like}).front());
+  return Transformed(base, bijectors::Affine(terms[0], terms[1], Validate::kNo));
+}
+
+void Transformed::require_affine(std::string_view method) const {
+  if (!is_affine(bijector_)) refuse("{} has no {}(): the bijector is not affine", name(), method);
+}
+
+Tensor Transformed::mean() const {
+  require_affine("mean");
+  return bijector_.forward(base_.mean());
+}
+
+Tensor Transformed::mode() const {
+  require_affine("mode");
+  return bijector_.forward(Operand(base_.mode()).to(options()));
+}
+
+Tensor Transformed::entropy() const {
+  require_affine("entropy");
+  if (is_discrete_) return base_.entropy();
+  const Tensor log_det = bijector_.forward_and_log_det(at::zeros(base_.event_shape(), options())).log_det;
+  return base_.entropy() + math::sum_last(log_det, outer_rank());
+}
+
+Tensor Transformed::variance() const {
+  require_affine("variance");
+  if (is_scalar_map()) return base_.variance() * shift_and_scale(bijector_, options())[1].square();
+  if (event_shape().size() != 1 || base_.event_shape().size() != 1) lacks("variance");
+  return covariance().diagonal(0, -2, -1);
+}
+
+Tensor Transformed::covariance() const {
+  require_affine("covariance");
+  if (event_shape().size() != 1 || base_.event_shape().size() != 1) lacks("covariance");
+  // Column j of the matrix is f(e_j) - f(0), in float64 so that a large shift leaves it some digits.
+  const Tensor identity = at::eye(base_.event_shape().front(), options().dtype(at::kDouble));
+  const Tensor units = math::unsqueeze_back(identity, std::ssize(batch_shape())).movedim(1, -1);
+  const Tensor columns = bijector_.forward(units) - bijector_.forward(at::zeros_like(units));
+  const Tensor matrix = Operand(columns.movedim(0, -1)).to(options());
+  return matrix.matmul(base_.covariance()).matmul(matrix.mT());
 }
 
 Tensor Transformed::draw(at::IntArrayRef shape, const Generator& generator) const {

@@ -6,7 +6,8 @@
 namespace credence::dist {
 
 /// The distribution of bijector(x), for x from `base`. It has a cdf and quantiles if the bijector is a monotone map of
-/// single numbers. If the base is on whole numbers, its masses move unchanged, with no Jacobian.
+/// single numbers, and moments if it is affine. If the base is on whole numbers, its masses move unchanged, with no
+/// Jacobian. The base's support must lie in the bijector's domain.
 class Transformed final : public Family {
  public:
   Transformed(const Distribution& base, const Bijector& bijector);
@@ -18,6 +19,11 @@ class Transformed final : public Family {
     return "Transformed(" + base_.name() + ", " + bijector_.name() + ")";
   }
   [[nodiscard]] Support support() const override;
+  [[nodiscard]] Tensor mean() const override;
+  [[nodiscard]] Tensor variance() const override;
+  [[nodiscard]] Tensor covariance() const override;
+  [[nodiscard]] Tensor mode() const override;
+  [[nodiscard]] Tensor entropy() const override;
   [[nodiscard]] Distribution marginals() const override;
   [[nodiscard]] bool is_reparameterized() const override { return base_.is_reparameterized(); }
   [[nodiscard]] bool is_pure() const override { return base_.is_pure() && bijector_.is_pure(); }
@@ -45,7 +51,10 @@ class Transformed final : public Family {
   [[nodiscard]] Tensor preimage(const Tensor& value) const;
   [[nodiscard]] bool is_scalar_map() const { return bijector_.input_rank() == 0 && bijector_.output_rank() == 0; }
 
-  Transformed(const Distribution& base, Bijector bijector, const std::pair<Shape, Shape>& batch_and_event);
+  /// `image` has the bijector's own batch shape, then the event shape.
+  Transformed(const Distribution& base, Bijector bijector, Tensor image);
+  /// Refuses `method` unless the bijector is affine.
+  void require_affine(std::string_view method) const;
   /// The event dimensions of `base` over which the log-determinant must still be summed.
   [[nodiscard]] int64_t outer_rank() const { return std::ssize(base_.event_shape()) - bijector_.input_rank(); }
 
