@@ -3,7 +3,8 @@
 
 namespace credence::layers {
 
-DistributionLambdaImpl::DistributionLambdaImpl(Function function) : function_(std::move(function)) {
+DistributionLambdaImpl::DistributionLambdaImpl(Function function, const ToTensor& to_tensor)
+    : options(DistributionLambdaOptions().to_tensor(to_tensor)), function_(std::move(function)) {
   require(function_ != nullptr, "DistributionLambda: function is empty; it must make a distribution from a tensor");
 }
 

@@ -21,10 +21,16 @@ void KLDivergenceImpl::reset() {
 Distribution KLDivergenceImpl::prior_from(const Stage& model, const Tensor& draws) {
   // The prior is a density over the draws, and must not start from the whole model's targets.
   Pass& pass = Pass::current();
-  const auto restore =
-      c10::make_scope_exit([&pass, targets = std::exchange(pass.targets, Tensor())] { pass.targets = targets; });
+  const auto restore = c10::make_scope_exit(
+      [&pass, some = std::exchange(pass.targets, Tensor()), all = std::exchange(pass.all_targets, Tensor())] {
+        pass.targets = some;
+        pass.all_targets = all;
+      });
   Distribution prior = to_distribution(model(draws));
-  if (!prior.batch_shape().empty()) {
+  require(!stands_for_tensor(prior), "KLDivergence: the prior gives a tensor; it must end in a distribution layer");
+  // A batch may stand for the elements of one draw, but not for the rows.
+  const int64_t rank = std::ssize(prior.batch_shape()) + std::ssize(prior.event_shape());
+  if (!prior.batch_shape().empty() && rank >= draws.dim()) {
     refuse("KLDivergence: the prior {} gives {}; it must be a density model, which gives one distribution for all rows",
            type_name(*model.module()), prior);
   }

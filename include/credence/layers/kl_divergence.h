@@ -17,8 +17,8 @@ struct KLDivergenceOptions {
 class KLDivergenceImpl : public BuiltIn<KLDivergenceImpl, Layer> {
  public:
   explicit KLDivergenceImpl(KLDivergenceOptions options = {});
-  /// The prior comes from a density model, such as a Flow or a GaussianMixture, which is trained with the rest. It
-  /// starts from draws of the distribution that reaches this layer.
+  /// The prior comes from a density model, which is trained with the rest: a Flow or a GaussianMixture, which start
+  /// from draws of the distribution that reaches this layer, or a Sequential of a Variable and a distribution layer.
   explicit KLDivergenceImpl(const Stage& prior);
 
   Distribution forward(const Distribution& q);
