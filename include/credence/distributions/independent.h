@@ -29,6 +29,11 @@ class Independent final : public Family {
   [[nodiscard]] Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
   [[nodiscard]] Tensor log_density(const Tensor& value) const override;
   [[nodiscard]] Draw draw_with_density(at::IntArrayRef shape, const Generator& generator) const override;
+  // These are reached only if the event is a scalar, as with no dims.
+  [[nodiscard]] Tensor log_below(const Tensor& value) const override { return base_.log_cdf(value); }
+  [[nodiscard]] Tensor log_above(const Tensor& value) const override { return base_.log_survival(value); }
+  [[nodiscard]] Tensor probability_below(const Tensor& value) const override { return base_.cdf(value); }
+  [[nodiscard]] Tensor value_at(const Tensor& probability) const override { return base_.quantile(probability); }
 
   Distribution base_;
   int64_t dims_;
