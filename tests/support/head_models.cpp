@@ -51,7 +51,8 @@ std::vector<ModelRow> head_models() {
                            MixtureSameFamily(2, IndependentPoisson(2)));
        },
        kReal, true, as_head_counts},
-      {"VariableMixture", [] { return Sequential(Variable(20), MixtureSameFamily(2, MultivariateNormalTriL(3))); },
+      {"VariableMixture",
+       [] { return Sequential(Variable(4), Dense(20), MixtureSameFamily(2, MultivariateNormalTriL(3))); },
        ModelRow::kNone},
       {"TrainedPriorMixture",
        [] {
