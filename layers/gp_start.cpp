@@ -86,10 +86,12 @@ void GPImpl::build(const Tensor& x) {
 Tensor GPImpl::start_mean(const Tensor& x) {
   const Pass& pass = Pass::current();
   const int64_t outputs = options.outputs();
+  const bool has_targets = pass.targets.defined() && pass.targets.numel() == x.size(0) * outputs;
+  const Tensor targets = has_targets ? pass.targets.reshape({-1, outputs}).to(x.dtype()) : Tensor();
+  if (has_targets) mean->start_from_targets(x, targets);
   mean->build(x, outputs, /*is_hidden=*/pass.purpose == Pass::Purpose::kBuild && !pass.is_at_output);
   offset_.set_data(at::zeros({outputs}, x.options()));
-  if (!pass.targets.defined() || pass.targets.numel() != x.size(0) * outputs) return {};
-  const Tensor targets = pass.targets.reshape({-1, outputs}).to(x.dtype());
+  if (!has_targets) return {};
   if (options.mean() == nullptr) {
     const Tensor level = targets[0] + (targets - targets[0]).mean(0);  // exact for a constant column
     // To reach a level far from zero the kernel would need so much variance that it could not resolve the detail.
