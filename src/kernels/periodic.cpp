@@ -1,3 +1,4 @@
+#include <credence/bijectors/chain.h>
 #include <credence/kernels/periodic.h>
 
 #include <algorithm>
@@ -7,6 +8,23 @@
 #include "kernels/pieces.h"
 
 namespace credence::kernels {
+namespace {
+
+/// Over 100 cycles, a step of 1% in the period moves the last cycle by a whole one. So periods take steps that are a
+/// hundredth of other parameters'.
+constexpr double kPeriodPace = 0.01;
+
+Bijector slow_exp() { return bijectors::Chain({bijectors::Exp(), bijectors::Scale(kPeriodPace)}); }
+
+/// `map` of a and of b, both measured from the middle of a. Far from there, angles would lose their digits.
+template <class Map>
+std::pair<Tensor, Tensor> from_middle(const Tensor& a, const Tensor& b, const Map& map) {
+  const Tensor middle = a.detach().mean(-2, true);
+  const Tensor left = map(a - middle);
+  return {left, a.is_same(b) ? left : map(b - middle)};
+}
+
+}  // namespace
 
 PeriodicImpl::PeriodicImpl(PeriodicOptions given) : options(std::move(given)) {
   check_positive("Periodic", "a period", options.period());
@@ -23,7 +41,7 @@ PeriodicImpl::PeriodicImpl(const Shared<Stationary>& base_kernel)
 
 void PeriodicImpl::reset() {
   options.base_kernel(adopt<Stationary>("base_kernel", options.base_kernel()));
-  period = declare("period", bijectors::Exp());
+  period = declare("period", slow_exp());
 }
 
 const std::vector<int64_t>& PeriodicImpl::active_dims() const {
@@ -56,8 +74,8 @@ Tensor PeriodicImpl::on_circles(const Tensor& x) const {
 }
 
 Tensor PeriodicImpl::covariances(const Tensor& a, const Tensor& b) const {
-  const Tensor left = on_circles(a);
-  return options.base_kernel()->scaled_covariances(left, a.is_same(b) ? left : on_circles(b));
+  const auto [left, right] = from_middle(a, b, [&](const Tensor& x) { return on_circles(x); });
+  return options.base_kernel()->scaled_covariances(left, right);
 }
 
 Tensor PeriodicImpl::variances(const Tensor& x) const { return options.base_kernel()->variances(x); }
@@ -78,7 +96,7 @@ CosineImpl::CosineImpl(StationaryOptions given) : options(std::move(given)) {
 
 void CosineImpl::reset() {
   const bool is_signed = std::ranges::any_of(options.lengthscales(), [](double value) { return value < 0; });
-  lengthscales = is_signed ? declare("lengthscales") : declare("lengthscales", bijectors::Exp());
+  lengthscales = declare("lengthscales", is_signed ? Bijector(bijectors::Scale(kPeriodPace)) : slow_exp());
   variance = declare("variance", bijectors::Exp());
 }
 
@@ -100,12 +118,11 @@ Tensor CosineImpl::angle(const Tensor& x) const {
 
 Tensor CosineImpl::covariances(const Tensor& a, const Tensor& b) const {
   // cos(s - t) as a product of rank 2 stays positive semi-definite however large the angles are.
-  const auto on_circle = [&](const Tensor& x) {
+  const auto [left, right] = from_middle(a, b, [&](const Tensor& x) {
     const Tensor angles = angle(x);
     return at::cat({angles.cos(), angles.sin()}, -1);
-  };
-  const Tensor left = on_circle(a);
-  return (variance.value() * left).matmul((a.is_same(b) ? left : on_circle(b)).mT());
+  });
+  return (variance.value() * left).matmul(right.mT());
 }
 
 Tensor CosineImpl::variances(const Tensor& /*x*/) const { return variance.value(); }

@@ -101,6 +101,16 @@ TEST(Kernels, PeriodsStartAtTheStrongestCycle) {
   EXPECT_NEAR(first_value(fixed->period), 7, 1e-12);
 }
 
+TEST(Kernels, APeriodicModelExtrapolatesManyCyclesWithoutTuning) {
+  seed(0);
+  const auto truth = [](const Tensor& x) { return (2 * std::numbers::pi * x / 0.4).sin().exp() + 300; };
+  const Tensor x = at::rand({300, 1}, at::kDouble) * 40 + 1960;
+  const Sequential model(layers::GP(layers::GPOptions(1).inducing(15).kernel(Periodic()).mean(means::Constant())),
+                         layers::GaussianLikelihood());
+  fit(model, x, truth(x) + 0.1 * at::randn_like(x), FitOptions().epochs(500));
+  EXPECT_LT((predict(model, x + 10).mean() - truth(x + 10)).square().mean().sqrt().item<double>(), 0.15);
+}
+
 TEST(Kernels, ChangePointsStartInsideTheData) {
   const Tensor x = at::stack({at::zeros({301}), at::linspace(1000, 1300, 301)}, 1);
   ChangePoints kernel(ChangePointsOptions({Matern12(), Matern32(), Linear()}).switch_dim(1));
