@@ -134,6 +134,20 @@ TEST(GP, StartsFromTheDataInTheirOwnUnits) {
   EXPECT_NEAR(final_loss(1e-6), final_loss(1), 1e-4);
 }
 
+TEST(GP, NetworkFeaturesLetItFitAStep) {
+  const auto test_error = [](const Sequential& model) {
+    const auto step = [](const Tensor& x) { return (x.sum(1, true) > 0).to(x.dtype()); };
+    const Tensor x = make_data(400).x;
+    const Tensor x_new = make_data(401).x;
+    fit(model, x, step(x), FitOptions().epochs(150));
+    return (predict(model, x_new).mean() - step(x_new)).abs().mean().item<double>();
+  };
+  seed(0);
+  const auto gp = GPOptions(1).inducing(20);
+  EXPECT_LT(test_error(Sequential(Dense(32), torch::nn::ReLU(), Dense(4), GP(gp), GaussianLikelihood())),
+            0.5 * test_error(Sequential(GP(gp), GaussianLikelihood())));
+}
+
 TEST(Kernels, DistancesDoNotCancel) {
   for (const int64_t columns : {1, 30}) {
     const Tensor x = at::linspace(500, 501, 513, at::kFloat).unsqueeze(1).repeat({1, columns});

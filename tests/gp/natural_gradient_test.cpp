@@ -50,19 +50,21 @@ TEST(NaturalGradient, OneStepOfSizeOneReachesTheCollapsedBound) {
   const Data data = make_data(30);
   for (const GPVariant& variant : gp_variants()) {
     if (variant.options().diagonal() || variant.options().latents()) continue;
-    for (const bool by_hand : {false, true}) {
+    for (const std::string_view way : {"fit", "loop", "compile"}) {
       seed(0);
       const GP gp(variant.options());
       const Sequential model = with_fixed_prior(gp);
       NaturalGradient optimizer(model, NaturalGradientOptions().natural_rate(1));
       model.ptr()->build(data.x, data.y);
       for (const Parameter& q : {gp->q_mu, gp->q_sqrt}) q.raw().data().add_(at::randn_like(q.raw()));
-      if (by_hand) {
+      if (way == "loop") {
         one_step(model, optimizer, data);
+      } else if (way == "compile") {
+        compile(optimizer, [&](const Tensor& x) { return loss(model, {x, data.y}).total; })(data.x);
       } else {
         EXPECT_EQ(fit(model, optimizer, data.x, data.y, FitOptions().epochs(1)).replayed_steps, 1);
       }
-      EXPECT_NEAR(elbo_of(model, data), collapsed_bound(gp, data.x, data.y), 1e-7) << variant.name;
+      EXPECT_NEAR(elbo_of(model, data), collapsed_bound(gp, data.x, data.y), 1e-7) << variant.name << ' ' << way;
     }
   }
 }

@@ -150,6 +150,21 @@ TEST(GPRepeats, IdenticalPointsGetOneValueAndAreReplayed) {
   }
 }
 
+TEST(GPPaths, LeaveOutWhiteNoiseAndNothingElse) {
+  constexpr int64_t kDraws = 3000;
+  kernels::White white;
+  GP gp = shaken(GPOptions(2).inducing(5).kernel(kernels::Matern52() + white).features(16));
+  const at::NoGradGuard no_grad;
+  white->variance.assign(1.0);
+  const Tensor x = gp->inducing_points.value().slice(0, 0, 2);
+  const DensePosterior dense(gp, x);
+  Pass pass(Pass::Purpose::kPredict, make_generator(5));
+  pass.copies = kDraws;
+  pass.is_pathwise = true;
+  expect_moments(gp->forward(x.repeat({kDraws, 1})).mean().view({kDraws, 2, 2}), dense.mean,
+                 dense.covariance - at::eye(4, at::kDouble).view({2, 2, 2, 2}));
+}
+
 TEST(GPMixing, MarginalDrawsKeepTheCorrelation) {
   GP gp = shaken(GPOptions(2).inducing(5).mixing(at::tensor({1.0, -2.0}).view({2, 1})));
   const Tensor w = gp->mixing.value().flatten();
