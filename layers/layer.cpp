@@ -40,6 +40,11 @@ Distribution for_each_row(const Distribution& distribution, const Tensor& x) {
       [&](const Tensor& t) { return at::broadcast_tensors({t, math::unsqueeze_back(column, t.dim())})[0]; });
 }
 
+Distribution one_event_for_each_row(const Distribution& distribution) {
+  const int64_t loose = std::ssize(distribution.batch_shape()) - 1;
+  return loose > 0 ? dist::Independent(distribution, loose) : distribution;
+}
+
 Tensor kl_to_prior(const Distribution& q, const std::optional<Distribution>& prior) {
   return kl_divergence(q, match_prior(prior, q.event_shape(), q.options()), 1, Pass::current().generator);
 }

@@ -63,6 +63,11 @@ std::vector<const Stage*> SequentialImpl::leaves() const {
   return all;
 }
 
+Distribution SequentialImpl::forward(const Tensor& x) {
+  const auto& runner = Pass::current().runner;
+  return runner ? runner(*this, x) : run(x, {});
+}
+
 Distribution SequentialImpl::run(const Tensor& x, const std::function<void(size_t, Activation&)>& before) const {
   const std::vector<const Stage*> chain = leaves();
   require(!chain.empty(), "Sequential: it has no layers");
@@ -83,15 +88,15 @@ Distribution SequentialImpl::run(const Tensor& x, const std::function<void(size_
       refuse("{}: {}", here(), error.what_without_backtrace());
     }
   }
-  return to_distribution(activation);
+  Distribution output = to_distribution(activation);
+  if (output.annotation().maker != nullptr) return output;
+  Annotation annotation = output.annotation();
+  annotation.maker = chain.back()->module().get();
+  return output.annotated(std::move(annotation));
 }
 
 std::vector<Tensor> SequentialImpl::parameters(bool recurse) const {
   return recurse ? distinct_parameters(*this).values() : std::vector<Tensor>();
-}
-
-void SequentialImpl::check_targets(const Tensor& targets) const {
-  if (const auto* last = stages_.empty() ? nullptr : stages_.back().module()->as<Layer>()) last->check_targets(targets);
 }
 
 std::shared_ptr<torch::nn::Module> SequentialImpl::clone(const std::optional<torch::Device>& device) const {

@@ -9,44 +9,17 @@
 
 #include <random>
 
+#include "distributions/combining.h"
+#include "export/public_methods.h"
 #include "model/data.h"
 #include "model/evaluation_mode.h"
-#include "prediction/predictor.h"
+#include "prediction/moments.h"
 #include "replay/checkpoint.h"
 
 namespace credence {
 namespace {
 
 namespace jit = torch::jit;
-
-// Traced methods take only tensors and cannot branch, so these scripted ones stand in front. Only numbers are
-// formatted into the text.
-constexpr const char* kPublicMethods = R"(
-def _input(self, x: Tensor) -> Tensor:
-    if x.dim() == 1 and {takes_column}:
-        x = x.unsqueeze(1)
-    row: List[int] = {input_row}
-    assert x.dim() > 0 and x.shape[1:] == row, "x has shape {{}}; each row must have shape {{}}".format(x.shape, row)
-    return x.to(self.input_like.dtype)
-
-def forward(self, x: Tensor) -> Tuple[Tensor, Tensor]:
-    return self._moments(self._input(x))
-
-def log_prob(self, x: Tensor, y: Tensor) -> Tensor:
-    x = self._input(x)
-    row: List[int] = {output_row}
-    shape = [x.size(0)] + row
-    fits = y.shape == shape or y.shape + [1] == shape or y.shape == shape + [1]
-    assert fits, "y has shape {{}}; it must have shape {{}}".format(y.shape, shape)
-    return self._log_prob(x, y.reshape(shape).to(self.output_like.dtype))
-
-def sample(self, x: Tensor, n: int) -> Tensor:
-    x = self._input(x)
-    assert n > 0, "n is {{}}; it must be positive".format(n)
-    if {shares_draws}:
-        return torch.stack([self._draw(x) for _ in range(n)])
-    return self._draw(x.expand([n] + x.shape).flatten(0, 1)).unflatten(0, [n, x.size(0)])
-)";
 
 /// Each node's kind, with its value if it is a constant that could be a size.
 std::vector<std::pair<c10::Symbol, std::optional<int64_t>>> outline(const jit::Graph& graph) {
@@ -72,49 +45,70 @@ void refuse_frozen_rows(const jit::Graph& graph, const jit::Graph& at_other_size
 
 class Exporter {
  public:
-  Exporter(const Sequential& model, const Tensor& x, const ExportOptions& options)
+  Exporter(const Model& model, const TensorGroup& x, const ExportOptions& options)
       : model_(model), example_(rows_like(x, 3)), predictor_(model, example_, options.samples(), options.seed()) {}
 
   jit::Module build() {
-    const Distribution example_output = predictive(example_);  // also makes the fixed draws
-    const Tensor y = example_output.mean();
+    const TensorGroup y = draw_targets(example_);  // also makes the fixed draws
     add_tensors();
-    module_.register_buffer("input_like", at::empty({0}, example_.options()));
-    module_.register_buffer("output_like", at::empty({0}, y.options()));
+    for (const auto& [prefix, group] : {std::pair("x", &std::as_const(example_)), std::pair("y", &y)}) {
+      for (size_t i = 0; i < group->size(); ++i)
+        module_.register_buffer(fmt::format("{}_like_{}", prefix, i), at::empty({0}, (*group)[i].options()));
+    }
     module_.register_attribute("training", c10::BoolType::get(), false);
     module_.register_attribute("samples", c10::IntType::get(), predictor_.samples());
 
-    add_traced("_moments", {example_}, [&](const jit::Stack& in) {
-      const Distribution p = predictive(in[0].toTensor());
-      return c10::ivalue::Tuple::create(p.mean().contiguous(), p.variance().contiguous());
+    add_traced("_moments", example_, [&](const TensorGroup& in) { return moments(in); });
+    add_traced("_log_prob", dist::joined(example_, y), [&](const TensorGroup& in) {
+      const auto split = in.begin() + std::ssize(example_);
+      return log_prob(std::vector(in.begin(), split), std::vector(split, in.end()));
     });
-    add_traced("_log_prob", {example_, y}, [&](const jit::Stack& in) {
-      return predictor_.mix(predictor_.components(in[0].toTensor())).log_prob(in[1].toTensor());
-    });
-    add_traced("_draw", {example_}, [&](const jit::Stack& in) {
+    add_traced("_draw", example_, [&](const TensorGroup& in) {
       Pass pass(Pass::Purpose::kPredict);
-      return with_rows(model_->run(in[0].toTensor(), {}), in[0].toTensor()).sample();
+      TensorGroup draws;
+      for (const Distribution& head : model_(in)) draws.push_back(with_rows(head, in).sample());
+      return draws;
     });
-    const auto python = [](bool flag) { return flag ? "True" : "False"; };
-    module_.define(fmt::format(fmt::runtime(kPublicMethods), fmt::arg("input_row", example_.sizes().slice(1)),
-                               fmt::arg("output_row", y.sizes().slice(1)),
-                               fmt::arg("takes_column", python(example_.dim() == 2 && example_.size(1) == 1)),
-                               fmt::arg("shares_draws", python(predictor_.shares_draws_between_rows()))));
+    module_.define(public_methods(example_, y, predictor_.shares_draws_between_rows()));
     for (const auto& [name, tensor] : tensors_) module_.setattr(name, tensor.detach().clone());
     for (const int64_t rows : {1, 5}) check(rows_like(example_, rows));
     return module_;
   }
 
  private:
-  static Tensor rows_like(const Tensor& x, int64_t count) {
-    return x.index_select(0, at::arange(count, x.options().dtype(at::kLong)).remainder(x.size(0)));
+  static TensorGroup rows_like(const TensorGroup& x, int64_t count) {
+    return x.select(at::arange(count, at::kLong).remainder(x.rows()));
   }
 
-  [[nodiscard]] Distribution with_rows(const Distribution& output, const Tensor& x) const {
-    return predictor_.is_density() ? for_each_row(output, x) : output;
+  static Distribution with_rows(const Distribution& head, const TensorGroup& x) {
+    return head.batch_shape().empty() ? for_each_row(head, x.front()) : head;
   }
 
-  Distribution predictive(const Tensor& x) { return with_rows(predictor_.mix(predictor_.components(x)), x); }
+  TensorGroup draw_targets(const TensorGroup& x) {
+    TensorGroup y;
+    for (const Distribution& head : predictor_.run(x))
+      y.push_back(with_rows(predictor_.mix(predictor_.by_draw(head)), x).sample().to(head.options()));
+    return y;
+  }
+
+  TensorGroup moments(const TensorGroup& x) {
+    TensorGroup all;
+    for (const Distribution& head : predictor_.run(x)) {
+      const auto [mean, variance] = mean_and_variance(predictor_, with_rows(head, x));
+      all.insert(all.end(), {mean.contiguous(), variance.contiguous()});
+    }
+    return all;
+  }
+
+  Tensor log_prob(const TensorGroup& x, const TensorGroup& y) {
+    Tensor joint;
+    const std::vector<Distribution> heads = predictor_.run(x);
+    for (size_t i = 0; i < heads.size(); ++i) {
+      const Tensor each = one_event_for_each_row(heads[i]).log_prob(math::repeat_rows(y[i], predictor_.samples()));
+      joint = i == 0 ? each : joint + each;
+    }
+    return predictor_.mix_log_prob(joint);
+  }
 
   /// The tracer finds the model's tensors among the module's attributes. Their names are ours, not the user's.
   void add_tensors() {
@@ -127,49 +121,56 @@ class Exporter {
     }
   }
 
-  using Body = std::function<c10::IValue(const jit::Stack&)>;
+  using Body = std::function<TensorGroup(const TensorGroup&)>;
 
-  std::shared_ptr<jit::Graph> trace(const std::vector<Tensor>& inputs, const Body& body) {
+  /// The graph gives a tuple.
+  std::shared_ptr<jit::Graph> trace(const TensorGroup& inputs, const Body& body) {
     const auto no_name = [](const at::Tensor&) { return std::string(); };
-    const auto run = [&](const jit::Stack& in) { return jit::Stack{body(in)}; };
+    const auto run = [&](const jit::Stack& stack) {
+      TensorGroup in;
+      for (const c10::IValue& value : stack) in.push_back(value.toTensor());
+      const TensorGroup out = body(in);
+      return jit::Stack{c10::ivalue::Tuple::create(std::vector<c10::IValue>(out.begin(), out.end()))};
+    };
     return jit::tracer::trace(jit::Stack(inputs.begin(), inputs.end()), run, no_name, /*strict=*/false,
                               /*force_outplace=*/false, &module_)
         .first->graph;
   }
 
-  void add_traced(const std::string& name, std::vector<Tensor> inputs, const Body& body) {
+  void add_traced(const std::string& name, const TensorGroup& inputs, const Body& body) {
     const std::shared_ptr<jit::Graph> graph = trace(inputs, body);
     for (const jit::Node* node : graph->nodes()) {
       require(!std::string_view(node->kind().toQualString()).starts_with("credence::"),
               "the model uses one of Credence's own special functions or samplers, such as a gamma draw");
     }
-    for (Tensor& input : inputs) input = rows_like(input, 4);
-    refuse_frozen_rows(*graph, *trace(inputs, body));
+    refuse_frozen_rows(*graph, *trace(rows_like(inputs, 4), body));
     const c10::QualifiedName method(*module_.type()->name(), name);
     module_.type()->addMethod(module_._ivalue()->compilation_unit()->create_function(method, graph));
   }
 
-  void check(const Tensor& x) {
+  void check(const TensorGroup& x) {
     const jit::GraphOptimizerEnabledGuard unoptimized(false);
-    const Distribution expected = predictive(x);
-    const Tensor y = expected.sample().to(expected.options());
-    const double tolerance = y.scalar_type() == at::kDouble ? 1e-6 : 1e-2;
+    const TensorGroup y = draw_targets(x);
+    const double tolerance = y.front().scalar_type() == at::kDouble ? 1e-6 : 1e-2;
     const auto compare = [&](const char* what, const Tensor& exported, const Tensor& own) {
       if (exported.sizes() == own.sizes() && at::allclose(exported, own, tolerance, tolerance, /*equal_nan=*/true))
         return;
       refuse(
           "the exported {} differs from the model's at {} rows. A layer reads a size or a value into C++, which the "
           "trace keeps as a constant, or draws noise that cannot be fixed",
-          what, x.size(0));
+          what, x.rows());
     };
-    const auto moments = module_.forward({x}).toTuple();
-    compare("mean", moments->elements()[0].toTensor(), expected.mean());
-    compare("variance", moments->elements()[1].toTensor(), expected.variance());
-    compare("log_prob", module_.run_method("log_prob", x, y).toTensor(), expected.log_prob(y));
+    jit::Stack arguments(x.begin(), x.end());
+    const auto exported = module_.forward(arguments).toTuple();
+    const TensorGroup own = moments(x);
+    for (size_t i = 0; i < own.size(); ++i)
+      compare(i % 2 == 0 ? "mean" : "variance", exported->elements()[i].toTensor(), own[i]);
+    arguments.insert(arguments.end(), y.begin(), y.end());
+    compare("log_prob", module_.get_method("log_prob")(arguments).toTensor(), log_prob(x, y));
   }
 
-  Sequential model_;
-  Tensor example_;
+  const Model& model_;
+  TensorGroup example_;
   Predictor predictor_;
   jit::Module module_{"__torch__.credence.Model"};
   std::vector<std::pair<std::string, Tensor>> tensors_;
@@ -192,20 +193,20 @@ void save_whole(const jit::Module& module, const std::filesystem::path& path) {
 
 }  // namespace
 
-void ExportFunction::operator()(const Sequential& model, const Tensor& x, const std::filesystem::path& path,
+void ExportFunction::operator()(const Model& model, const TensorGroup& x, const std::filesystem::path& path,
                                 const ExportOptions& options) const {
-  require(options.samples() > 0, "export_torchscript: samples is {}; it must be positive", options.samples());
-  check_data("export_torchscript", "x", x, *model);
-  require_built("export_torchscript", model);
+  check_prediction("export_torchscript", model, x, PredictOptions().samples(options.samples()));
   const c10::InferenceMode traceable(false);
   const at::NoGradGuard no_grad;
-  const EvaluationMode evaluation(*model.ptr());
+  const EvaluationMode evaluation(model.module());
   // Tracing runs the draws, which must not disturb a seeded program.
   replay::Checkpoint generators;
   generators.track(replay::resolve({}));
   std::optional<jit::Module> module;
   try {
-    module = Exporter(model, input_for_model(*model, x.detach().slice(0, 0, 3)), options).build();
+    module = Exporter(model, input_for_model(model, x.narrow(0, std::min<int64_t>(x.rows(), 3)).map(&Tensor::detach)),
+                      options)
+                 .build();
   } catch (const c10::Error& error) {
     refuse("export_torchscript: {}", error.what_without_backtrace());
   } catch (const std::exception& error) {

@@ -9,6 +9,18 @@ Tensor column_spread(const Tensor& points) {
   return at::where(points.amax(0) > points.amin(0), spread, 1);
 }
 
+Tensor principal_scores(const Tensor& points, const Tensor& sample, int64_t count) {
+  const Tensor data = sample.to(at::kDouble);
+  const Tensor mean = data.mean(0);
+  const Tensor spread = column_spread(data);
+  const auto [unused, lengths, axes] = at::linalg_svd((data - mean) / spread, /*full_matrices=*/false);
+  const Tensor whitening = at::where(lengths > 1e-6 * lengths[0], std::sqrt(data.size(0)) / lengths, 0);
+  const Tensor projection = (axes.t() * whitening / spread.unsqueeze(1)).slice(1, 0, count);
+  std::vector<Tensor> scores;
+  for (const Tensor& part : points.split(4096)) scores.push_back((part.to(data.options()) - mean).mm(projection));
+  return at::constant_pad_nd(at::cat(scores), {0, count - projection.size(1)});
+}
+
 Tensor nearest(const Tensor& points, const Tensor& centres) {
   return at::addmm(centres.square().sum(1), points, centres.t(), 1, -2).argmin(1);
 }

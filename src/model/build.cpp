@@ -1,7 +1,8 @@
 #include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
 #include <credence/core/error.h>
 #include <credence/core/random.h>
-#include <credence/layers/sequential.h>
+#include <credence/model/model.h>
 #include <credence/parameters/modules.h>
 
 #include <algorithm>
@@ -12,9 +13,6 @@
 
 namespace credence {
 namespace {
-
-/// Starting values come from at most this many rows, so that building takes no longer on more data.
-constexpr int64_t kBuildRows = 2048;
 
 /// Gives tensors their former data back, unless dismissed. Building replaces data and never writes to it.
 class Rollback {
@@ -37,20 +35,20 @@ class Rollback {
 };
 
 /// A model that has no values yet takes the wider of its dtype and the data's, and leaves the CPU if the data have.
-void adopt_options(SequentialImpl& model, const Tensor& x, const Tensor& y) {
-  const auto own = model_options(model);
+void adopt_options(const Model& model, const TensorGroup& x, const TensorGroup& y) {
+  const auto own = model_options(*model);
   if (!own) return;
-  const bool has_values =
-      model.row_count() > 0 || std::ranges::any_of(distinct_modules(model), [](const NamedModule& named) {
-        const auto* part = named.module->as<Part>();
-        return part != nullptr && !part->constrained_parameters().empty() && part->is_built();
-      });
-  const Tensor& data = x.is_floating_point() || !y.defined() ? x : y;
-  const at::ScalarType dtype =
-      !has_values && data.scalar_type() == at::kDouble ? at::kDouble : own->dtype().toScalarType();
+  const bool has_values = std::ranges::any_of(distinct_modules(*model), [](const NamedModule& named) {
+    const auto* part = named.module->as<Part>();
+    if (part == nullptr) return false;
+    return part->constrained_parameters().empty() ? named.path.empty() && part->row_count() > 0 : part->is_built();
+  });
+  const TensorGroup& data = y.empty() || std::ranges::any_of(x, &Tensor::is_floating_point) ? x : y;
+  const bool is_wide = std::ranges::count(data, at::kDouble, &Tensor::scalar_type) > 0;
+  const at::ScalarType dtype = !has_values && is_wide ? at::kDouble : own->dtype().toScalarType();
   require(dtype == at::kFloat || dtype == at::kDouble, "build: the model has dtype {}; it must be float32 or float64",
           c10::toString(dtype));
-  model.to(own->device().is_cpu() && !has_values ? x.device() : own->device(), dtype);
+  move_tensors(*model, own->device().is_cpu() && !has_values ? x.front().device() : own->device(), dtype, false);
 }
 
 Tensor choose_rows(int64_t rows, const at::Generator& generator) {
@@ -60,11 +58,13 @@ Tensor choose_rows(int64_t rows, const at::Generator& generator) {
   return (position * (static_cast<double>(rows) / kBuildRows)).to(at::kLong).clamp_max(rows - 1);
 }
 
+using Wanted = std::optional<Tensor>;
+
 /// What each leaf should give, going back from the targets for as long as that can be told.
-std::vector<std::optional<Tensor>> targets_of_leaves(const SequentialImpl& model, const Tensor& targets) {
+std::vector<Wanted> targets_of_leaves(const SequentialImpl& model, const Tensor& targets) {
   const std::vector<const Stage*> leaves = model.leaves();
-  std::vector<std::optional<Tensor>> all(leaves.size());
-  std::optional<Tensor> wanted = targets;
+  std::vector<Wanted> all(leaves.size());
+  Wanted wanted = targets;
   for (size_t i = leaves.size(); i-- > 0 && wanted;) {
     all[i] = wanted;
     const auto* layer = leaves[i]->module()->as<Layer>();
@@ -73,49 +73,104 @@ std::vector<std::optional<Tensor>> targets_of_leaves(const SequentialImpl& model
   return all;
 }
 
-}  // namespace
-
-void SequentialImpl::build(const Tensor& x, const Tensor& y) {
-  const c10::InferenceMode trainable_tensors(false);
-  const at::NoGradGuard no_grad;
-  Rollback rollback(parameters(), buffers());
-  if (x.defined()) adopt_options(*this, x, y);
-  check_data("build", "x", x, *this);
-  const int64_t rows = x.size(0);
-  if (y.defined()) {
-    check_data("build", "y", y, *this);
-    require(y.size(0) == rows, "build: x has shape {} and y has shape {}; they must have the same number of rows",
-            x.sizes(), y.sizes());
+/// Runs some rows through the model, so that each new layer starts from the data as they reach it.
+class Builder {
+ public:
+  Builder(const Model& model, const TensorGroup& x, const TensorGroup& y)
+      : model_(model), all_x_(x), all_targets_(y.empty() ? x : y) {
+    const Tensor chosen = choose_rows(x.rows(), make_generator(0));
+    x_ = input_for_model(model, x.select(chosen));
+    y_ = y.select(chosen).map([&](const Tensor& each) { return for_model(*model, each); });
   }
 
-  const Tensor chosen = choose_rows(rows, make_generator(0));
-  const Tensor some_x = input_for_model(*this, x.index_select(0, chosen.to(x.device())));
-  const Tensor some_y = y.defined() ? for_model(*this, y.index_select(0, chosen.to(y.device()))) : y;
-  {
-    // The caller's generators do not move. Normalisation works as it will in training, on copies of its statistics.
-    const auto normalising = normalising_modules(*this);
-    const EvaluationMode evaluation(*this);
+  void run() {
+    if (model_.sequential() != nullptr) {
+      head_of_[model_.sequential()->leaves().empty() ? nullptr : last_of(*model_.sequential())] = 0;
+    } else {  // only a trip shows which of its layers make the heads
+      const Rollback rehearsal(model_->parameters(), model_->buffers());
+      const std::vector<Distribution> heads = trip();
+      for (size_t i = 0; i < heads.size(); ++i) head_of_[heads[i].annotation().maker] = i;
+    }
+    check_targets(trip(), all_targets_);
+  }
+
+ private:
+  static const torch::nn::Module* last_of(const SequentialImpl& chain) { return chain.leaves().back()->module().get(); }
+
+  /// The caller's generators do not move. Normalisation works as it will in training, on copies of its statistics.
+  std::vector<Distribution> trip() {
+    const auto normalising = normalising_modules(*model_);
+    const EvaluationMode evaluation(model_.module());
     std::list<Rollback> statistics;
     for (const auto& module : normalising) {
       statistics.emplace_back(module->buffers());
       for (const Tensor& buffer : module->buffers()) buffer.set_data(buffer.clone());
-      module->train(rows > 1);
+      module->train(x_.rows() > 1);
     }
-    Pass pass(Pass::Purpose::kBuild, make_generator(0, some_x.device()));
-    const auto targets = targets_of_leaves(*this, y.defined() ? some_y : some_x);
-    const Distribution output = run(some_x, [&](size_t leaf, Activation&) {
+    Pass pass(Pass::Purpose::kBuild, make_generator(0, x_.front().device()));
+    pass.observed = y_.empty() ? x_ : y_;
+    pass.runner = [this](const SequentialImpl& chain, const Tensor& input) { return run_chain(chain, input); };
+    std::vector<Distribution> heads = model_(x_);
+    targets_for(heads, x_, y_);
+    return heads;
+  }
+
+  /// All rows of the input whose chosen rows these are, if any.
+  [[nodiscard]] Tensor all_rows_of(const Tensor& input) const {
+    for (size_t i = 0; i < x_.size(); ++i) {
+      if (input.options().type_equal(x_[i].options()) && input.equal(x_[i]))
+        return all_x_[i].dim() < input.dim() ? all_x_[i].unsqueeze(1) : all_x_[i];
+    }
+    return {};
+  }
+
+  Distribution run_chain(const SequentialImpl& chain, const Tensor& input) {
+    Pass& pass = Pass::current();
+    const auto head = chain.leaves().empty() ? head_of_.end() : head_of_.find(last_of(chain));
+    const bool is_head = head != head_of_.end() && head->second < pass.observed.size();
+    const auto targets = is_head ? targets_of_leaves(chain, pass.observed[head->second]) : std::vector<Wanted>();
+    const auto restore = c10::make_scope_exit(
+        [&pass, before = std::tuple(pass.all_inputs, pass.is_at_output, pass.targets, pass.all_targets)] {
+          std::tie(pass.all_inputs, pass.is_at_output, pass.targets, pass.all_targets) = before;
+        });
+    return chain.run(input, [&](size_t leaf, Activation&) {
+      pass.all_inputs = leaf == 0 ? all_rows_of(input) : Tensor();
+      if (!is_head) return;
       pass.is_at_output = targets[leaf].has_value();
       pass.targets = targets[leaf].value_or(Tensor());
-      pass.all_targets = leaf + 1 < targets.size() ? Tensor() : y.defined() ? y : x;
+      pass.all_targets = leaf + 1 == targets.size() ? all_targets_[head->second] : Tensor();
     });
-    targets_for(output, chosen.size(0), some_x, some_y);
   }
-  check_targets(y.defined() ? y : x);
-  for (const auto& module : modules(/*include_self=*/false)) {
-    if (auto* part = module->as<Part>()) part->set_row_count(rows);
+
+  const Model& model_;
+  const TensorGroup& all_x_;
+  const TensorGroup& all_targets_;
+  TensorGroup x_;
+  TensorGroup y_;
+  std::map<const torch::nn::Module*, size_t> head_of_;
+};
+
+}  // namespace
+
+void BuildFunction::operator()(const Model& model, const TensorGroup& x, const TensorGroup& y,
+                               std::optional<int64_t> rows) const {
+  require(rows.value_or(1) > 0, "build: rows is {}; it must be positive", rows.value_or(1));
+  const c10::InferenceMode trainable_tensors(false);
+  const at::NoGradGuard no_grad;
+  Rollback rollback(model->parameters(), model->buffers());
+  check_shapes("build", {x, y});
+  adopt_options(model, x, y);
+  check_data("build", {x, y}, *model);
+  Builder(model, x, y).run();
+  for (const auto& module : model->modules(/*include_self=*/false)) {
+    if (auto* part = module->as<Part>()) part->set_row_count(rows.value_or(x.rows()));
   }
-  set_row_count(rows);
+  if (auto* root = model->as<Part>()) root->set_row_count(rows.value_or(x.rows()));
   rollback.dismiss();
+}
+
+void SequentialImpl::build(const Tensor& x, const Tensor& y) {
+  credence::build(std::shared_ptr<SequentialImpl>(std::shared_ptr<void>(), this), x, y);
 }
 
 }  // namespace credence

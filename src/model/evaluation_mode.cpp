@@ -38,14 +38,14 @@ bool is_held(const std::pair<ModulePointer, bool>& entry) {
 
 }  // namespace
 
-EvaluationMode::EvaluationMode(torch::nn::Module& model) : model_(&model) {
+EvaluationMode::EvaluationMode(const ModulePointer& model) : model_(model.get()) {
   const std::scoped_lock lock(switched_mutex);
   if (!switched_models.contains(model_)) {
     Switched switched;
-    for (const ModulePointer& module : model.modules()) switched.modes.emplace_back(module, original_mode(module));
+    for (const ModulePointer& module : model->modules()) switched.modes.emplace_back(module, original_mode(module));
     switched_models.emplace(model_, std::move(switched));
   }
-  if (++switched_models[model_].holders == 1) model.eval();
+  if (++switched_models[model_].holders == 1) model->eval();
 }
 
 EvaluationMode::~EvaluationMode() {

@@ -8,7 +8,7 @@ namespace credence {
 /// hold several at once, on one model or on models that share layers.
 class EvaluationMode {
  public:
-  explicit EvaluationMode(torch::nn::Module& model);
+  explicit EvaluationMode(const std::shared_ptr<torch::nn::Module>& model);
   EvaluationMode(const EvaluationMode&) = delete;
   EvaluationMode& operator=(const EvaluationMode&) = delete;
   ~EvaluationMode();

@@ -3,12 +3,12 @@
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
 #include <credence/core/random.h>
-#include <credence/distributions/independent.h>
 #include <credence/distributions/mixture_same_family.h>
 #include <credence/math/functions.h>
 #include <credence/parameters/modules.h>
 #include <credence/replay/primitives.h>
 
+#include "model/data.h"
 #include "replay/record/interception.h"
 
 namespace credence {
@@ -42,30 +42,30 @@ Activation repeated(const Activation& activation, int64_t copies) {
       {.to_tensor = annotation.to_tensor, .is_epistemic = annotation.is_epistemic});
 }
 
-/// All that belongs to a row is one event, as in the loss, so that its elements share a draw in the mixture.
-Distribution one_event_for_each_row(const Distribution& output) {
-  const int64_t loose = std::ssize(output.batch_shape()) - 1;
-  return loose > 0 ? dist::Independent(output, loose) : output;
-}
-
 }  // namespace
 
-Predictor::Predictor(Sequential model, const Tensor& example, int64_t samples, std::optional<uint64_t> seed)
-    : model_(std::move(model)) {
+Predictor::Predictor(Model model, const TensorGroup& example, int64_t samples, std::optional<uint64_t> seed,
+                     bool is_pathwise)
+    : model_(std::move(model)), is_pathwise_(is_pathwise) {
   Pass pass(Pass::Purpose::kPredict);
+  pass.is_pathwise = is_pathwise;
   size_t leaf = 0;
-  const auto note_draw = [&] { first_random_leaf_ = first_random_leaf_.value_or(leaf); };
+  const auto note_draw = [&] {
+    first_random_leaf_ = first_random_leaf_.value_or(leaf);
+    (pass.is_drawing_epistemic() ? has_epistemic_draws_ : has_aleatoric_draws_) = true;
+  };
   NoiseFunction watcher([&](NoiseSource::Kind, const Tensor& like) {
     note_draw();
     return like.defined() ? at::full_like(like, 0.5) : like;
   });
   const replay::DrawWatcher users_own_draws(note_draw);
-  const Distribution output = model_->run(example, [&](size_t index, Activation&) { leaf = index; });
-  is_density_ = output.batch_shape().empty();
+  const std::vector<Distribution> heads = trip(example, [&](size_t index, Activation&) { leaf = index; });
+  heads_ = heads.size();
+  is_density_ = heads.front().batch_shape().empty();
   shares_draws_ = pass.shares_draws_between_rows();
-  if (!is_density_ && output.batch_shape().front() != example.size(0)) {
-    refuse("the model gives {} for {} rows; its batch shape must start with the number of rows", output,
-           example.size(0));
+  for (const Distribution& head : heads) {
+    if (is_density_ || head.batch_shape().front() == example.rows()) continue;
+    refuse("the model gives {} for {} rows; its batch shape must start with the number of rows", head, example.rows());
   }
   if (is_density_) first_random_leaf_.reset();
   if (!first_random_leaf_) return;
@@ -73,41 +73,91 @@ Predictor::Predictor(Sequential model, const Tensor& example, int64_t samples, s
   generator_ = make_generator(seed ? *seed : replay::draw_seed());
 }
 
-Distribution Predictor::components(const Tensor& x) {
+std::vector<Distribution> Predictor::trip(const TensorGroup& x,
+                                          const std::function<void(size_t, Activation&)>& before) const {
+  if (model_.sequential() != nullptr && x.size() == 1) return {model_.sequential()->run(x.front(), before)};
+  // Any other model is one leaf.
+  const TensorGroup inputs = x.map([&](const Tensor& each) {
+    Activation input = each;
+    before(0, input);
+    return std::get<Tensor>(input);
+  });
+  std::vector<Distribution> heads = model_(inputs);
+  for (Distribution& head : heads) {
+    if (heads.size() > 1 && head.batch_shape().empty()) head = for_each_row(head, inputs.front());
+  }
+  return heads;
+}
+
+size_t Predictor::head(std::string_view caller, std::optional<int64_t> given) const {
+  require(given || heads_ == 1,
+          "{}: the model gives {} distributions; choose one with PredictOptions().head(i), or call predict.heads",
+          caller, heads_);
+  require(given.value_or(0) >= 0 && std::cmp_less(given.value_or(0), heads_), "{}: head is {}; it must be from 0 to {}",
+          caller, given.value_or(0), heads_ - 1);
+  return given.value_or(0);
+}
+
+std::vector<Distribution> Predictor::run(const TensorGroup& x, bool other_weights) {
   Pass pass(Pass::Purpose::kPredict);
+  pass.is_pathwise = is_pathwise_;
   size_t asked = 0;
   NoiseFunction fixed([&](NoiseSource::Kind kind, const Tensor& like) {
     if (kind == NoiseSource::Kind::kOther) return like;
     require(like.dim() > 0 && like.sizes().front() % samples_ == 0,
             "it draws noise of shape {}; to predict, the first dimension of every draw must be the rows", like.sizes());
     if (asked == draws_.size()) draws_.push_back(stratified_noise(kind, like, samples_, generator_));
-    return draws_[asked++].expand_as(like.unflatten(0, {samples_, -1})).flatten(0, 1);
+    Tensor noise = draws_[asked++];
+    if (other_weights && pass.is_drawing_epistemic()) noise = noise.roll(1, 0);
+    return noise.expand_as(like.unflatten(0, {samples_, -1})).flatten(0, 1);
   });
   // What comes before the first draw is computed once.
-  Distribution output = model_->run(x, [&](size_t leaf, Activation& input) {
+  return trip(x, [&](size_t leaf, Activation& input) {
     if (leaf != first_random_leaf_) return;
     input = repeated(input, samples_);
     pass.copies = samples_;
   });
-  output = one_event_for_each_row(output);
+}
+
+Distribution Predictor::by_draw(const Distribution& head) const {
+  Distribution output = one_event_for_each_row(head);
   if (!first_random_leaf_) return output;
   return output.map_batch([&](const Tensor& tensor) { return tensor.unflatten(0, {samples_, -1}); });
 }
 
-Distribution Predictor::mix(const Distribution& components) const {
-  if (!first_random_leaf_) return components;
-  const int64_t last = std::ssize(components.batch_shape()) - 1;
-  return dist::MixtureSameFamily(dist::Categorical(at::zeros({samples_}, components.options()), Validate::kNo),
-                                 components.map_batch([&](const Tensor& tensor) { return tensor.movedim(0, last); }));
+Tensor Predictor::mix_log_prob(const Tensor& each) const {
+  if (!first_random_leaf_) return each;
+  return math::log_sum_exp(each.unflatten(0, {samples_, -1}), 0) - std::log(static_cast<double>(samples_));
 }
 
-void require_built(std::string_view caller, const Sequential& model) {
-  if (model->row_count() > 0) return;
-  for (const NamedModule& named : distinct_modules(*model)) {
-    const auto* part = named.module->as<Part>();
-    if (part == nullptr || part->is_built()) continue;
-    refuse("{}: {} has no values yet; call fit, or build(x, y), on the model first", caller, label(named));
-  }
+Distribution Predictor::mix(const Distribution& by_draw) const {
+  if (!first_random_leaf_) return by_draw;
+  const int64_t last = std::ssize(by_draw.batch_shape()) - 1;
+  return dist::MixtureSameFamily(dist::Categorical(at::zeros({samples_}, by_draw.options()), Validate::kNo),
+                                 by_draw.map_batch([&](const Tensor& tensor) { return tensor.movedim(0, last); }));
+}
+
+Distribution function_of(const Distribution& head) {
+  const Annotation& annotation = head.annotation();
+  if (annotation.function) return *annotation.function;
+  require(!head.batch_shape().empty(), "the model gives one density for all rows, so it has no function of its input");
+  return annotation.is_epistemic ? head : to_distribution(head.mean());
+}
+
+void check_prediction(std::string_view caller, const Model& model, const TensorGroup& x,
+                      const PredictOptions& options) {
+  require(options.samples() > 0, "{}: samples is {}; it must be positive", caller, options.samples());
+  require(options.batch_size().value_or(1) > 0, "{}: batch_size is {}; it must be positive", caller,
+          options.batch_size().value_or(1));
+  check_data(caller, {x}, *model);
+  require_built(caller, model);
+}
+
+int64_t batch_size_for(const PredictOptions& options, int64_t samples) {
+  // About 4,096 rows and draws, in whole panels of the vector kernels where that is close.
+  constexpr int64_t kPanel = 64;
+  const int64_t rows = std::max<int64_t>(4096 / samples, 1);
+  return options.batch_size().value_or(rows < kPanel / 2 ? rows : (rows + kPanel / 2) / kPanel * kPanel);
 }
 
 std::vector<Tensor> batch_tensors(const Distribution& distribution) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <credence/layers/sequential.h>
+#include <credence/prediction/predict.h>
 
 namespace credence {
 
@@ -9,33 +9,55 @@ namespace credence {
 class Predictor {
  public:
   /// Learns from `example`, a few rows, where the model is random.
-  Predictor(Sequential model, const Tensor& example, int64_t samples, std::optional<uint64_t> seed);
+  Predictor(Model model, const TensorGroup& example, int64_t samples, std::optional<uint64_t> seed,
+            bool is_pathwise = false);
 
   /// The number of draws; 1 if nothing is random.
   [[nodiscard]] int64_t samples() const { return samples_; }
   [[nodiscard]] bool is_random() const { return first_random_leaf_.has_value(); }
+  [[nodiscard]] bool has_epistemic_draws() const { return has_epistemic_draws_; }
+  [[nodiscard]] bool has_aleatoric_draws() const { return has_aleatoric_draws_; }
   /// Whether the model gives one distribution for all rows.
   [[nodiscard]] bool is_density() const { return is_density_; }
   /// Whether some draw, such as of weights, belongs to all rows together.
   [[nodiscard]] bool shares_draws_between_rows() const { return shares_draws_; }
+  /// The index of the head that is meant.
+  [[nodiscard]] size_t head(std::string_view caller, std::optional<int64_t> given) const;
 
-  /// The last layer's output. For a random model its batch shape starts with [samples, rows], otherwise with [rows].
-  Distribution components(const Tensor& x);
-  /// The mixture of such components.
-  [[nodiscard]] Distribution mix(const Distribution& components) const;
+  /// Each head as the model gives it, for every draw and row: batch shapes start with samples times rows. With
+  /// `other_weights`, each draw of the aleatoric noise meets another of the epistemic.
+  std::vector<Distribution> run(const TensorGroup& x, bool other_weights = false);
+  /// Such a head with each row as one event. For a random model its batch shape is [samples, rows].
+  [[nodiscard]] Distribution by_draw(const Distribution& head) const;
+  /// The mixture over the draws of that.
+  [[nodiscard]] Distribution mix(const Distribution& by_draw) const;
+  /// log p(y) of each row from the joint log density of each draw and row, flattened.
+  [[nodiscard]] Tensor mix_log_prob(const Tensor& each) const;
 
  private:
-  Sequential model_;
+  std::vector<Distribution> trip(const TensorGroup& x, const std::function<void(size_t, Activation&)>& before) const;
+
+  Model model_;
   Generator generator_;
   std::vector<Tensor> draws_;  // [samples, 1, ...], in the order in which the model asks for them
   std::optional<size_t> first_random_leaf_;
   int64_t samples_ = 1;
+  size_t heads_ = 0;
+  bool is_pathwise_;
   bool is_density_ = false;
   bool shares_draws_ = false;
+  bool has_epistemic_draws_ = false;
+  bool has_aleatoric_draws_ = false;
 };
 
-/// Refuses a model in which some layer has no values yet.
-void require_built(std::string_view caller, const Sequential& model);
+/// The distribution of the noise-free function behind a head.
+Distribution function_of(const Distribution& head);
+
+/// Refuses bad options, bad data and a model that is not built.
+void check_prediction(std::string_view caller, const Model& model, const TensorGroup& x, const PredictOptions& options);
+
+/// The rows that go through the model at once.
+int64_t batch_size_for(const PredictOptions& options, int64_t samples);
 
 /// The tensors that map_batch() visits, in its order.
 std::vector<Tensor> batch_tensors(const Distribution& distribution);

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <list>
 
+#include "model/purity.h"
 #include "replay/copies.h"
 #include "replay/record/interception.h"
 #include "replay/record/recorder.h"
-#include "training/purity.h"
 #include "training/updater.h"
 
 namespace credence {

@@ -5,6 +5,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "replay/graph/graph.h"
 
@@ -21,6 +22,22 @@ std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& 
     if (gradient.defined()) gradient = gradient.to_dense();
   }
   return gradients;
+}
+
+void clip(std::vector<Tensor>& gradients, std::optional<double> value, std::optional<double> norm) {
+  auto defined = gradients | std::views::filter(&Tensor::defined);
+  if (value) {
+    for (Tensor& g : defined)
+      g = at::where(g.abs() < std::numeric_limits<double>::infinity(), g.clamp(-*value, *value), g);
+  }
+  if (!norm) return;
+  Tensor squares;  // in float64, where a float32 gradient's square cannot overflow
+  for (const Tensor& g : defined) {
+    const Tensor own = g.to(at::kDouble).square().sum();
+    squares = squares.defined() ? squares + own : own;
+  }
+  const Tensor factor = at::where(squares > *norm * *norm, squares.rsqrt() * *norm, 1);
+  for (Tensor& g : defined) g = g * factor.to(g.scalar_type());
 }
 
 bool is_finite(const Tensor& contiguous) {

@@ -10,6 +10,9 @@ namespace credence {
 /// Dense, and undefined for a parameter that the loss does not depend on. Refuses if it depends on none.
 std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& parameters);
 
+/// Bounds each element by `value`, and then the joint length of all by `norm`. What is not finite stays so.
+void clip(std::vector<Tensor>& gradients, std::optional<double> value, std::optional<double> norm);
+
 /// True for an undefined tensor.
 bool is_finite(const Tensor& contiguous);
 

@@ -17,26 +17,15 @@ double number_in(const Tensor& scalar) {
   return scalar.scalar_type() == at::kFloat ? *static_cast<const float*>(data) : *static_cast<const double*>(data);
 }
 
-Objective::Objective(const Inputs& inputs, int64_t batch_size)
-    : inputs_(inputs),
-      rows_(batch_size < inputs.x.size(0) ? at::zeros({batch_size}, at::kLong) : Tensor()),
-      step_([this] { return compute(); }) {}
-
-void Objective::choose_rows(std::span<const int64_t> rows) {
-  if (rows_.defined()) std::ranges::copy(rows, static_cast<int64_t*>(rows_.data_ptr()));
+Objective::Objective(const Inputs& inputs, std::function<Batch()> read)
+    : inputs_(inputs), read_(std::move(read)), step_([this] { return compute(); }) {
+  restart();
 }
 
-Batch Objective::batch() const {
-  if (!rows_.defined())
-    return {inputs_.x, inputs_.y, at::arange(inputs_.x.size(0), inputs_.x.options().dtype(at::kLong))};
-  const Tensor rows = rows_.to(inputs_.x.device());
-  return {inputs_.x.index_select(0, rows),
-          inputs_.y.defined() ? inputs_.y.index_select(0, rows.to(inputs_.y.device())) : Tensor(), rows};
-}
+void Objective::restart() { inputs_.eager_reason.empty() ? step_.forget() : step_.disable(inputs_.eager_reason); }
 
 std::vector<Tensor> Objective::compute() {
-  const auto options = LossOptions().samples(inputs_.samples).kl_weight(inputs_.kl_weight).generator(inputs_.generator);
-  const Loss value = loss(inputs_.model, batch(), options);
+  const Loss value = loss(inputs_.model, read_(), inputs_.loss);
   std::vector<Tensor> results = {value.total, value.nll};
   for (const auto& [terms, names] : {std::pair(&value.kl, &kl_names_), std::pair(&value.priors, &prior_names_)}) {
     names->clear();
@@ -45,7 +34,9 @@ std::vector<Tensor> Objective::compute() {
       results.push_back(term.value);
     }
   }
-  std::ranges::copy(gradients_of(value.total, inputs_.trainable), std::back_inserter(results));
+  std::vector<Tensor> gradients = gradients_of(value.total, inputs_.trainable);
+  clip(gradients, inputs_.clip_value, inputs_.clip_norm);
+  std::ranges::copy(gradients, std::back_inserter(results));
   return results;
 }
 

@@ -7,26 +7,26 @@
 
 namespace credence {
 
-/// The loss terms and gradients of batches of one size, replayed when it may be.
+/// The loss terms and gradients of batches of one shape, replayed when it may be.
 class Objective {
  public:
   /// What every objective of one fit reads.
   struct Inputs {
-    Sequential model;
-    Tensor x;
-    Tensor y;
-    Tensor kl_weight;  // changed in place
-    int64_t samples;
-    at::Generator generator;
-    std::vector<Tensor> trainable;
+    Model model;
+    LossOptions loss;  // its KL weight is a tensor, which is changed in place
+    std::optional<double> clip_norm;
+    std::optional<double> clip_value;
+    std::vector<Tensor> trainable{};
+    std::string eager_reason{};  // empty if steps may be replayed
   };
 
-  Objective(const Inputs& inputs, int64_t batch_size);
+  /// `read` gives the batch, from tensors that are changed in place between steps.
+  Objective(const Inputs& inputs, std::function<Batch()> read);
   Objective(const Objective&) = delete;
   Objective& operator=(const Objective&) = delete;
 
-  /// A batch of all the rows needs no indices.
-  void choose_rows(std::span<const int64_t> rows);
+  /// Drops the recording, after the inputs have changed.
+  void restart();
   /// Throws NumericalError, naming the cause, unless every term and gradient is finite.
   void evaluate();
 
@@ -42,11 +42,10 @@ class Objective {
 
  private:
   std::vector<Tensor> compute();
-  [[nodiscard]] Batch batch() const;
   [[nodiscard]] std::string describe_failure() const;
 
   const Inputs& inputs_;
-  Tensor rows_;  // on the CPU; undefined for the full batch
+  std::function<Batch()> read_;
   std::vector<std::string> kl_names_;
   std::vector<std::string> prior_names_;
   replay::Step step_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <credence/layers/sequential.h>
+#include <credence/model/model.h>
 
 #include <filesystem>
 
@@ -15,13 +15,14 @@ struct ExportOptions {
 };
 
 struct ExportFunction {
-  void operator()(const Sequential& model, const Tensor& x, const std::filesystem::path& path,
+  void operator()(const Model& model, const TensorGroup& x, const std::filesystem::path& path,
                   const ExportOptions& options = {}) const;
 };
 
 /// Writes a TorchScript module that needs only LibTorch or PyTorch, and takes any number of rows shaped like those of
-/// `x`. It has forward(x) -> (mean, variance), log_prob(x, y) and sample(x, n). The module is checked against the
-/// model at other batch sizes first, and an existing file is replaced only by a whole one.
+/// `x`. It has forward(x) -> (mean, variance), log_prob(x, y) and sample(x, n). Several inputs or heads follow one
+/// another in those. The module is checked against the model at other batch sizes first, and an existing file is
+/// replaced only by a whole one.
 inline constexpr ExportFunction export_torchscript{};  // NOLINT(readability-identifier-naming): called as a function
 
 }  // namespace credence

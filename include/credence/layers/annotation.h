@@ -2,6 +2,10 @@
 
 #include <credence/distributions/distribution.h>
 
+namespace torch::nn {
+class Module;
+}
+
 namespace credence {
 
 /// What a layer says about the distribution that it gives, to the layers after it, the loss and prediction. It travels
@@ -21,6 +25,9 @@ struct Annotation {
   std::optional<Distribution> function{};
   /// The variance of E[y | f], where f was integrated out and not sampled. It has the shape of the mean.
   std::function<Tensor()> explained_variance{};
+
+  /// The layer whose check_targets() applies. A Sequential fills it in. It is read only while the model runs.
+  const torch::nn::Module* maker = nullptr;
 };
 
 }  // namespace credence

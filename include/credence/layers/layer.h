@@ -49,6 +49,9 @@ Tensor kl_to_prior(const Distribution& q, const std::optional<Distribution>& pri
 /// A distribution without a batch, once for each row of `x`. The row count does not enter a TorchScript trace.
 Distribution for_each_row(const Distribution& distribution, const Tensor& x);
 
+/// All that belongs to a row as one event, as in the loss.
+Distribution one_event_for_each_row(const Distribution& distribution);
+
 inline bool is_pure_prior(const std::optional<Distribution>& prior) { return !prior || prior->is_pure(); }
 
 }  // namespace credence

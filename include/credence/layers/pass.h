@@ -4,11 +4,9 @@
 
 #include <map>
 
-namespace torch::nn {
-class Module;
-}
-
 namespace credence {
+
+class SequentialImpl;
 
 /// What layers need to know about one trip through a model, and what they report back. It belongs to the thread, so
 /// it reaches layers inside any container, and nothing is left on a layer between calls.
@@ -67,6 +65,8 @@ class Pass {
   /// While building: all rows of the targets, for a layer that gives them, and of the input, for the first layer.
   Tensor all_targets;
   Tensor all_inputs;
+  /// While building: what each Sequential's forward() calls, to have those members set for its layers.
+  std::function<Distribution(const SequentialImpl&, const Tensor&)> runner;
 
   std::vector<RowTerm> row_terms;
   /// Whether some layer used once(), which ties a draw to all the rows of a copy.

@@ -17,10 +17,9 @@ class SequentialImpl : public BuiltIn<SequentialImpl, Layer> {
   void push_back(const Stage& stage);
 
   /// One trip, with fresh draws. If the last layer gives a tensor, the result has all its mass there.
-  Distribution forward(const Tensor& x) { return run(x, {}); }
+  Distribution forward(const Tensor& x);
 
-  /// Checks the data, takes the model's dtype, device and row count from them, and gives each layer that has no values
-  /// yet its first ones. A density model needs no `y`. If it throws, the model is as it was.
+  /// credence::build() on this model.
   void build(const Tensor& x, const Tensor& y = {});
 
   /// Each tensor once, even if its layer is used twice.
@@ -42,7 +41,6 @@ class SequentialImpl : public BuiltIn<SequentialImpl, Layer> {
   /// forward(), which first shows `before` the index and the input of each leaf.
   Distribution run(const Tensor& x, const std::function<void(size_t, Activation&)>& before) const;
 
-  void check_targets(const Tensor& targets) const override;
   [[nodiscard]] std::shared_ptr<Module> clone(const std::optional<torch::Device>& device = {}) const override;
   void reset() override {}
 

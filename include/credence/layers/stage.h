@@ -1,6 +1,6 @@
 #pragma once
 
-#include <credence/layers/layer.h>
+#include <credence/layers/module_handle.h>
 
 #include <variant>
 
@@ -19,28 +19,23 @@ bool stands_for_tensor(const Distribution& distribution);
 
 /// Any module in a Sequential, with the way to call it. Its forward() takes one tensor or one Distribution, and gives
 /// a tensor or a distribution.
-class Stage {
+class Stage : public ModuleHandle {
  public:
   template <std::derived_from<torch::nn::Module> M>
-  Stage(std::shared_ptr<M> module) : module_(std::move(module)), call_(&call<M>), bytes_(&bytes_of<M>) {}
+  Stage(std::shared_ptr<M> module) : ModuleHandle(std::move(module)), call_(&call<M>) {}
   template <class M>
   Stage(const torch::nn::ModuleHolder<M>& holder) : Stage(holder.ptr()) {}
   template <class T>
   Stage(const Pure<T>& marked) : Stage(marked.value) {
-    is_vouched_for_ = true;
+    vouch();
   }
 
-  Activation operator()(const Activation& input) const { return call_(*module_, input); }
+  Activation operator()(const Activation& input) const { return call_(*module(), input); }
 
-  [[nodiscard]] const std::shared_ptr<torch::nn::Module>& module() const { return module_; }
-  /// Whether it was wrapped in pure(), which covers all the modules inside it.
-  [[nodiscard]] bool is_vouched_for() const { return is_vouched_for_; }
-  /// The module's own memory.
-  [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_(*module_); }
   /// The same stage round another module of the same type.
   [[nodiscard]] Stage with(std::shared_ptr<torch::nn::Module> module) const {
     Stage copy = *this;
-    copy.module_ = std::move(module);
+    copy.replace(std::move(module));
     return copy;
   }
 
@@ -57,15 +52,7 @@ class Stage {
     }
   }
 
-  template <class M>
-  static std::span<const std::byte> bytes_of(const torch::nn::Module& module) {
-    return std::as_bytes(std::span(&dynamic_cast<const M&>(module), 1));
-  }
-
-  std::shared_ptr<torch::nn::Module> module_;
   Activation (*call_)(torch::nn::Module&, const Activation&);
-  std::span<const std::byte> (*bytes_)(const torch::nn::Module&);
-  bool is_vouched_for_ = false;
 };
 
 }  // namespace credence

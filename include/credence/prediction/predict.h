@@ -1,12 +1,14 @@
 #pragma once
 
-#include <credence/layers/sequential.h>
+#include <credence/model/model.h>
 
 namespace credence {
 
 struct PredictOptions {
   /// The number of draws through a stochastic model.
   TORCH_ARG(int64_t, samples) = 100;
+  /// Which of a model's distributions is meant, if it gives several.
+  TORCH_ARG(std::optional<int64_t>, head);
   /// The rows that go through the model at once. By default about 4,096 rows and draws do.
   TORCH_ARG(std::optional<int64_t>, batch_size);
   /// For the draws. By default one is drawn from the global generator.
@@ -16,13 +18,32 @@ struct PredictOptions {
   TORCH_ARG(bool, replay) = true;
 };
 
-struct PredictFunction {
-  Distribution operator()(const Sequential& model, const Tensor& x, const PredictOptions& options = {}) const;
+/// Of each target at each row. variance = epistemic + aleatoric.
+struct Moments {
+  Tensor mean;
+  Tensor variance;
+  /// The part that is doubt about weights and GP functions, which more data would remove.
+  Tensor epistemic;
+  /// The part that is noise in the data: the likelihood's, and that of latent variables.
+  Tensor aleatoric;
 };
 
-/// The distribution of the targets at each row of x, in evaluation mode and without gradients. It is the last layer's
-/// if nothing before that is random. Otherwise it is a dist::MixtureSameFamily of that layer's over `samples` draws.
-/// All rows get the same draws, so a row's result does not depend on the others or on the batch size.
+struct PredictFunction {
+  /// The distribution of the targets at each row of x. It is the last layer's if nothing before that is random.
+  /// Otherwise it is a dist::MixtureSameFamily of that layer's over `samples` draws.
+  Distribution operator()(const Model& model, const TensorGroup& x, const PredictOptions& options = {}) const;
+  /// The same for every head.
+  [[nodiscard]] std::vector<Distribution> heads(const Model& model, const TensorGroup& x,
+                                                const PredictOptions& options = {}) const;
+  /// The distribution of the noise-free function: what the likelihood takes, or else the last layer's mean.
+  [[nodiscard]] Distribution function(const Model& model, const TensorGroup& x,
+                                      const PredictOptions& options = {}) const;
+  /// It keeps no draws, so it is quicker and smaller than the whole distribution.
+  [[nodiscard]] Moments moments(const Model& model, const TensorGroup& x, const PredictOptions& options = {}) const;
+};
+
+/// Runs a model in evaluation mode and without gradients. All rows get the same draws, so a row's result does not
+/// depend on the others or on the batch size.
 inline constexpr PredictFunction predict{};  // NOLINT(readability-identifier-naming): called as a function
 
 }  // namespace credence

@@ -1,19 +1,15 @@
 #pragma once
 
-#include <credence/layers/sequential.h>
+#include <credence/model/batches.h>
+#include <credence/model/model.h>
 
 namespace credence {
-
-struct Batch {
-  Tensor x;
-  Tensor y{};        ///< a density model has none
-  Tensor rows{};     ///< the int64 index of each row in the training data; a LatentVariable needs them
-  Tensor weights{};  ///< of each row; they multiply its likelihood and its own KL terms
-};
 
 struct LossOptions {
   /// Monte Carlo samples for each row.
   TORCH_ARG(int64_t, samples) = 1;
+  /// Above 1, the importance-weighted bound over this many draws of each row's latent variables.
+  TORCH_ARG(int64_t, importance_samples) = 1;
   /// Multiplies every KL term in the total.
   TORCH_ARG(Operand, kl_weight) = 1.0;
   TORCH_ARG(Generator, generator);
@@ -25,6 +21,7 @@ struct LossTerm {
 };
 
 /// total = nll + kl_weight sum(kl) + sum(priors). With a weight of 1 it estimates the negative ELBO divided by N.
+/// With importance samples the terms are still the ELBO's, and the total is less than their sum.
 struct Loss {
   Tensor total;
   Tensor nll;                    ///< the batch's mean of -E log p(y)
@@ -33,7 +30,7 @@ struct Loss {
 };
 
 struct LossFunction {
-  Loss operator()(const Sequential& model, const Batch& batch, const LossOptions& options = {}) const;
+  Loss operator()(const Model& model, const Batch& batch, const LossOptions& options = {}) const;
 };
 
 /// The objective, for a loop of your own. N is the row count at the model's last build.

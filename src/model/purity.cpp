@@ -1,4 +1,4 @@
-#include "training/purity.h"
+#include "model/purity.h"
 
 #include <credence/parameters/modules.h>
 #include <fmt/format.h>
@@ -44,8 +44,8 @@ size_t hook_count(const Tensor& parameter) {
              : torch::autograd::impl::hooks(parameter).size();
 }
 
-Purity::Purity(const Sequential& model, const std::vector<Tensor>& optimized) {
-  inspect(model.ptr(), "", nullptr, false);
+Purity::Purity(const Model& model, const std::vector<Tensor>& optimized) {
+  inspect(model.module(), "", &model, false);
   const auto watch = [&](const Tensor& parameter, const std::string& name) {
     flags_.push_back({parameter, parameter.requires_grad(), hook_count(parameter)});
     if (flags_.back().hooks == 0 || !objection_.empty()) return;
@@ -56,12 +56,12 @@ Purity::Purity(const Sequential& model, const std::vector<Tensor>& optimized) {
   for (const Tensor& parameter : optimized) watch(parameter, "one of the optimizer's parameters");
 }
 
-void Purity::inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path, const Stage* stage,
-                     bool vouched) {
+void Purity::inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path,
+                     const ModuleHandle* handle, bool vouched) {
   const auto* part = module->as<Part>();
   Bytes bytes = part != nullptr ? part->bytes() : stock_bytes(*module);
   const bool is_known = part != nullptr ? part->is_pure() : !bytes.empty();
-  if (stage != nullptr && stage->bytes().size() > bytes.size()) bytes = stage->bytes();
+  if (handle != nullptr && handle->bytes().size() > bytes.size()) bytes = handle->bytes();
   if (bytes.empty() && unwatched_.empty()) unwatched_ = label({path, module.get()});
   regions_.push_back({module, bytes, {bytes.begin(), bytes.end()}});
   if (part != nullptr) {
@@ -69,11 +69,11 @@ void Purity::inspect(const std::shared_ptr<torch::nn::Module>& module, const std
       priors_.emplace_back(parameter, parameter.prior());
   }
 
-  vouched = vouched || (stage != nullptr && stage->is_vouched_for());
+  vouched = vouched || (handle != nullptr && handle->is_vouched_for());
   if (!is_known && !vouched && objection_.empty()) {
     objection_ = fmt::format(
         "{} runs code that is not known to be pure. If its result depends only on its input, on tensors and on "
-        "generators, wrap it, or the layer that holds it, in credence::pure(...) where it enters the Sequential",
+        "generators, wrap it, or what holds it, in credence::pure(...) where it enters a Sequential or fit",
         label({path, module.get()}));
   }
   const auto* sequential = module->as<SequentialImpl>();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <credence/layers/sequential.h>
+#include <credence/model/model.h>
 
 namespace credence {
 
@@ -10,7 +10,7 @@ size_t hook_count(const Tensor& parameter);
 /// Whether a model may be replayed, and whether a recording of it is still current.
 class Purity {
  public:
-  Purity(const Sequential& model, const std::vector<Tensor>& optimized);
+  Purity(const Model& model, const std::vector<Tensor>& optimized);
 
   /// Empty if every module is known to be pure. Otherwise it names one that is not, and says what to do.
   [[nodiscard]] const std::string& objection() const { return objection_; }
@@ -31,7 +31,7 @@ class Purity {
     size_t hooks;
   };
 
-  void inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path, const Stage* stage,
+  void inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path, const ModuleHandle* handle,
                bool vouched);
 
   std::string objection_;

@@ -1,0 +1,111 @@
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+#include <credence/math/scalar_functions.h>
+
+#include <algorithm>
+
+#include "model/data.h"
+#include "replay/copies.h"
+#include "training/feed.h"
+
+namespace credence {
+namespace {
+
+bool has_same_layout(const Batch& a, const Batch& b, int64_t from_dim) {
+  return a.x.size() == b.x.size() && a.y.size() == b.y.size() && a.rows.defined() == b.rows.defined() &&
+         std::ranges::equal(tensors_of(a), tensors_of(b), [&](const Tensor& s, const Tensor& t) {
+           return s.sizes().slice(from_dim) == t.sizes().slice(from_dim) && s.options().type_equal(t.options());
+         });
+}
+
+/// An even sample of the rows of a stream, among those that are shaped like its first.
+class Reservoir {
+ public:
+  void add(const Batch& batch) {
+    if (seen_ == 0) {
+      sample_ = map_tensors(batch,
+                            [](const Tensor& t) { return t.new_empty(concatenate({kBuildRows}, t.sizes().slice(1))); });
+    }
+    if (!has_same_layout(batch, sample_, 1)) return;
+    const std::vector<Tensor> from = tensors_of(batch);
+    const std::vector<Tensor> to = tensors_of(sample_);
+    for (int64_t row = 0; row < batch.x.rows(); ++row, ++seen_) {
+      const auto slot = seen_ < kBuildRows ? seen_ : static_cast<int64_t>(random_.bits() % (seen_ + 1));
+      for (size_t i = 0; slot < kBuildRows && i < from.size(); ++i) to[i][slot].copy_(from[i][row].detach());
+    }
+  }
+
+  [[nodiscard]] Batch sample() const {
+    return map_tensors(sample_, [&](const Tensor& t) { return t.slice(0, 0, seen_); });
+  }
+
+ private:
+  Batch sample_;
+  int64_t seen_ = 0;
+  math::ScalarRandom random_{0};
+};
+
+class LoaderFeed final : public Feed {
+ public:
+  explicit LoaderFeed(Batches data) : data_(std::move(data)) {}
+
+  void build(const Model& model) override {
+    Reservoir reservoir;
+    data_.for_each([&](const Batch& batch) {
+      // A model that is not built may yet take the data's dtype.
+      check_data(fmt::format("fit: batch {} of the loader", batches()), batch, torch::nn::Module());
+      reservoir.add({batch.x, batch.y});
+      set_epoch_size(rows() + batch.x.rows(), batches() + 1);
+    });
+    require(rows() > 0, "fit: the loader gives no batches");
+    const Batch sample = reservoir.sample();
+    credence::build(model, sample.x, sample.y, rows());
+  }
+
+  void run_epoch(const Objective::Inputs& inputs, const at::Generator& /*shuffler*/, Step step) override {
+    bool is_empty = true;
+    data_.for_each([&](const Batch& batch) {
+      is_empty = false;
+      check_shapes("fit", batch);
+      step(load(inputs, batch), batch.x.rows());
+    });
+    require(!is_empty, "fit: the loader gives no more batches; it must start afresh for each epoch");
+  }
+
+ private:
+  /// Each recording holds working memory. Batches of further shapes run eagerly.
+  static constexpr size_t kMostShapes = 16;
+
+  struct Slot {
+    Batch batch;
+    Objective* objective = nullptr;
+  };
+
+  Objective& load(const Objective::Inputs& inputs, const Batch& batch) {
+    auto slot = std::ranges::find_if(slots_, [&](const Slot& each) { return has_same_layout(each.batch, batch, 0); });
+    if (slot != slots_.end()) {
+      const std::vector<Tensor> from = tensors_of(batch);
+      const std::vector<Tensor> to = tensors_of(slot->batch);
+      for (size_t i = 0; i < from.size(); ++i) replay::copy_into(to[i], from[i]);
+      return *slot->objective;
+    }
+    if (slots_.size() <= kMostShapes) {
+      Slot& added = slots_.emplace_back();
+      added.objective = &objectives().emplace_back(inputs, [&added] { return added.batch; });
+    }
+    Slot& last = slots_.back();
+    last.batch = map_tensors(batch, [](const Tensor& t) { return t.detach().clone(at::MemoryFormat::Contiguous); });
+    if (slots_.size() > kMostShapes)
+      last.objective->step().disable(fmt::format("the loader gives batches of more than {} shapes", kMostShapes));
+    return *last.objective;
+  }
+
+  Batches data_;
+  std::list<Slot> slots_;
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> loader_feed(const Batches& data) { return std::make_unique<LoaderFeed>(data); }
+
+}  // namespace credence
