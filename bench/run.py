@@ -21,9 +21,14 @@ from workloads import DEFAULTS, FULL_BATCH, TARGETS, Sizes
 
 BENCH = Path(__file__).resolve().parent
 # Each has peers/NAME_peer.py.
-PEERS = {"jax": ("motor", "spiral", "dgp", "vae"), "gpflux": ("motor", "dgp"), "zuko": ("flow",)}
+PEERS = {
+    "jax": ("motor", "spiral", "dgp", "vae"),
+    "gpflux": ("motor", "dgp"),
+    "gpytorch": ("dgp",),
+    "zuko": ("flow",),
+}
 # A peer installs requirements-NAME.txt under its own name, unless it is given another here.
-ENVIRONMENTS = {"zuko": "torch"}
+ENVIRONMENTS = {"gpytorch": "torch", "zuko": "torch"}
 
 Result = dict[str, Any]
 
@@ -135,7 +140,9 @@ def benchmark(name: str, overrides: dict[str, int], binary: Path, extra: list[st
     line["fastest_peer"] = min(ratios, key=ratios.__getitem__, default=None)
     if name in TARGETS and sizes == DEFAULTS[name]:
         rival, line["target"] = TARGETS[name]
-        line["met"] = ratios[rival] >= line["target"] if rival in ratios else None
+        rivals = list(peers) if rival is None else [rival]
+        # Without every rival's time there is no verdict.
+        line["met"] = all(ratios[peer] >= line["target"] for peer in rivals) if set(rivals) <= set(ratios) else None
     return line
 
 

@@ -21,5 +21,10 @@ DEFAULTS = {
 # These ignore --batch: every step sees all the rows.
 FULL_BATCH = {"motor"}
 
-# A peer, and the least ratio of its time per step to ours, at the default sizes.
-TARGETS = {"motor": ("jax", 2.0), "spiral": ("jax", 1.5), "flow": ("zuko", 2.0)}
+# A peer, or None for the fastest of all, and the least ratio of its time per step to ours, at the default sizes.
+TARGETS: dict[str, tuple[str | None, float]] = {
+    "motor": ("jax", 2.0),
+    "spiral": ("jax", 1.5),
+    "dgp": (None, 3.0),
+    "flow": ("zuko", 2.0),
+}
