@@ -118,6 +118,19 @@ TEST_P(EveryModel, PredictionMatchesManyTripsThroughTheModel) {
             5 * standardised.square().std().item<double>() / std::sqrt(1000) + 0.05);
 }
 
+TEST_P(EveryModel, MomentsAndScoresAreThoseOfThePrediction) {
+  const Sequential model = trained(data(9));
+  const auto [x, y] = data(31);
+  const auto options = PredictOptions().seed(3).samples(7).batch_size(3);
+  const Distribution p = predict(model, x, options);
+  const Moments moments = predict.moments(model, x, options);
+  EXPECT_TRUE(close(moments.mean, p.mean(), 1e-9));
+  EXPECT_TRUE(close(moments.epistemic + moments.aleatoric, p.variance(), 1e-9));
+  EXPECT_GE(moments.epistemic.min().item<double>(), 0);
+  const Tensor targets = y.defined() ? y.reshape(moments.mean.sizes()) : x;
+  EXPECT_NEAR(evaluate(model, x, y, options).log_density, p.log_prob(targets).mean().item<double>(), 1e-9);
+}
+
 TEST_P(EveryModel, TrainsAndPredictsOnAGpu) {
   if (!at::hasCUDA()) GTEST_SKIP() << "there is no CUDA device";
   const Data some = data(40);

@@ -46,6 +46,16 @@ std::vector<ModelRow> model_table() {
        ModelRow::kReal, true},
       {"FeaturesIntoGP",
        [] { return Sequential(Dense(6), GP(kGP(2).kernel(kernels::Matern12())), Mean(), GaussianLikelihood()); }},
+      {"Standardized",
+       [] { return Sequential(Standardize(), DenseVariational(2), GaussianLikelihood(), Destandardize()); },
+       ModelRow::kReal, true},
+      {"Amortised",
+       [] {
+         const auto encoder = Sequential(Standardize(), Dense(4), nn::Tanh(), Dense(2));
+         return Sequential(LatentVariable(LatentVariableOptions(1).encoder(encoder)), GP(kGP(2)), GaussianLikelihood());
+       },
+       ModelRow::kReal, true},
+      {"Gplvm", [] { return bayesian_gplvm(2, kGP(2)); }, ModelRow::kReal, true},
       {"DiagonalMixture", [] { return Sequential(GaussianMixture(4)); }, ModelRow::kNone},
       {"FullMixture",
        [] { return Sequential(GaussianMixture(GaussianMixtureOptions(3).covariance(Covariance::kFull))); },
