@@ -4,7 +4,7 @@ namespace credence::test {
 namespace {
 
 class EveryKernel : public testing::TestWithParam<KernelRow> {
- protected:
+ public:
   void SetUp() override {
     kernel->build(a, 1);
     kernel->module().to(at::kDouble);

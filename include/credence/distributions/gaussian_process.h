@@ -11,7 +11,8 @@ class CovarianceFunction {
   template <class Holder>
     requires requires(Holder holder, const Tensor& x) { holder->matrix(x, x); }
   CovarianceFunction(Holder kernel)
-      : function_([kernel](const Tensor& a, const Tensor& b) mutable { return kernel->matrix(a, b); }) {}
+      : function_(
+            [kernel = std::move(kernel)](const Tensor& a, const Tensor& b) mutable { return kernel->matrix(a, b); }) {}
   template <class Function>
     requires std::is_invocable_r_v<Tensor, Function&, const Tensor&, const Tensor&>
   CovarianceFunction(Function function) : function_(std::move(function)) {}
