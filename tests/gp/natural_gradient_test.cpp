@@ -20,7 +20,7 @@ Sequential with_fixed_prior(const GP& gp) {
   return Sequential(gp, GaussianLikelihood(GaussianLikelihoodOptions(kNoise).trainable(false)));
 }
 
-/// Titsias's bound: log N(y | 0, Q + noise I) - trace(K - Q) / (2 noise), summed over the outputs.
+/// Titsias's bound: log N(y | m, Q + noise I) - trace(K - Q) / (2 noise), summed over the outputs.
 double collapsed_bound(const GP& gp, const Tensor& x, const Tensor& y) {
   const Tensor z = gp->inducing_points.value();
   Tensor bound = at::zeros({}, x.options());
@@ -31,7 +31,8 @@ double collapsed_bound(const GP& gp, const Tensor& x, const Tensor& y) {
     const Tensor q =
         across.t().mm(at::linalg_solve(k.matrix(own, own) + 1e-6 * at::eye(own.size(0), x.options()), across));
     const dist::MultivariateNormalTriL marginal(0, at::linalg_cholesky(q + kNoise * at::eye(x.size(0), x.options())));
-    bound = bound + marginal.log_prob(y.select(1, p)) - (k.matrix(x, x) - q).trace() / (2 * kNoise);
+    bound = bound + marginal.log_prob((y - gp.ptr()->mean->forward(x)).select(1, p)) -
+            (k.matrix(x, x) - q).trace() / (2 * kNoise);
   }
   return bound.item<double>();
 }
@@ -69,7 +70,7 @@ TEST(NaturalGradient, OneStepOfSizeOneReachesTheCollapsedBound) {
   }
 }
 
-TEST(NaturalGradient, DiagonalAndMixedPosteriorsReachAStationaryPoint) {
+TEST(NaturalGradient, DiagonalPosteriorsReachAStationaryPoint) {
   const Data data = make_data(30);
   for (const GPOptions& options : {GPOptions(2).diagonal(true), GPOptions(2).diagonal(true).whiten(false)}) {
     seed(0);
@@ -80,6 +81,22 @@ TEST(NaturalGradient, DiagonalAndMixedPosteriorsReachAStationaryPoint) {
     loss(model, {data.x, data.y}).total.backward();
     for (const Parameter& q : {gp->q_mu, gp->q_sqrt}) EXPECT_LT(q.raw().grad().abs().max().item<double>(), 1e-5);
   }
+}
+
+TEST(NaturalGradient, MixedOutputsReachAStationaryPoint) {
+  const auto [x, y] = make_data(30);
+  seed(0);
+  GP gp(GPOptions(2).inducing(5).mixing(at::tensor({1.0, 0.5, -0.3, 1.0}).view({2, 2})));
+  Sequential model = with_fixed_prior(gp);
+  model->build(x, y);
+  NaturalGradient optimizer(model, NaturalGradientOptions().natural_rate(1));
+  for (int step = 0; step < 20; ++step) {
+    optimizer.zero_grad();
+    const Distribution f = gp->forward(x);
+    (((((y - f.mean()).square() + f.variance()).sum() / (2 * kNoise)) + gp->global_kl()) / 30).backward();
+    optimizer.step();
+  }
+  for (const Parameter& q : {gp->q_mu, gp->q_sqrt}) EXPECT_LT(q.raw().grad().abs().max().item<double>(), 1e-8);
 }
 
 TEST(NaturalGradient, OtherParametersGetAdamsStepsAndRatesCanChange) {
