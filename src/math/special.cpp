@@ -1,6 +1,8 @@
 #include <ATen/ATen.h>
+#include <credence/core/random.h>
 #include <credence/math/scalar_functions.h>
 #include <credence/math/special.h>
+#include <torch/csrc/jit/frontend/tracer.h>
 
 #include <boost/math/special_functions/beta.hpp>
 #include <boost/math/special_functions/digamma.hpp>
@@ -238,6 +240,8 @@ Tensor beta_inc_inverse_logit(const Tensor& a, const Tensor& b, const Tensor& p)
 }
 
 Tensor gamma_noise(const Tensor& concentration, const Tensor& like, const Generator& generator) {
+  // An exported file has only ATen's sampler.
+  if (torch::jit::tracer::isTracing()) return at::_standard_gamma(concentration.expand_as(like));
   const auto single = [](ScalarRandom& random, const Scalars& s) {
     return std::max<double>(random.gamma(s[0]), std::numeric_limits<float>::min());
   };
@@ -252,6 +256,8 @@ Tensor gamma_noise(const Tensor& concentration, const Tensor& like, const Genera
 }
 
 Tensor log_gamma_noise(const Tensor& concentration, const Tensor& like, const Generator& generator) {
+  if (torch::jit::tracer::isTracing())  // Gamma(a) is Gamma(a + 1) U^(1 / a)
+    return gamma_noise(concentration + 1, like, generator).log() + uniform_noise(like).log() / concentration;
   const Tensor draw = sample_scalars([](ScalarRandom& random, const Scalars& s) { return random.log_gamma(s[0]); },
                                      like, {concentration}, generator);
   return with_gradient(draw, {concentration}, [](size_t, const Arguments& in, const Tensor& log_x) {
