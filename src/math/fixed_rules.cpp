@@ -41,14 +41,18 @@ std::vector<double> gauss_table(Recurrence b, int64_t count) {
   return table;
 }
 
-/// The numbers lie in lasting memory, since a recorded step would not see them being written into a new tensor.
+/// The numbers lie in a lasting tensor, since a recorded step would not see them being written into a new one.
 FixedRule gauss_rule(Recurrence b, int64_t count, const at::TensorOptions& options) {
   static std::mutex mutex;
-  static std::map<std::pair<Recurrence, int64_t>, std::vector<double>> tables;
+  static std::map<std::pair<Recurrence, int64_t>, std::pair<std::vector<double>, Tensor>> tables;
   const std::scoped_lock lock(mutex);
-  std::vector<double>& table = tables[{b, count}];
-  if (table.empty()) table = gauss_table(b, count);
-  const Tensor both = at::from_blob(table.data(), {2, count}, at::kDouble).to(options, false, /*copy=*/true);
+  auto& [numbers, table] = tables[{b, count}];
+  if (numbers.empty()) {
+    const c10::InferenceMode ordinary_tensor(false);
+    numbers = gauss_table(b, count);
+    table = at::from_blob(numbers.data(), {2, count}, at::kDouble);
+  }
+  const Tensor both = table.to(options, /*non_blocking=*/false, /*copy=*/true);
   return {both.select(0, 0), both.select(0, 1)};
 }
 

@@ -71,6 +71,10 @@ Tensor if_converged(const Tensor& value, const Tensor& terms) {
   return at::where(agree.logical_and(ends_vanish), value, NAN);
 }
 
+/// Whether three of the evenly spaced `heights` [nodes, n] are within 1 of the highest. They are not if a spike hides
+/// between two of them, even one with the tails of Cauchy's density.
+Tensor resolves_peak(const Tensor& heights) { return (heights >= heights.amax(0) - 1).sum(0) >= 3; }
+
 /// A place where an integrand changes, and the distance over which it does.
 struct Landmark {
   Tensor z;
@@ -84,21 +88,24 @@ Landmark link_bend(const Integrals& some) {
 }
 
 /// The peak of a function of z, looked for from `start` and within +-reach. The steps grow until they have passed it,
-/// and shrink until the function falls by less than 1 on each side.
+/// and shrink until they resolve it.
 Landmark find_peak(const std::function<Tensor(const Tensor&)>& height, const Tensor& start, const Tensor& reach) {
   const Tensor order = at::arange(7, start.options()).unsqueeze(1);
   const Tensor offsets = (order / 2).ceil() * (1 - 2 * order.remainder(2));  // 0, -1, 1, ...: the centre wins a tie
   Tensor z = start;
   Tensor step = at::ones_like(z);
-  Tensor grows = step > 0;
-  for (int round = 0; round < 18; ++round) {
-    const Tensor tried = at::addcmul(z, offsets, step).clamp(-reach, reach);
+  Tensor is_open = step > 0;
+  Tensor grows = is_open;
+  for (int round = 0; round < 18 && !replay::surely(is_open.logical_not()); ++round) {
+    const Tensor wanted = at::addcmul(z, offsets, step);
+    const Tensor tried = wanted.clamp(-reach, reach);
     const Tensor heights = height(tried);
-    const auto [top, best] = heights.max(0);
-    const Tensor is_open = (best > 0).logical_or(top - heights.narrow(0, 1, 2).amin(0) > 1);
-    if (replay::surely(is_open.logical_not())) break;
-    z = tried.gather(0, best.unsqueeze(0)).squeeze(0);
-    grows = grows.logical_and(best >= 5);
+    const Tensor best = std::get<1>(heights.max(0, /*keepdim=*/true));
+    z = at::where(is_open, tried.gather(0, best).squeeze(0), z);
+    const Tensor is_outermost = best.squeeze(0) >= 5;
+    const Tensor is_resolved = resolves_peak(at::where(tried == wanted, heights, -HUGE_VAL));
+    is_open = is_open.logical_and(is_outermost.logical_or(is_resolved.logical_not()));
+    grows = grows.logical_and(is_outermost);
     step = at::where(is_open, at::where(grows, step * 4, step / 4), step);
   }
   return {z, step};
@@ -160,10 +167,12 @@ Tensor log_normal_mean(const Integrand& log_h, const Integrand& guide, const Ten
                        const std::vector<Tensor>& arguments) {
   const auto quick = [&](const Integrals& some) {
     const auto [z, log_weights] = even_normal_rule(some);
-    const Tensor log_terms = some(log_h, z) + log_weights;
+    const Tensor heights = some(log_h, z);
+    const Tensor log_terms = heights + log_weights;
     const Tensor shift = log_terms.detach().amax(0);
     const Tensor terms = (log_terms - shift).exp();
-    return if_converged(terms.sum(0).log() + shift, terms.detach());
+    const Tensor is_resolved = resolves_peak((guide ? some(guide, z) : heights).detach());
+    return at::where(is_resolved, if_converged(terms.sum(0).log() + shift, terms.detach()), NAN);
   };
   const auto place_nodes = [&](const Integrals& some) {
     const at::NoGradGuard no_grad;
@@ -173,7 +182,7 @@ Tensor log_normal_mean(const Integrand& log_h, const Integrand& guide, const Ten
     // Heavy tails give a second mode, at the guide's peak. It counts only where the normal is not far below the first.
     const Tensor depth = (-whole(mode.z.unsqueeze(0)).squeeze(0)).clamp(0, 1e17);
     const Tensor reach = at::maximum((2 * depth + 80).sqrt(), mode.z.abs() + kNormalReach);
-    const Landmark peak = find_peak([&](const Tensor& z) { return some.log_of(guide, z); }, mode.z, reach);
+    const Landmark peak = find_peak([&](const Tensor& z) { return some.log_of(guide ? guide : log_h, z); }, mode.z, reach);
     return panel_rule(some, {mode, peak, link_bend(some)}, 3, at::maximum(mode.z.abs(), peak.z.abs()) + kNormalReach);
   };
   const auto careful = [&](const Integrals& some) {

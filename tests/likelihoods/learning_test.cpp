@@ -17,7 +17,7 @@ class Learning : public testing::Test {
                            double excess = 0.03) const {
     Sequential model(GP(GPOptions(width).inducing(12)), likelihood);
     const History history = fit(model, x_, truth.sample());
-    EXPECT_EQ(history.replayed_steps, history.steps) << history.eager_reason;
+    EXPECT_EQ(history.replayed_steps, history.steps) << truth << ": " << history.eager_reason;
     const Tensor y = truth.sample();
     EXPECT_LT((truth.log_prob(y).flatten() - predict(model, x_).log_prob(y)).mean().item<double>(), excess);
     return model;

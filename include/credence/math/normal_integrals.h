@@ -14,7 +14,8 @@ using Integrand = std::function<Tensor(const Tensor& f, const std::vector<Tensor
 /// E h(f), for an h that changes quickly only near f = 0. All the tensors broadcast.
 Tensor normal_mean(const Integrand& h, const Tensor& loc, const Tensor& scale, const std::vector<Tensor>& arguments);
 
-/// log E exp(log_h(f)), where log_h may also change quickly near the one peak of `guide`.
+/// log E exp(log_h(f)), where log_h may also change quickly near the one peak of `guide`. If that is empty, it is
+/// log_h itself.
 Tensor log_normal_mean(const Integrand& log_h, const Integrand& guide, const Tensor& loc, const Tensor& scale,
                        const std::vector<Tensor>& arguments);
 
