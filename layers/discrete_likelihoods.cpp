@@ -74,6 +74,7 @@ Conditional BernoulliLikelihoodImpl::conditional() const {
     return {.given = [](const Tensor& f, const Parameters&) { return dist::Bernoulli(f, Validate::kNo); }};
   return {
       .given = [](const Tensor& f, const Parameters&) { return probit_bernoulli(f); },
+      .is_costly = true,
       .log_density = [](const Tensor& f, const Tensor& y,
                         const Parameters&) { return at::special_log_ndtr((2 * y - 1) * f); },
       .predictive = [](const dist::Normal& f,
@@ -176,7 +177,7 @@ Conditional OrdinalLikelihoodImpl::conditional() const {
     const auto [low, high] = class_bounds(cuts);
     return log_normal_between(entry_at_label(low, y.unsqueeze(-1)) - f, entry_at_label(high, y.unsqueeze(-1)) - f);
   };
-  return {.given = given, .log_density = log_density, .predictive = predictive};
+  return {.given = given, .is_costly = true, .log_density = log_density, .predictive = predictive};
 }
 
 }  // namespace credence::layers

@@ -112,6 +112,13 @@ Distribution HeteroscedasticLikelihoodImpl::explain(const Distribution& f, const
     const auto [scale, log_scale] = mean_and_log_scale(normal->stddev());
     const dist::Normal mean(loc, scale, Validate::kNo);
     const dist::Normal g(log_loc, log_scale, Validate::kNo);
+    if (Pass::current().purpose == Pass::Purpose::kBuild) {
+      const auto widest = log_scale.max().item<double>();
+      require(widest < 20,
+              "HeteroscedasticLikelihood: a log scale has standard deviation {:g}; from about 20 on the loss "
+              "overflows. Standardise the targets, or give the GP separate_kernels(true)",
+              widest);
+    }
     // Weighting by the precision exp(-2 g) moves the mean by -2 cov(mean, g).
     annotation.expected_log_prob = [mean, g, base, rank = std::ssize(f.event_shape())](const Tensor& y) {
       Tensor error = y - mean.loc();

@@ -43,16 +43,23 @@ Distribution Likelihood::explain(const Distribution& f, const Conditional& condi
   Annotation annotation{.function = f};
   if (is_integrated) annotation.expected_log_prob = expectation(conditional, *normal, rank);
 
+  Pass& pass = Pass::current();
+  const bool is_lazy = conditional.is_costly && conditional.is_elementwise && pass.is_loss();
+  const auto compound = [&](const dist::Normal& elements) {
+    return dist::NormalCompound(elements, conditional.given, conditional.parameters, conditional.moments);
+  };
   if (is_integrated && base.is<dist::Normal>()) {
-    const dist::NormalCompound compound(*normal, conditional.given, conditional.parameters, conditional.moments);
-    annotation.explained_variance = [compound] { return compound.explained_variance(); };
-    return with_batch_of(f, conditional.predictive ? conditional.predictive(*normal, conditional.parameters) : compound)
+    const dist::NormalCompound whole = compound(*normal);
+    annotation.explained_variance = [whole] { return whole.explained_variance(); };
+    const bool is_closed = conditional.predictive && !is_lazy;
+    return with_batch_of(f, is_closed ? conditional.predictive(*normal, conditional.parameters) : whole)
         .annotated(std::move(annotation));
   }
 
   // A draw keeps the ties between the elements of f. `predict` mixes over many.
-  const Tensor value = base.is<dist::Deterministic>() ? f.mean() : Pass::current().sample(f);
-  const Distribution output = with_batch_of(f, conditional.given(value, conditional.parameters));
+  const Tensor value = base.is<dist::Deterministic>() ? f.mean() : pass.sample(f);
+  const Distribution output = with_batch_of(
+      f, is_lazy ? compound({value, 0, Validate::kNo}) : conditional.given(value, conditional.parameters));
   if (!is_integrated) {
     annotation.expected_log_prob = [conditional, normal, value, rows = output.batch_shape().size()](const Tensor& y) {
       Tensor each = conditional_log_density(conditional, value, y);

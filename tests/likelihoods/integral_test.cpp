@@ -137,6 +137,17 @@ TEST(NormalCompound, IsRightForManyNarrowIntegrandsAtOnceAndOutsideItsSupport) {
   EXPECT_EQ(counts.log_prob(at::empty({0}, at::kDouble)).numel(), 0);
 }
 
+TEST(Likelihoods, InALossTheOutputIsTheSameDistribution) {
+  const Distribution f = normal_rows(one_cell(0.3), one_cell(0.8));
+  for (const Distribution& input : {f, to_distribution(f.mean())}) {
+    for (const char* name : {"Probit", "Ordinal"}) {
+      const Tensor expected = output_of(name, input).log_prob(one_cell(1));
+      const Pass pass(Pass::Purpose::kLoss);
+      EXPECT_TRUE(close(output_of(name, input).log_prob(one_cell(1)), expected, 1e-7)) << name;
+    }
+  }
+}
+
 TEST(NormalCompound, HasGradients) {
   const Tensor y = at::tensor({0.4, 3.0}, at::kDouble);
   const auto log_prob = [&](const Tensors& t) {

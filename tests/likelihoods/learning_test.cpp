@@ -17,7 +17,7 @@ class Learning : public testing::Test {
                            double excess = 0.03) const {
     Sequential model(GP(GPOptions(width).inducing(12)), likelihood);
     const History history = fit(model, x_, truth.sample());
-    EXPECT_EQ(history.replayed_steps, history.steps) << truth << ": " << history.eager_reason;
+    EXPECT_EQ(history.replayed_steps, history.steps) << history.eager_reason;
     const Tensor y = truth.sample();
     EXPECT_LT((truth.log_prob(y).flatten() - predict(model, x_).log_prob(y)).mean().item<double>(), excess);
     return model;
@@ -36,6 +36,13 @@ TEST_F(Learning, OneVarianceForEachOutput) {
 
 TEST_F(Learning, NoiseThatVaries) {
   expect_learns(HeteroscedasticLikelihood(), dist::Normal(wave_, (0.5 * x_ - 1.5).exp()), 2, 0.06);
+
+  const dist::Normal truth(1000 * wave_, 1000 * (0.5 * x_ - 1.5).exp());
+  const Tensor y = truth.sample();
+  EXPECT_TRUE(throws([&] { Sequential(GP(2), HeteroscedasticLikelihood())->build(x_, y); }, {"separate_kernels"}));
+  const Sequential model(GP(GPOptions(2).inducing(12).separate_kernels(true)), HeteroscedasticLikelihood());
+  fit(model, x_, y);
+  EXPECT_LT((truth.log_prob(y).flatten() - predict(model, x_).log_prob(y)).mean().item<double>(), 0.03);
 }
 
 TEST_F(Learning, Outliers) {
@@ -57,8 +64,12 @@ TEST_F(Learning, ManyClasses) {
 TEST_F(Learning, CountsLargeAndRare) {
   expect_learns(PoissonLikelihood(), dist::Poisson(1000 * (0.3 * wave_).exp()), 1, 0.05);
   expect_learns(PoissonLikelihood(), dist::Poisson(0.05 * wave_.exp()), 1, 0.01);
+}
+
+TEST_F(Learning, InFloat32) {
   x_ = x_.to(at::kFloat);
-  expect_learns(PoissonLikelihood(), dist::Poisson(1000 * (0.3 * wave_).exp().to(at::kFloat)), 1, 0.05);
+  expect_learns(PoissonLikelihood(), dist::Poisson(20 * wave_.exp()));
+  expect_learns(StudentTLikelihood(), dist::StudentT(3, wave_, 0.1));
 }
 
 TEST_F(Learning, PositiveTargets) {

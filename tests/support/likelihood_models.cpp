@@ -15,6 +15,8 @@ std::vector<ModelRow> likelihood_models() {
                            GaussianLikelihood(GaussianLikelihoodOptions().per_output(true)));
        }},
       {"Heteroscedastic", [] { return Sequential(kLatent(4), HeteroscedasticLikelihood()); }},
+      {"MixedHeteroscedastic",
+       [] { return Sequential(GP(GPOptions(4).inducing(6).latents(2)), HeteroscedasticLikelihood()); }, kReal, true},
       {"StudentT", [] { return Sequential(kLatent(2), StudentTLikelihood()); }},
       {"Probit", [] { return Sequential(kLatent(2), BernoulliLikelihood()); }, ModelRow::kBinary},
       {"DeepLogit", [] { return Sequential(kLatent(2), kLatent(2), BernoulliLikelihood(Link::kLogit)); },

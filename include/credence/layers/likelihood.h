@@ -17,6 +17,9 @@ struct Conditional {
   bool is_elementwise = true;
   /// Of the Gauss-Hermite rule for E log p(y | f).
   int64_t points = 20;
+  /// Whether making `given` or `predictive` calls functions that a replay cannot drop. In a loss, which seldom looks at
+  /// it, the output is then a dist::NormalCompound, which is made for nothing.
+  bool is_costly = false;
 
   /// A quicker log p(y | f), for targets that have been checked.
   std::function<Tensor(const Tensor& f, const Tensor& y, const Parameters&)> log_density{};
