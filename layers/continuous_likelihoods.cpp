@@ -52,7 +52,9 @@ Conditional StudentTLikelihoodImpl::conditional() const {
     const dist::StudentT y = given(f.loc(), p);
     return dist::NormalCompound::Moments{y.mean(), f.variance(), y.variance()};
   };
-  return {.given = given, .parameters = {df.value(), scale.value()}, .moments = moments};
+  // The shift in df's transform is float64, and promotes a single number.
+  const Tensor freedom = Operand(df.value()).to(df.raw().options());
+  return {.given = given, .parameters = {freedom, scale.value()}, .moments = moments};
 }
 
 void ConcentrationLikelihood::declare_concentration() {
