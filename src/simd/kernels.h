@@ -30,6 +30,10 @@ struct Loop {
   Triangle row_depth = Triangle::kFull;
   Triangle depth_col = Triangle::kFull;
   Triangle row_col = Triangle::kFull;
+  // For matmul: this many products share b, with these steps from one result, and one a, to the next.
+  int64_t batches = 1;
+  int64_t out_batch = 0;
+  int64_t a_batch = 0;
 };
 
 /// With `accumulate`, a reduction starts from what the result already holds.

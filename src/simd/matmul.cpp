@@ -2,6 +2,8 @@
 #define HWY_TARGET_INCLUDE "simd/matmul.cpp"
 #include <hwy/foreach_target.h>
 
+#include <hwy/cache_control.h>
+
 #include "simd/block-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -9,6 +11,16 @@ namespace credence::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kPanelBytes = 32768;  // of b, so that it stays in the first-level cache while a streams past
+
+constexpr int64_t kDepthWorthPrefetching = 32;  // long enough to hide a miss on the result
+
+/// Whether rows of `width` elements, `step` apart, start on whole vectors and fall evenly on the cache's sets.
+template <class T>
+HWY_INLINE bool spreads_over_cache(const T* first, int64_t step, int64_t width) {
+  const auto start = static_cast<int64_t>(reinterpret_cast<uintptr_t>(first) / sizeof(T));
+  const int64_t stride_alignment = step & -step;
+  return start % kLanes<T> == 0 && stride_alignment >= kLanes<T> && stride_alignment <= width && step <= 8 * width;
+}
 
 /// The part of a product that one slab of the depth, [begin, end), contributes.
 template <class T>
@@ -27,17 +39,47 @@ struct Slab {
     int64_t step, first, last, col, count;
   };
 
+  HWY_INLINE T* at(int64_t row, int64_t col) const { return out + row * loop.strides[0].row + col; }
+
+  template <int kRows, int kVectors, bool kPartial>
+  HWY_NOINLINE void narrower(const Panel& panel, int64_t row) const {
+    multiply<kRows, kVectors, kPartial>(panel, row);
+  }
+
   template <int kRows, int kVectors, bool kPartial>
   HWY_INLINE void multiply(const Panel& panel, int64_t row) const {
     const int64_t first = loop.row_depth == Triangle::kUpper ? HWY_MAX(panel.first, row) : panel.first;
     const int64_t last = loop.row_depth == Triangle::kLower ? HWY_MIN(panel.last, row + kRows) : panel.last;
+    if constexpr (kVectors > 1) {
+      // A block that the diagonal of a triangular result cuts sheds the vectors on the far side of it.
+      constexpr int64_t kRest = (kVectors - 1) * kLanes<T>;
+      if (loop.row_col == Triangle::kLower && panel.col + kRest >= row + kRows) {
+        if (!accumulate)
+          Block<T, kRows, 1, kPartial>(panel.count).write(at(row, panel.col + kRest), loop.strides[0].row);
+        return narrower<kRows, kVectors - 1, false>(panel, row);
+      }
+      if (loop.row_col == Triangle::kUpper && panel.col + kLanes<T> <= row) {
+        if (!accumulate) Block<T, kRows, 1, false>(0).write(at(row, panel.col), loop.strides[0].row);
+        Panel rest = panel;
+        rest.data += kLanes<T>;
+        rest.col += kLanes<T>;
+        return narrower<kRows, kVectors - 1, kPartial>(rest, row);
+      }
+    }
     const bool unwanted = (loop.row_col == Triangle::kLower && panel.col >= row + kRows) ||
-                          (loop.row_col == Triangle::kUpper && panel.col + kVectors * kLanes<T> <= row);
+                          (loop.row_col == Triangle::kUpper && panel.col + kLanes<T> <= row);
     const int64_t depth = unwanted ? 0 : last - first;
     if (depth <= 0 && accumulate) return;
     const Strides a_step = loop.strides[1];
     const int64_t out_step = loop.strides[0].row;
-    T* corner = out + row * out_step + panel.col;
+    T* corner = at(row, panel.col);
+    if (depth >= kDepthWorthPrefetching) {
+      CREDENCE_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        CREDENCE_UNROLL
+        for (int v = 0; v <= kVectors; ++v) hwy::Prefetch(corner + r * out_step + v * kLanes<T> - (v == kVectors));
+      }
+    }
     Block<T, kRows, kVectors, kPartial> block(panel.count);
     block.template add_product<false>(a + row * a_step.row + first * a_step.depth, a_step,
                                       panel.data + (first - panel.first) * panel.step, panel.step, depth);
@@ -55,7 +97,7 @@ struct Slab {
 
     // Rows that lie far apart would evict each other, so they are gathered when enough rows of a will reuse them.
     HWY_ALIGN T packed[kPanelBytes / sizeof(T)];
-    if (loop.rows >= 48 && step != kWidth) {
+    if (loop.batches * loop.rows >= 48 && step != kWidth && !spreads_over_cache(panel.data, step, kWidth)) {
       Block<T, 1, kVectors, kPartial> line(count);
       for (int64_t k = 0; k < last - first; ++k) {
         line.read(panel.data + k * step, 0);
@@ -66,6 +108,14 @@ struct Slab {
       panel.step = kWidth;
     }
 
+    for (int64_t batch = 0; batch < loop.batches; ++batch) {
+      const Slab one{loop, out + batch * loop.out_batch, a + batch * loop.a_batch, b, begin, end, accumulate};
+      one.multiply_rows<kVectors, kPartial>(panel);
+    }
+  }
+
+  template <int kVectors, bool kPartial>
+  HWY_INLINE void multiply_rows(const Panel& panel) const {
     int64_t row = 0;
     // Eight rows go as two fours, since a block of two cannot keep the multipliers busy.
     for (; row + 6 <= loop.rows && loop.rows - row != 8; row += 6) multiply<6, kVectors, kPartial>(panel, row);

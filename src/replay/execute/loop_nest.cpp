@@ -117,7 +117,12 @@ class LoopPlanner {
   void plan_fold() {
     depth_ = take([](const Axis& axis) { return axis.strides[0] == 0; });
     if (node_.operands.size() == 3 && cols_.strides[1] == 0) {
-      rows_ = take([](const Axis& axis) { return axis.strides[0] != 0 && axis.strides[2] == 0; });
+      const auto shares_right = [](const Axis& axis) { return axis.strides[0] != 0 && axis.strides[2] == 0; };
+      rows_ = take(shares_right);
+      const Axis batch = take(shares_right);
+      nest_.loop.batches = batch.size;
+      nest_.loop.out_batch = batch.strides[0];
+      nest_.loop.a_batch = batch.strides[1];
       nest_.kernel = simd::matmul_kernel(type_);
       nest_.loop.row_depth = triangle_of(rows_, depth_);
       nest_.loop.depth_col = triangle_of(depth_, cols_);

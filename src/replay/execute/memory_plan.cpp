@@ -56,9 +56,13 @@ View tile_layout(const View& whole, int dim, int64_t tile) {
 
 MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : graph_(graph) {
   std::unordered_map<int, const Stage*> last_stage;
+  std::unordered_map<int, const Node*> last_node;
   for (const Stage& stage : stages) {
     for (const Stage::Member& member : stage.members) {
-      for (const View& view : member.node->operands) last_stage[view.buffer] = &stage;
+      for (const View& view : member.node->operands) {
+        last_stage[view.buffer] = &stage;
+        last_node[view.buffer] = member.node;
+      }
     }
   }
 
@@ -78,14 +82,14 @@ MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : g
           if (stage.threads > 1) extend(per_thread, view.buffer, {buffer.numel * buffer.width(), first, last});
         } else if (is_tiled && buffer.role == Role::kValue && !buffer.memory.defined() &&
                    last_stage[view.buffer] == &stage) {
-          locals_[view.buffer] = {view, tile_layout(view, dim, stage.tile)};
+          locals_[view.buffer] = {view, tile_layout(view, dim, stage.tile), owner_for(*node, last_node)};
         }
       }
       for (const View& view : node->operands) {
         const Buffer& buffer = graph.of(view);
         const int64_t bytes = buffer.numel * buffer.width();
-        if (locals_.contains(view.buffer)) {
-          extend(per_thread, view.buffer, {bytes / stage.extent * stage.tile, step, step});
+        if (const auto local = locals_.find(view.buffer); local != locals_.end()) {
+          extend(per_thread, local->second.owner, {bytes / stage.extent * stage.tile, step, step});
         } else if (!buffer.memory.defined()) {
           extend(shared, view.buffer, is_tiled ? Lifetime{bytes, first, last} : Lifetime{bytes, step, step});
         }
@@ -98,16 +102,30 @@ MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : g
   arena_ = at::zeros({shared_bytes_ + threads * thread_bytes_}, at::dtype(at::kByte));
 }
 
+int MemoryPlan::owner_for(const Node& node, const std::unordered_map<int, const Node*>& last_node) const {
+  const View& result = node.result();
+  for (const View& input : node.kind == Kind::kMap ? node.inputs() : std::span<const View>()) {
+    const auto local = locals_.find(input.buffer);
+    const auto is_other_view = [&](const View& view) { return view.buffer == input.buffer && view != input; };
+    if (local != locals_.end() && last_node.at(input.buffer) == &node && input.strides == result.strides &&
+        graph_.of(input).numel == graph_.of(result).numel && std::ranges::none_of(node.inputs(), is_other_view)) {
+      return local->second.owner;
+    }
+  }
+  return result.buffer;
+}
+
 MemoryPlan::Placement MemoryPlan::place(const View& view, int64_t thread, bool folded) const {
   char* const base = static_cast<char*>(arena_.data_ptr());
-  const auto on_thread = [&] {
-    return base + shared_bytes_ + thread * thread_bytes_ + thread_offsets_.at(view.buffer);
+  const auto on_thread = [&](int buffer) {
+    return base + shared_bytes_ + thread * thread_bytes_ + thread_offsets_.at(buffer);
   };
   if (const auto local = locals_.find(view.buffer); local != locals_.end()) {
     // The schedule let the reader join only because this view exists.
-    return {on_thread(), through(view, local->second.whole, local->second.tile).value_or(view), false};
+    return {on_thread(local->second.owner), through(view, local->second.whole, local->second.tile).value_or(view),
+            false};
   }
-  if (folded && thread > 0) return {on_thread(), view, false};
+  if (folded && thread > 0) return {on_thread(view.buffer), view, false};
   const Tensor& memory = graph_.of(view).memory;
   return {memory.defined() ? static_cast<char*>(memory.data_ptr()) : base + shared_offsets_.at(view.buffer), view,
           true};

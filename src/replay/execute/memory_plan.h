@@ -28,7 +28,11 @@ class MemoryPlan {
   struct Local {
     View whole;  // as produced
     View tile;   // the same sizes, with the strides of one tile
+    int owner;   // the buffer whose memory it uses
   };
+
+  /// A map overwrites an input that nothing else will read, which keeps a tile small.
+  [[nodiscard]] int owner_for(const Node& node, const std::unordered_map<int, const Node*>& last_node) const;
 
   const Graph& graph_;
   std::unordered_map<int, Local> locals_;

@@ -59,7 +59,7 @@ class Partition {
     stage.extent = nodes.front()->sizes()[dim];
     place(*nodes.front(), Place::kInside, dim);
     for (const Node* node : nodes.subspan(1)) {
-      const Place earliest = earliest_place(*node);
+      const Place earliest = wants_longer_stage(*node) ? Place::kAfter : earliest_place(*node);
       const auto joined = earliest == Place::kAfter ? std::nullopt : joining_dim(*node, earliest);
       const Place otherwise = earliest == Place::kBefore ? Place::kBefore : Place::kAfter;
       place(*node, joined ? Place::kInside : otherwise, joined.value_or(-1));
@@ -79,6 +79,17 @@ class Partition {
   // Noise and library calls keep their order, and whatever could misbehave on bad values waits for earlier guards.
   static bool waits_for_guards(const Node& node) {
     return node.kind == Kind::kLibrary || node.kind == Kind::kGather || node.kind == Kind::kScatterAdd;
+  }
+
+  /// Its readers will be tiled along its longest dimension, and it should stay in the cache with them.
+  [[nodiscard]] bool wants_longer_stage(const Node& node) const {
+    const auto is_longer = [&](int64_t size) { return size > 4 * stage.extent; };
+    return is_worth_tiling(graph_, node) &&
+           std::ranges::any_of(std::span(node.sizes()).first(node.free_rank()), is_longer) &&
+           std::ranges::all_of(node.inputs(), [&](const View& view) {
+             const auto usage = usage_.find(view.buffer);
+             return usage == usage_.end() || usage->second.written == Place::kBefore;
+           });
   }
 
   Place earliest_place(const Node& node) {

@@ -148,6 +148,12 @@ class Layouts {
       const auto key = copy_key(view, inner);
       if (!key || !copies_.contains(*key)) total += transposing(view);
     }
+    // Readers of a long, flat product mostly vectorise along its long side, and would have to transpose it.
+    const auto is_much_longer = [&](int64_t dim) {
+      return node.result().varies(static_cast<int>(dim)) && node.sizes()[dim] > 2 * node.sizes()[inner];
+    };
+    if (in_registers && vectors >= 4 && std::ranges::any_of(node.result().dims(), is_much_longer))
+      total += 0.5 * transposing(node.result());
     const auto wanted = wanted_.find(node.result().buffer);
     if (wanted != wanted_.end() && !node.reduces(inner) && node.result().strides[inner] != wanted->second) {
       total += transposing(node.result());
