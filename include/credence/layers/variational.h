@@ -40,6 +40,7 @@ struct ChainedWeightOptions : WeightOptions {
   Options& name(T value) { return static_cast<Options&>(WeightOptions::name(std::move(value))); } \
   const auto& name() const { return WeightOptions::name(); }                                      \
   auto& name() { return WeightOptions::name(); }
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
   CREDENCE_CHAINED_ARG(bool, bias)
   CREDENCE_CHAINED_ARG(Estimator, estimator)
   CREDENCE_CHAINED_ARG(Posterior, posterior)
@@ -47,6 +48,7 @@ struct ChainedWeightOptions : WeightOptions {
   CREDENCE_CHAINED_ARG(std::optional<Stage>, posterior_model)
   CREDENCE_CHAINED_ARG(std::optional<Distribution>, prior)
   CREDENCE_CHAINED_ARG(std::optional<Stage>, prior_model)
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 #undef CREDENCE_CHAINED_ARG
 };
 
