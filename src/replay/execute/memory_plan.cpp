@@ -82,7 +82,8 @@ MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : g
           if (stage.threads > 1) extend(per_thread, view.buffer, {buffer.numel * buffer.width(), first, last});
         } else if (is_tiled && buffer.role == Role::kValue && !buffer.memory.defined() &&
                    last_stage[view.buffer] == &stage) {
-          locals_[view.buffer] = {view, tile_layout(view, dim, stage.tile), owner_for(*node, last_node)};
+          locals_[view.buffer] = {view, tile_layout(view, dim, stage.tile),
+                                  node->kind == Kind::kMap ? owner_for(*node, last_node) : view.buffer};
         }
       }
       for (const View& view : node->operands) {
@@ -104,7 +105,7 @@ MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : g
 
 int MemoryPlan::owner_for(const Node& node, const std::unordered_map<int, const Node*>& last_node) const {
   const View& result = node.result();
-  for (const View& input : node.kind == Kind::kMap ? node.inputs() : std::span<const View>()) {
+  for (const View& input : node.inputs()) {
     const auto local = locals_.find(input.buffer);
     const auto is_other_view = [&](const View& view) { return view.buffer == input.buffer && view != input; };
     if (local != locals_.end() && last_node.at(input.buffer) == &node && input.strides == result.strides &&
