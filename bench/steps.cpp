@@ -138,14 +138,21 @@ int main(int argc, char** argv) {
 
   const Tensor queries = make_x(kPredictRows);
   const double predict_us = least_microseconds([&, model = model] {
-    const Distribution p = predict(model, queries);
-    std::ignore = y.defined() ? p.mean() + p.variance() : p.log_prob(queries);
+    std::ignore = y.defined() ? predict.moments(model, queries).variance : predict(model, queries).log_prob(queries);
+  });
+  const double distribution_us =
+      least_microseconds([&, model = model] { std::ignore = predict(model, queries).variance(); });
+  // 5,000 draws at each of 200 rows, each from its own trip through the model.
+  const double draws_us = name != "motor" ? 0 : least_microseconds([&, model = model] {
+    std::ignore = predict(model, queries.slice(0, 0, 200), PredictOptions().samples(5000)).sample({5000});
   });
   const double export_us = time_export(model, queries, !y.defined());
   fmt::print(
       R"({{"name": "{}", "us_per_step": {:.2f}, "peak_memory_mb": {:.1f}, "first_epoch_s": {:.3f}, )"
-      R"("replayed_share": {:.4f}, "own_loop_us_per_step": {:.1f}, "predict_us": {:.1f}, "exported_us": {:.1f}}})"
+      R"("replayed_share": {:.4f}, "own_loop_us_per_step": {:.1f}, "predict_us": {:.1f}, "exported_us": {:.1f}, )"
+      R"("distribution_us": {:.1f}{}}})"
       "\n",
       name, times.us_per_step, memory, times.first_epoch_seconds, times.replayed_share,
-      time_own_loop(model, x, y, sizes.batch), predict_us, export_us);
+      time_own_loop(model, x, y, sizes.batch), predict_us, export_us, distribution_us,
+      draws_us > 0 ? fmt::format(R"(, "draws_us": {:.1f})", draws_us) : "");
 }

@@ -22,7 +22,7 @@ Tensor draw_without_rows(const Distribution& distribution) {
 
 Distribution DistributionLayer::forward(const Tensor& x) {
   check_input(x);
-  const Distribution output = distribution(as_real(x));
+  const Distribution output = as_own(distribution(as_real(x)));
   const ToTensor choice = conversion();
   return (x.dim() == 1 && choice.kind() == ToTensor::kSample ? ToTensor(draw_without_rows) : choice)
       .attached_to(output);

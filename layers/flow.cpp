@@ -117,8 +117,9 @@ void FlowImpl::build(const Tensor& x) {
 }
 
 Distribution FlowImpl::forward(const Tensor& x) {
+  const auto scope = Pass::current().enter(*this);
   if (shift_.numel() == 0) build(x);
-  return distribution(x);
+  return as_own(distribution(x));
 }
 
 Distribution FlowImpl::distribution(const Tensor& x) const {

@@ -143,7 +143,8 @@ Tensor GPImpl::to_outputs(const Tensor& latent, const Tensor& rows) const {
 }
 
 Distribution GPImpl::forward(const Tensor& x) {
-  const Pass& pass = Pass::current();
+  Pass& pass = Pass::current();
+  const auto scope = pass.enter(*this);
   // With a zero mean, a new layer would give the next one almost a single point to start from. What it will give
   // after training is more like its prior.
   const bool shows_prior =
@@ -162,7 +163,7 @@ Distribution GPImpl::forward(const Tensor& x) {
   const Tensor scale = with_leading_sizes(over_latents(conditionals, variance).sqrt().t(), leading);
   const Tensor weights = is_mixed() ? mixing.value() : Tensor();
 
-  Annotation annotation{.is_epistemic = true};
+  Annotation annotation{.is_epistemic = true, .maker = this};
   if (const auto sets = rows_drawn_together(options.full_covariance())) {
     annotation.draw = [=, sets = *sets] {
       check_joint_rows(sets.members > 0 ? sets.members : rows.sizes().front() / sets.copies);

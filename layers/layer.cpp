@@ -14,6 +14,14 @@ void Layer::check_width(const Tensor& x, std::optional<int64_t> width) const {
          width ? std::to_string(*width) : "at least 1");
 }
 
+Distribution Layer::as_own(const Distribution& output, const Annotation& input) const {
+  Annotation annotation = output.annotation();
+  annotation.maker = &module();
+  annotation.sources = input.sources;
+  if (input.maker != nullptr) annotation.sources.insert(annotation.sources.begin(), input.maker);
+  return output.annotated(std::move(annotation));
+}
+
 Tensor Layer::as_real(const Tensor& x) const {
   if (x.is_floating_point()) return x;
   return x.to(constrained_parameters().empty() ? at::kFloat : constrained_parameters().front().raw().scalar_type());

@@ -27,12 +27,13 @@ Tensor conditional_log_density(const Conditional& conditional, const Tensor& f, 
 }  // namespace
 
 Distribution Likelihood::forward(const Distribution& f) {
-  const Pass& pass = Pass::current();
+  Pass& pass = Pass::current();
+  const auto scope = pass.enter(module());
   if (pass.all_targets.defined()) check_targets(pass.all_targets);  // before anything starts from them
   if (!is_built()) start(f, pass.targets.defined() ? as_columns(pass.targets).to(f.options()) : Tensor());
   Distribution output = explain(f, conditional());
   if (pass.all_targets.defined()) check_support(output, pass.all_targets.to(output.options()));
-  return output;
+  return as_own(output, f.annotation());
 }
 
 Distribution Likelihood::explain(const Distribution& f, const Conditional& conditional) const {

@@ -42,6 +42,14 @@ void Pass::add_row_kl(const torch::nn::Module& layer, const Distribution& q, con
   row_terms.back().is_log_ratio = true;
 }
 
+std::shared_ptr<void> Pass::enter(const torch::nn::Module& layer) {
+  const auto wanted = wanted_of.find(&layer);
+  if (wanted == wanted_of.end()) return nullptr;
+  const auto before = std::tuple(std::exchange(is_at_output, true), std::exchange(targets, wanted->second.targets),
+                                 std::exchange(all_targets, wanted->second.all_targets));
+  return {nullptr, [this, before](void*) { std::tie(is_at_output, targets, all_targets) = before; }};
+}
+
 Tensor Pass::draw_as(bool is_epistemic, const std::function<Tensor()>& make) {
   const auto restore = c10::make_scope_exit([this, before = is_drawing_epistemic_] { is_drawing_epistemic_ = before; });
   is_drawing_epistemic_ = is_drawing_epistemic_ || is_epistemic;

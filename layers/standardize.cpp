@@ -87,18 +87,19 @@ void DestandardizeImpl::build(const Distribution& standard, const Tensor& target
 Distribution DestandardizeImpl::forward(const Distribution& input) {
   require(!stands_for_tensor(input),
           "Destandardize: the input is a tensor; put it after the likelihood or the distribution layer");
-  const Pass& pass = Pass::current();
+  Pass& pass = Pass::current();
+  const auto scope = pass.enter(*this);
   const Distribution standard = one_event_for_each_row(input);
   if (!has_units() && pass.all_targets.defined()) build(standard, pass.all_targets);
-  if (!has_units() && pass.purpose == Pass::Purpose::kBuild) return standard;
-  require(has_units(),
-          "Destandardize: it has not seen the targets; it must be the last layer of a Sequential that makes one of the "
-          "model's heads, and the model must be built");
+  if (!has_units() && pass.purpose == Pass::Purpose::kBuild) return as_own(standard, input.annotation());
+  require(
+      has_units(),
+      "Destandardize: it has not seen the targets; it must make one of the outputs of a model, which must be built");
 
   // Copies keep a result as it is when the layer's tensors are overwritten.
   const dist::Rescaled output(standard, shift.clone(), scale.clone(), Validate::kNo);
   const Annotation& inner = input.annotation();
-  Annotation annotation{.is_epistemic = inner.is_epistemic, .maker = this};
+  Annotation annotation{.is_epistemic = inner.is_epistemic};
   if (inner.expected_log_prob) {
     annotation.expected_log_prob = [output, expected = inner.expected_log_prob](const Tensor& targets) {
       const Tensor each = expected(output.inward(targets));
@@ -116,7 +117,7 @@ Distribution DestandardizeImpl::forward(const Distribution& input) {
     annotation.function = (has_same_units ? dist::Rescaled(f, shift.clone(), scale.clone(), Validate::kNo) : f)
                               .annotated({.is_epistemic = inner.function->annotation().is_epistemic});
   }
-  return Distribution(output).annotated(std::move(annotation));
+  return as_own(Distribution(output).annotated(std::move(annotation)), inner);
 }
 
 }  // namespace credence::layers

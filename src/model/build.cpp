@@ -58,16 +58,14 @@ Tensor choose_rows(int64_t rows, const at::Generator& generator) {
   return (position * (static_cast<double>(rows) / kBuildRows)).to(at::kLong).clamp_max(rows - 1);
 }
 
-using Wanted = std::optional<Tensor>;
+using Modules = std::vector<const torch::nn::Module*>;
 
-/// What each leaf should give, going back from the targets for as long as that can be told.
-std::vector<Wanted> targets_of_leaves(const SequentialImpl& model, const Tensor& targets) {
-  const std::vector<const Stage*> leaves = model.leaves();
-  std::vector<Wanted> all(leaves.size());
-  Wanted wanted = targets;
-  for (size_t i = leaves.size(); i-- > 0 && wanted;) {
-    all[i] = wanted;
-    const auto* layer = leaves[i]->module()->as<Layer>();
+/// What each of these layers, the last first, should give, going back from the targets for as long as that can be told.
+std::vector<Tensor> wanted_from(const Modules& layers, const Tensor& targets) {
+  std::vector<Tensor> all;
+  for (std::optional<Tensor> wanted = targets; wanted && all.size() < layers.size();) {
+    const auto* layer = layers[all.size()]->as<Layer>();
+    all.push_back(*wanted);
     wanted = layer != nullptr && wanted->defined() ? layer->input_for_targets(*wanted) : std::nullopt;
   }
   return all;
@@ -86,16 +84,38 @@ class Builder {
   void run() {
     if (model_.sequential() != nullptr) {
       head_of_[model_.sequential()->leaves().empty() ? nullptr : last_of(*model_.sequential())] = 0;
-    } else {  // only a trip shows which of its layers make the heads
-      const Rollback rehearsal(model_->parameters(), model_->buffers());
-      const std::vector<Distribution> heads = trip();
-      for (size_t i = 0; i < heads.size(); ++i) head_of_[heads[i].annotation().maker] = i;
+    } else {
+      find_heads();
     }
-    check_targets(trip(), all_targets_);
+    check_targets(model_, trip(), all_targets_);
   }
 
  private:
   static const torch::nn::Module* last_of(const SequentialImpl& chain) { return chain.leaves().back()->module().get(); }
+
+  /// Only a trip shows which layers of a user's module make its heads.
+  void find_heads() {
+    std::vector<Distribution> heads;
+    {
+      const Rollback rehearsal(model_->parameters(), model_->buffers());
+      heads = trip();
+    }
+    for (size_t i = 0; i < heads.size(); ++i) {
+      const Annotation& annotation = heads[i].annotation();
+      Modules layers = annotation.sources;
+      layers.insert(layers.begin(), annotation.maker);
+      // A layer that was made for the one trip is gone.
+      const std::vector<NamedModule> known = distinct_modules(*model_);
+      const auto is_gone = [&](const auto* layer) {
+        return std::ranges::count(known, layer, &NamedModule::module) == 0;
+      };
+      layers.erase(std::ranges::find_if(layers, is_gone), layers.end());
+      if (!layers.empty()) head_of_[layers.front()] = i;
+      const std::vector<Tensor> wanted = wanted_from(layers, (y_.empty() ? x_ : y_)[i]);
+      for (size_t j = 0; j < wanted.size(); ++j)
+        wanted_of_[layers[j]] = {wanted[j], j == 0 ? all_targets_[i] : Tensor()};
+    }
+  }
 
   /// The caller's generators do not move. Normalisation works as it will in training, on copies of its statistics.
   std::vector<Distribution> trip() {
@@ -109,6 +129,7 @@ class Builder {
     }
     Pass pass(Pass::Purpose::kBuild, make_generator(0, x_.front().device()));
     pass.observed = y_.empty() ? x_ : y_;
+    pass.wanted_of = wanted_of_;
     pass.runner = [this](const SequentialImpl& chain, const Tensor& input) { return run_chain(chain, input); };
     std::vector<Distribution> heads = model_(x_);
     targets_for(heads, x_, y_);
@@ -128,7 +149,9 @@ class Builder {
     Pass& pass = Pass::current();
     const auto head = chain.leaves().empty() ? head_of_.end() : head_of_.find(last_of(chain));
     const bool is_head = head != head_of_.end() && head->second < pass.observed.size();
-    const auto targets = is_head ? targets_of_leaves(chain, pass.observed[head->second]) : std::vector<Wanted>();
+    Modules layers;
+    for (const Stage* leaf : chain.leaves()) layers.insert(layers.begin(), leaf->module().get());
+    const auto wanted = is_head ? wanted_from(layers, pass.observed[head->second]) : std::vector<Tensor>();
     const auto restore = c10::make_scope_exit(
         [&pass, before = std::tuple(pass.all_inputs, pass.is_at_output, pass.targets, pass.all_targets)] {
           std::tie(pass.all_inputs, pass.is_at_output, pass.targets, pass.all_targets) = before;
@@ -136,9 +159,10 @@ class Builder {
     return chain.run(input, [&](size_t leaf, Activation&) {
       pass.all_inputs = leaf == 0 ? all_rows_of(input) : Tensor();
       if (!is_head) return;
-      pass.is_at_output = targets[leaf].has_value();
-      pass.targets = targets[leaf].value_or(Tensor());
-      pass.all_targets = leaf + 1 == targets.size() ? all_targets_[head->second] : Tensor();
+      const size_t from_end = layers.size() - 1 - leaf;
+      pass.is_at_output = from_end < wanted.size();
+      pass.targets = pass.is_at_output ? wanted[from_end] : Tensor();
+      pass.all_targets = from_end == 0 ? all_targets_[head->second] : Tensor();
     });
   }
 
@@ -148,6 +172,7 @@ class Builder {
   TensorGroup x_;
   TensorGroup y_;
   std::map<const torch::nn::Module*, size_t> head_of_;
+  std::map<const torch::nn::Module*, Pass::Wanted> wanted_of_;
 };
 
 }  // namespace

@@ -19,11 +19,11 @@ std::string label_in(const std::vector<NamedModule>& modules, const torch::nn::M
 void refuse_tensor_heads(const std::vector<Distribution>& heads, const std::vector<NamedModule>& modules) {
   for (const Distribution& head : heads) {
     if (!stands_for_tensor(head)) continue;
-    const torch::nn::Module* maker = head.annotation().maker;
+    const auto maker = std::ranges::find(modules, head.annotation().maker, &NamedModule::module);
     refuse(
         "loss: the model ends in {}, which gives a tensor; it must end in a layer that gives a distribution, such as "
         "GaussianLikelihood",
-        label_in(modules, maker != nullptr ? *maker : *modules.front().module));
+        label(maker != modules.end() ? *maker : modules.front()));
   }
 }
 
@@ -77,7 +77,7 @@ RowLoss row_loss(const Model& model, const Batch& batch, const LossOptions& opti
   refuse_tensor_heads(heads, modules);
   if (pass.repeats > 1) check_importance_weights(pass, modules);
   const TensorGroup targets = targets_for(heads, x, y);
-  check_targets(heads, targets);
+  check_targets(model, heads, targets);
 
   RowLoss result;
   for (size_t i = 0; i < heads.size(); ++i) {

@@ -67,7 +67,7 @@ Tensor Scorer::sums(const Batch& batch) {
   std::vector<Distribution> mixed;
   for (const Distribution& head : heads) mixed.push_back(predictor.mix(predictor.by_draw(head)));
   const TensorGroup targets = targets_for(mixed, x, batch.y);
-  check_targets(heads, targets);
+  check_targets(model_, heads, targets);
 
   const at::TensorOptions options = targets.front().options();
   const Tensor weights = batch.weights.defined() ? batch.weights.to(options) : at::ones({x.rows()}, options);
@@ -110,7 +110,7 @@ Evaluation Scorer::run(bool checks_data) {
     checks_data ? check_data(caller_, batch, *model_) : check_shapes(caller_, batch);
     if (!predictor_) prepare(some_rows(batch, 0, 2));
     if (checks_data)
-      check_targets(predictor_->run(input_for_model(model_, batch.x.narrow(0, 1))),
+      check_targets(model_, predictor_->run(input_for_model(model_, batch.x.narrow(0, 1))),
                     batch.y.empty() ? batch.x : batch.y);
     const int64_t size = batch_size_for(options_, predictor_->samples());
     for (int64_t start = 0; start < batch.x.rows(); start += size) {

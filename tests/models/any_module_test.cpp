@@ -46,7 +46,8 @@ TEST(AnyModule, LearnsTwoHeadsFromTwoInputsInTheirOwnUnits) {
 
   const std::vector<Distribution> heads = predict.heads(model, test.x, options);
   EXPECT_NEAR(heads[0].log_prob(test.y[0].unsqueeze(1)).mean().item<double>(), score.heads[0].log_density, 1e-9);
-  EXPECT_TRUE(close(heads[1].mean(), predict(pure(model), test.x, PredictOptions(options).head(1).batch_size(7)).mean()));
+  EXPECT_TRUE(
+      close(heads[1].mean(), predict(pure(model), test.x, PredictOptions(options).head(1).batch_size(7)).mean()));
   EXPECT_TRUE(throws([&] { predict(model, test.x); }, {"2 distributions", "head(i)"}));
   EXPECT_TRUE(throws([&] { predict(model, test.x, PredictOptions().head(2)); }, {"head is 2"}));
 }
@@ -63,7 +64,8 @@ TEST(AnyModule, TheLossAddsTheHeadsAndScalesTheKLOnce) {
 
   model->trunk->scale.assign(1e-12);
   const auto [amount, flag] = model(part.x[0], part.x[1]);
-  const Tensor log_prob = amount.log_prob(part.y[0].unsqueeze(1)) + flag.log_prob(part.y[1].unsqueeze(1).to(at::kDouble));
+  const Tensor log_prob =
+      amount.log_prob(part.y[0].unsqueeze(1)) + flag.log_prob(part.y[1].unsqueeze(1).to(at::kDouble));
   EXPECT_TRUE(close(loss(model, part).nll, -log_prob.mean(), 1e-8));
 }
 
@@ -142,6 +144,32 @@ TEST(AnyModule, AConditionalVaeFindsTwoModes) {
   const Distribution p = predict(model, at::full({1, 1}, 0.5), PredictOptions().samples(1000));
   EXPECT_NEAR(p.cdf(0.5).item<double>(), 0.5, 0.1);
   EXPECT_LT((p.cdf(1.0) - p.cdf(0.0)).item<double>(), 0.1);  // a normal would put 38% between the modes
+}
+
+struct BareLayersImpl : torch::nn::Module {
+  Distribution forward(const Tensor& x) {
+    const Distribution y = likelihood(gp(x));
+    return has_units ? units(y) : y;
+  }
+  bool has_units = false;
+  GP gp = register_module("gp", GP(GPOptions(2).inducing(8)));
+  GaussianLikelihood likelihood = register_module("likelihood", GaussianLikelihood());
+  Destandardize units = register_module("units", Destandardize());
+};
+
+TEST(AnyModule, LayersStartFromTheTargetsAsInASequential) {
+  const Data data = make_data(30);
+  const Tensor y = 1000 + 50 * data.y;
+  for (const bool has_units : {false, true}) {
+    seed(0);
+    const auto model = std::make_shared<BareLayersImpl>();
+    model->has_units = has_units;
+    seed(0);
+    auto chain = Sequential(GP(GPOptions(2).inducing(8)), GaussianLikelihood());
+    if (has_units) chain->push_back(Destandardize());
+    const auto options = FitOptions().epochs(5);
+    EXPECT_NEAR(fit(model, data.x, y, options).loss.back(), fit(chain, data.x, y, options).loss.back(), 1e-9);
+  }
 }
 
 TEST(AnyModule, TheStockSequentialTrainsToo) {

@@ -24,7 +24,8 @@ struct LinearLatent {
 TEST(ImportanceWeights, TheBoundRisesToTheEvidence) {
   const LinearLatent fixture;
   const auto bound = [&](int64_t repeats) {
-    const auto options = LossOptions().samples(40000 / repeats).importance_samples(repeats).generator(make_generator(0));
+    const auto options =
+        LossOptions().samples(40000 / repeats).importance_samples(repeats).generator(make_generator(0));
     return -loss(fixture.model, {fixture.x, fixture.y}, options).total.item<double>();
   };
   EXPECT_LT(bound(1), bound(4) - 1);
@@ -40,6 +41,21 @@ TEST(ImportanceWeights, WeightsAreSharedByTheDrawsOfARow) {
   model->build(x, y);
   const Loss value = loss(model, {x, y}, LossOptions().samples(3).importance_samples(8));
   EXPECT_TRUE(close(value.total, value.nll + value.kl[0].value));
+}
+
+TEST(ImportanceWeights, TightenTheBoundOfADeepGp) {
+  seed(0);
+  const Tensor x = at::rand({200, 1}, at::kDouble);
+  const Tensor y = x + at::randn_like(x).sign() + 0.1 * at::randn_like(x);
+  const auto encoder = Sequential(Dense(10), torch::nn::Tanh(), Dense(2));
+  const auto model = Sequential(LatentVariable(LatentVariableOptions(1).encoder(encoder)),
+                                GP(GPOptions(2).inducing(12).mean(means::Identity())), GP(GPOptions(1).inducing(12)),
+                                GaussianLikelihood());
+  const History history =
+      fit(model, x, y, FitOptions().epochs(800).batch_size(100).importance_samples(5).learning_rate(0.02));
+  EXPECT_EQ(history.replayed_steps, history.steps) << history.eager_reason;
+  EXPECT_LT(history.loss.back(), history.negative_elbo.back());
+  EXPECT_GT(evaluate(model, x, y, PredictOptions().samples(300)).log_density, -0.8);  // a normal scores -1.42
 }
 
 TEST(ImportanceWeights, ADrawThatTheWeightDoesNotMatchIsRefused) {

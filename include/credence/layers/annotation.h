@@ -26,8 +26,11 @@ struct Annotation {
   /// The variance of E[y | f], where f was integrated out and not sampled. It has the shape of the mean.
   std::function<Tensor()> explained_variance{};
 
-  /// The layer whose check_targets() applies. A Sequential fills it in. It is read only while the model runs.
+  // Layer::as_own() or a Sequential fills these in. They are read only while the model runs.
+  /// The layer whose check_targets() applies.
   const torch::nn::Module* maker = nullptr;
+  /// The makers of its input, of their input and so on, for as long as those are distributions.
+  std::vector<const torch::nn::Module*> sources{};
 };
 
 }  // namespace credence

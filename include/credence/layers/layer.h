@@ -22,6 +22,8 @@ class Layer : public Part {
  protected:
   /// Refuses an input whose last size is not `width`, if that is given, or that has no last size.
   void check_width(const Tensor& x, std::optional<int64_t> width = {}) const;
+  /// `output`, marked as made by this layer, from the distribution `input` if there is one.
+  [[nodiscard]] Distribution as_own(const Distribution& output, const Annotation& input = {}) const;
   /// `x` as it is, unless it holds integers; those take the layer's dtype.
   [[nodiscard]] Tensor as_real(const Tensor& x) const;
 };

@@ -68,6 +68,15 @@ class Pass {
   /// While building: what each Sequential's forward() calls, to have those members set for its layers.
   std::function<Distribution(const SequentialImpl&, const Tensor&)> runner;
 
+  /// While building a model that calls its last layers outside a Sequential: what each of them should give.
+  struct Wanted {
+    Tensor targets;
+    Tensor all_targets;
+  };
+  std::map<const torch::nn::Module*, Wanted> wanted_of;
+  /// While the result lives, the members above are set for this layer, even if no Sequential holds it.
+  [[nodiscard]] std::shared_ptr<void> enter(const torch::nn::Module& layer);
+
   std::vector<RowTerm> row_terms;
   /// Whether some layer used once(), which ties a draw to all the rows of a copy.
   [[nodiscard]] bool shares_draws_between_rows() const { return !drawn_.empty(); }
