@@ -145,9 +145,9 @@ std::string OrdinalLikelihoodImpl::describe() const {
 
 void OrdinalLikelihoodImpl::check_targets(const Tensor& targets) const {
   const int64_t last = classes().value_or(kMostInferredClasses) - 1;
-  require_whole_targets(
-      targets, static_cast<double>(last),
-      fmt::format("labels must be whole numbers from 0 to {}{}", last, classes() ? "" : ", unless classes is given"));
+  require_whole_targets(targets, static_cast<double>(last),
+                        fmt::format("labels must be whole numbers from 0 to {}{}", last,
+                                    options.classes() ? "" : ", unless classes is given"));
 }
 
 std::optional<Tensor> OrdinalLikelihoodImpl::input_for_targets(const Tensor& targets) const {
@@ -157,8 +157,10 @@ std::optional<Tensor> OrdinalLikelihoodImpl::input_for_targets(const Tensor& tar
 }
 
 void OrdinalLikelihoodImpl::start(const Distribution& f, const Tensor& targets) {
-  const Tensor& all = Pass::current().all_targets;
-  require(targets.defined() || options.classes(),
+  const Pass& pass = Pass::current();
+  const Tensor& all = pass.all_targets;
+  // A build may rehearse without targets. If it never brings them, check_targets() refuses a third class.
+  require(targets.defined() || options.classes() || pass.purpose == Pass::Purpose::kBuild,
           "OrdinalLikelihood: there are no labels to count the classes from; give classes, or call build(x, y)");
   const Tensor none = at::empty({0});
   const Tensor labels = (all.defined() ? all : targets.defined() ? targets : none).to(at::kLong);
