@@ -1,14 +1,18 @@
 cmake_minimum_required(VERSION 3.25)
-project(credence VERSION 0.1.0 DESCRIPTION "Probabilistic layers for LibTorch" LANGUAGES CXX)
+project(credence VERSION 0.2.0 DESCRIPTION "Probabilistic layers for LibTorch" LANGUAGES CXX)
 
 option(CREDENCE_BUILD_TABLES "Build credence::tables, the table reader" ${PROJECT_IS_TOP_LEVEL})
 option(CREDENCE_BUILD_EXAMPLES "Build the examples and benchmarks (needs the tables, CLI11, PLplot, nlohmann_json)"
        ${PROJECT_IS_TOP_LEVEL})
 option(CREDENCE_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
+option(CREDENCE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(CREDENCE_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
+include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 
-find_package(Torch REQUIRED)
+include(cmake/LibTorch.cmake)
+include(cmake/TorchRange.cmake)
 find_package(OpenMP REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy 1.3 REQUIRED)
@@ -21,7 +25,7 @@ credence_precompile_torch()
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/simd/*.cpp)
 add_library(credence_simd OBJECT ${kernel_sources})
 credence_compile_options(credence_simd)
-target_compile_options(credence_simd PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2> -fno-math-errno)
+target_compile_options(credence_simd PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O$<IF:$<BOOL:${CREDENCE_SANITIZE}>,1,2>> -fno-math-errno)
 target_include_directories(credence_simd PRIVATE src)
 # Three x86 variants (SSE2, AVX2, AVX-512) cover the gains; arrays of vectors rule out scalable instruction sets.
 set(unused_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2 HWY_ALL_SVE HWY_RVV)
@@ -30,11 +34,11 @@ target_compile_definitions(credence_simd PRIVATE "HWY_DISABLED_TARGETS=(${unused
 target_link_libraries(credence_simd PRIVATE hwy::hwy)
 
 add_library(credence SHARED $<TARGET_OBJECTS:credence_simd>)
-add_library(credence::credence ALIAS credence)
+add_library(credence::core ALIAS credence)
 credence_sources(credence src/core src/replay src/math src/bijectors src/distributions src/parameters src/kernels
                  src/means src/flows layers src/model src/training src/prediction)
 target_compile_features(credence PUBLIC cxx_std_20)
-target_include_directories(credence PUBLIC include PRIVATE src)
+target_include_directories(credence PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_include_directories(credence SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 target_link_libraries(credence PUBLIC torch fmt::fmt PRIVATE hwy::hwy indicators::indicators)
 
@@ -45,8 +49,16 @@ credence_sources(credence_export src/export)
 target_include_directories(credence_export PRIVATE src)
 target_link_libraries(credence_export PUBLIC credence)
 
+# All that <credence/credence.h> declares.
+add_library(credence_umbrella INTERFACE)
+add_library(credence::credence ALIAS credence_umbrella)
+target_link_libraries(credence_umbrella INTERFACE credence credence_export)
+
 if(CREDENCE_BUILD_TABLES)
   add_subdirectory(src/tables)
+endif()
+if(CREDENCE_INSTALL)
+  include(cmake/Install.cmake)
 endif()
 if(CREDENCE_BUILD_EXAMPLES)
   add_subdirectory(examples)

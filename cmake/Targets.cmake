@@ -9,6 +9,10 @@ if(CREDENCE_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       sloppiness=pch_defines,time_macros,include_file_mtime,include_file_ctime depend_mode=true)
 endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# The libraries mark no symbols for export, so they must not inherit a parent project's hidden visibility.
+if(CMAKE_CXX_VISIBILITY_PRESET)
+  set(CMAKE_CXX_VISIBILITY_PRESET default)
+endif()
 
 function(credence_compile_options target)
   set_target_properties(${target} PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
@@ -17,6 +21,12 @@ function(credence_compile_options target)
   # Outside the kernels the time goes to LibTorch, so more optimisation would only slow the build.
   if(NOT CMAKE_BUILD_TYPE)
     target_compile_options(${target} PRIVATE -O1)
+  endif()
+  if(CREDENCE_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all
+                                             -fno-omit-frame-pointer -g1)
+    # Public, because the run-time library must be in the program.
+    target_link_options(${target} PUBLIC -fsanitize=address,undefined)
   endif()
 endfunction()
 
