@@ -58,7 +58,8 @@ Tensor NormalCompound::log_mean(LogProbability method, const Tensor& y) const {
     return conditional.log_prob(conditional.support().is_integer ? value.floor() : value);
   };
   const bool is_density = method == &Distribution::log_prob;
-  return math::log_normal_mean(of_conditional(given_, method), is_density ? math::Integrand() : of_conditional(given_, guide), parameter(0),
+  return math::log_normal_mean(of_conditional(given_, method),
+                               is_density ? math::Integrand() : of_conditional(given_, guide), parameter(0),
                                parameter(1), joined(others(), {y}));
 }
 

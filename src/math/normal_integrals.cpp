@@ -182,7 +182,8 @@ Tensor log_normal_mean(const Integrand& log_h, const Integrand& guide, const Ten
     // Heavy tails give a second mode, at the guide's peak. It counts only where the normal is not far below the first.
     const Tensor depth = (-whole(mode.z.unsqueeze(0)).squeeze(0)).clamp(0, 1e17);
     const Tensor reach = at::maximum((2 * depth + 80).sqrt(), mode.z.abs() + kNormalReach);
-    const Landmark peak = find_peak([&](const Tensor& z) { return some.log_of(guide ? guide : log_h, z); }, mode.z, reach);
+    const Landmark peak =
+        find_peak([&](const Tensor& z) { return some.log_of(guide ? guide : log_h, z); }, mode.z, reach);
     return panel_rule(some, {mode, peak, link_bend(some)}, 3, at::maximum(mode.z.abs(), peak.z.abs()) + kNormalReach);
   };
   const auto careful = [&](const Integrals& some) {
