@@ -1,6 +1,7 @@
 #include <ATen/ATen.h>
+#include <credence/bijectors/scalar_maps.h>
 #include <credence/core/error.h>
-#include <credence/distributions/rescaled.h>
+#include <credence/distributions/transformed.h>
 #include <credence/layers/stage.h>
 #include <credence/layers/standardize.h>
 #include <credence/math/functions.h>
@@ -8,6 +9,16 @@
 #include "distributions/combining.h"
 
 namespace credence::layers {
+
+namespace {
+
+Distribution in_units(const Distribution& standard, const Bijector& to_units) {
+  // A transformed distribution cannot have point masses away from the whole numbers.
+  if (stands_for_tensor(standard)) return to_distribution(to_units.forward(standard.mean()));
+  return dist::Transformed(standard, to_units);
+}
+
+}  // namespace
 
 std::string UnitsLayer::describe() const { return fmt::format("dim={}", options.dim()); }
 
@@ -97,15 +108,14 @@ Distribution DestandardizeImpl::forward(const Distribution& input) {
       "Destandardize: it has not seen the targets; it must make one of the outputs of a model, which must be built");
 
   // Copies keep a result as it is when the layer's tensors are overwritten.
-  const dist::Rescaled output(standard, shift.clone(), scale.clone(), Validate::kNo);
+  const Bijector to_units = bijectors::Affine(shift.clone(), scale.clone(), Validate::kNo);
   const Annotation& inner = input.annotation();
   Annotation annotation{.is_epistemic = inner.is_epistemic};
-  if (inner.expected_log_prob) {
-    annotation.expected_log_prob = [output, expected = inner.expected_log_prob](const Tensor& targets) {
-      const Tensor each = expected(output.inward(targets));
-      return math::sum_last(each, each.dim() - 1) - output.log_volume();
-    };
-  }
+  annotation.expected_log_prob = [standard, to_units, expected = inner.expected_log_prob](const Tensor& targets) {
+    const auto [value, log_det] = to_units.inverse_and_log_det(targets);
+    const Tensor each = expected ? expected(value) : standard.log_prob(value);
+    return math::sum_last(each, each.dim() - 1) + math::sum_last(log_det, log_det.dim() - 1);
+  };
   if (inner.explained_variance) {
     annotation.explained_variance = [units = scale, explained = inner.explained_variance] {
       return explained() * (units * units);
@@ -114,10 +124,10 @@ Distribution DestandardizeImpl::forward(const Distribution& input) {
   if (inner.function) {
     const Distribution f = one_event_for_each_row(*inner.function);
     const bool has_same_units = f.event_shape() == standard.event_shape();
-    annotation.function = (has_same_units ? dist::Rescaled(f, shift.clone(), scale.clone(), Validate::kNo) : f)
+    annotation.function = (has_same_units ? in_units(f, to_units) : f)
                               .annotated({.is_epistemic = inner.function->annotation().is_epistemic});
   }
-  return as_own(Distribution(output).annotated(std::move(annotation)), inner);
+  return as_own(in_units(standard, to_units).annotated(std::move(annotation)), inner);
 }
 
 }  // namespace credence::layers

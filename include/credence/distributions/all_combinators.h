@@ -6,7 +6,6 @@
 #include <credence/distributions/mixture.h>
 #include <credence/distributions/mixture_same_family.h>
 #include <credence/distributions/normal_compound.h>
-#include <credence/distributions/rescaled.h>
 #include <credence/distributions/sample.h>
 #include <credence/distributions/transformed.h>
 #include <credence/distributions/truncated.h>

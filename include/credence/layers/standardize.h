@@ -39,7 +39,7 @@ class StandardizeImpl : public BuiltIn<StandardizeImpl, UnitsLayer> {
 };
 TORCH_MODULE(Standardize);
 
-/// As a model's last layer, takes a distribution over standardised targets to their own units, as a dist::Rescaled.
+/// As a model's last layer, takes a distribution over standardised targets to their own units, as a dist::Transformed.
 /// The loss and all predictions are then in those units.
 class DestandardizeImpl : public BuiltIn<DestandardizeImpl, UnitsLayer> {
  public:
