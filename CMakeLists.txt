@@ -49,10 +49,12 @@ credence_sources(credence_export src/export)
 target_include_directories(credence_export PRIVATE src)
 target_link_libraries(credence_export PUBLIC credence)
 
+add_subdirectory(src/save)
+
 # All that <credence/credence.h> declares.
 add_library(credence_umbrella INTERFACE)
 add_library(credence::credence ALIAS credence_umbrella)
-target_link_libraries(credence_umbrella INTERFACE credence credence_export)
+target_link_libraries(credence_umbrella INTERFACE credence credence_export credence_save)
 
 if(CREDENCE_BUILD_TABLES)
   add_subdirectory(src/tables)

@@ -15,6 +15,7 @@ dependencies:
   - libboost-headers=1.91
   - indicators=2.3
   - nlohmann_json=3.12
+  - zlib=1.3
   - libarrow=25=*cpu
   - cli11=2.7
   - plplot=5.15
