@@ -50,6 +50,7 @@ class Bijector {
   [[nodiscard]] bool is_pure() const { return transform_->is_pure(); }
   /// Whether both are copies of one handle. Maps that were made separately never are.
   [[nodiscard]] bool is_same(const Bijector& other) const { return transform_ == other.transform_; }
+  [[nodiscard]] const Transform& transform() const { return *transform_; }
 
  private:
   std::shared_ptr<const Transform> transform_;

@@ -19,6 +19,8 @@ class Blockwise final : public Transform {
   [[nodiscard]] int64_t output_rank() const override { return 1; }
   [[nodiscard]] std::vector<Tensor> parameters() const override;
   [[nodiscard]] bool is_pure() const override;
+  [[nodiscard]] const std::vector<Bijector>& parts() const { return parts_; }
+  [[nodiscard]] const Shape& block_sizes() const { return input_sizes_; }
 
  private:
   std::vector<Bijector> parts_;
@@ -40,6 +42,7 @@ class Stack final : public Transform {
   [[nodiscard]] int64_t output_rank() const override { return parts_.front().output_rank() + 1; }
   [[nodiscard]] std::vector<Tensor> parameters() const override;
   [[nodiscard]] bool is_pure() const override;
+  [[nodiscard]] const std::vector<Bijector>& parts() const { return parts_; }
 
  private:
   std::vector<Bijector> parts_;

@@ -18,6 +18,7 @@ class Chain final : public Transform {
   [[nodiscard]] int64_t output_rank() const override { return output_rank_; }
   [[nodiscard]] std::vector<Tensor> parameters() const override;
   [[nodiscard]] bool is_pure() const override;
+  [[nodiscard]] const std::vector<Bijector>& parts() const { return parts_; }
 
  private:
   std::vector<Bijector> parts_;

@@ -15,6 +15,7 @@ class DiscreteCosineTransform final : public PureTransform {
   [[nodiscard]] Tensor inverse(const Tensor& y) const override;
   [[nodiscard]] Mapped forward_and_log_det(const Tensor& x) const override;
   [[nodiscard]] Mapped inverse_and_log_det(const Tensor& y) const override;
+  [[nodiscard]] int64_t dct_type() const { return is_type_2_ ? 2 : 3; }
 
  private:
   bool is_type_2_;

@@ -17,6 +17,7 @@ class FillScaleTriL final : public Transform {
   [[nodiscard]] bool is_pure() const override { return true; }
   [[nodiscard]] int64_t input_rank() const override { return 1; }
   [[nodiscard]] int64_t output_rank() const override { return 2; }
+  [[nodiscard]] double diagonal_shift() const { return diagonal_shift_; }
 
  private:
   double diagonal_shift_;

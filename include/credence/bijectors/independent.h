@@ -22,6 +22,8 @@ class Independent final : public Transform {
   [[nodiscard]] int64_t output_rank() const override { return bijector_.output_rank() + dims_; }
   [[nodiscard]] std::vector<Tensor> parameters() const override { return bijector_.parameters(); }
   [[nodiscard]] bool is_pure() const override { return bijector_.is_pure(); }
+  [[nodiscard]] const Bijector& bijector() const { return bijector_; }
+  [[nodiscard]] int64_t reinterpreted_batch_ndims() const { return dims_; }
 
  private:
   [[nodiscard]] Mapped summed(const Mapped& mapped) const;

@@ -18,6 +18,7 @@ class Inverted final : public Transform {
   [[nodiscard]] int64_t output_rank() const override { return bijector_.input_rank(); }
   [[nodiscard]] std::vector<Tensor> parameters() const override { return bijector_.parameters(); }
   [[nodiscard]] bool is_pure() const override { return bijector_.is_pure(); }
+  [[nodiscard]] const Bijector& bijector() const { return bijector_; }
 
  private:
   Bijector bijector_;

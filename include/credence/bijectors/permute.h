@@ -16,6 +16,7 @@ class Permute final : public PureTransform {
   [[nodiscard]] Tensor inverse(const Tensor& y) const override;
   [[nodiscard]] Mapped forward_and_log_det(const Tensor& x) const override;
   [[nodiscard]] Mapped inverse_and_log_det(const Tensor& y) const override;
+  [[nodiscard]] const Tensor& permutation() const { return permutation_; }
 
  private:
   Tensor permutation_;  // not among the parameters, which are real and broadcast with the batch

@@ -13,6 +13,8 @@ class Reshape final : public PureTransform {
   [[nodiscard]] Tensor inverse(const Tensor& y) const override;
   [[nodiscard]] Mapped forward_and_log_det(const Tensor& x) const override;
   [[nodiscard]] Mapped inverse_and_log_det(const Tensor& y) const override;
+  [[nodiscard]] const Shape& event_shape_out() const { return out_; }
+  [[nodiscard]] const Shape& event_shape_in() const { return in_; }
 
  private:
   Shape out_;
@@ -29,6 +31,7 @@ class Transpose final : public PureTransform {
   [[nodiscard]] Tensor inverse(const Tensor& y) const override;
   [[nodiscard]] Mapped forward_and_log_det(const Tensor& x) const override;
   [[nodiscard]] Mapped inverse_and_log_det(const Tensor& y) const override;
+  [[nodiscard]] const Shape& permutation() const { return permutation_; }
 
  private:
   Shape permutation_;

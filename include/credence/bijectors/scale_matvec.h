@@ -55,6 +55,7 @@ class ScaleMatvecTriL final : public ScaleMatvec {
 class ScaleMatvecLU final : public ScaleMatvec {
  public:
   ScaleMatvecLU(const Tensor& lower_upper, const Tensor& permutation, Validate validate = Validate::kYes);
+  [[nodiscard]] const Tensor& permutation() const { return rows_.permutation(); }
 
  private:
   [[nodiscard]] Tensor multiply(const Tensor& scale, const Tensor& x) const override;

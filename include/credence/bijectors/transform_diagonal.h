@@ -18,6 +18,7 @@ class TransformDiagonal final : public Transform {
   [[nodiscard]] int64_t output_rank() const override { return 2; }
   [[nodiscard]] std::vector<Tensor> parameters() const override { return bijector_.parameters(); }
   [[nodiscard]] bool is_pure() const override { return bijector_.is_pure(); }
+  [[nodiscard]] const Bijector& diag_bijector() const { return bijector_; }
 
  private:
   Bijector bijector_;

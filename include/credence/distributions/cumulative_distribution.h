@@ -18,6 +18,7 @@ class CumulativeDistribution final : public Transform {
   [[nodiscard]] Mapped inverse_and_log_det(const Tensor& y) const override;
   [[nodiscard]] std::vector<Tensor> parameters() const override { return distribution_.parameters(); }
   [[nodiscard]] bool is_pure() const override { return distribution_.is_pure(); }
+  [[nodiscard]] const Distribution& distribution() const { return distribution_; }
 
  private:
   Distribution distribution_;

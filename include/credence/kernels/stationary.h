@@ -116,6 +116,7 @@ class RationalQuadraticImpl : public BuiltIn<RationalQuadraticImpl, Stationary> 
   [[nodiscard]] Tensor profile(const Tensor& squared_distance) const override;
   [[nodiscard]] int64_t mixing_width() const override { return 3; }
   [[nodiscard]] Mixing mixing(const Tensor& noise) const override;
+  [[nodiscard]] double first_alpha() const { return first_alpha_; }
 
   Parameter alpha;
 

@@ -24,6 +24,7 @@ class KLDivergenceImpl : public BuiltIn<KLDivergenceImpl, Layer> {
   Distribution forward(const Distribution& q);
   [[nodiscard]] bool is_pure() const override { return BuiltIn::is_pure() && is_pure_prior(options.prior()); }
   void reset() override;
+  [[nodiscard]] const std::optional<Stage>& prior_model() const { return prior_model_; }
   [[nodiscard]] std::string describe() const override;
 
   KLDivergenceOptions options;

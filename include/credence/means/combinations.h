@@ -60,10 +60,15 @@ TORCH_MODULE(Switched);
 /// Any module from [n, d] to [n, outputs] or [n, 1]. If it gives a distribution, that one's mean is used.
 class FromModuleImpl : public BuiltIn<FromModuleImpl, MeanFunction> {
  public:
-  template <std::derived_from<torch::nn::Module> M>
-  explicit FromModuleImpl(std::shared_ptr<M> given) : inner(std::move(given)), call_(&call<M>) {
+  using Call = std::function<Tensor(torch::nn::Module&, const Tensor&)>;
+
+  /// For a module whose type is not known here.
+  FromModuleImpl(std::shared_ptr<torch::nn::Module> given, Call call)
+      : inner(std::move(given)), call_(std::move(call)) {
     FromModuleImpl::reset();
   }
+  template <std::derived_from<torch::nn::Module> M>
+  explicit FromModuleImpl(std::shared_ptr<M> given) : FromModuleImpl(std::move(given), &call<M>) {}
   template <class M>
   explicit FromModuleImpl(const torch::nn::ModuleHolder<M>& holder) : FromModuleImpl(holder.ptr()) {}
   void reset() override;
@@ -83,7 +88,7 @@ class FromModuleImpl : public BuiltIn<FromModuleImpl, MeanFunction> {
     }
   }
 
-  Tensor (*call_)(torch::nn::Module&, const Tensor&);
+  Call call_;
 };
 TORCH_MODULE(FromModule);
 
