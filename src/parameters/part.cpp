@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <map>
 
+#include "parameters/seed_source.h"
+
 namespace credence {
 namespace {
 
@@ -13,6 +15,7 @@ struct Cloning {
 };
 
 thread_local std::unique_ptr<Cloning> cloning;
+thread_local Generator seed_source;
 
 }  // namespace
 
@@ -37,7 +40,11 @@ Parameter Part::declare(const std::string& name, const Bijector& transform) {
   return parameter;
 }
 
-uint64_t Part::new_seed() { return replay::draw_seed(); }
+uint64_t Part::new_seed() { return replay::draw_seed(seed_source); }
+
+SeedSource::SeedSource(const at::Generator& generator) : previous_(std::exchange(seed_source, generator)) {}
+
+SeedSource::~SeedSource() { seed_source = previous_; }
 
 std::shared_ptr<torch::nn::Module> Part::clone_if_cloning(const std::shared_ptr<torch::nn::Module>& module) {
   return cloning ? CloneScope::clone(module) : module;

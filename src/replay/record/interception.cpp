@@ -18,6 +18,7 @@ constexpr auto kModeKey = c10::DispatchKey::Fake;
 
 thread_local Recorder* active_recorder = nullptr;
 thread_local std::function<void()> on_draw;
+thread_local ArgumentWatcher::Inspect on_arguments;
 
 /// Whether the operation's kernel only calls other operations, which are better recorded one by one.
 bool is_composite(const c10::OperatorHandle& op) {
@@ -32,6 +33,7 @@ bool is_composite(const c10::OperatorHandle& op) {
 void intercept(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
   const c10::DispatchKeySet below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kModeKey);
   if (on_draw && op.hasTag(at::Tag::nondeterministic_seeded) && !is_composite(op)) on_draw();
+  if (on_arguments) on_arguments(op.schema(), std::span(*stack).last(op.schema().arguments().size()));
   Recorder* recorder = active_recorder;
   if (recorder != nullptr) recorder->note_autograd_node();
   if (recorder == nullptr || recorder->has_given_up() || is_composite(op)) return op.redispatchBoxed(below, stack);
@@ -76,6 +78,12 @@ DrawWatcher::DrawWatcher(std::function<void()> notify)
       mode_(kRegistered ? c10::DispatchKeySet(kModeKey) : c10::DispatchKeySet()) {}
 
 DrawWatcher::~DrawWatcher() { on_draw = std::move(previous_); }
+
+ArgumentWatcher::ArgumentWatcher(Inspect inspect)
+    : previous_(std::exchange(on_arguments, std::move(inspect))),
+      mode_(kRegistered ? c10::DispatchKeySet(kModeKey) : c10::DispatchKeySet()) {}
+
+ArgumentWatcher::~ArgumentWatcher() { on_arguments = std::move(previous_); }
 
 Unrecorded::Unrecorded()
     : exclusion_(c10::autograd_dispatch_keyset_with_ADInplaceOrView |

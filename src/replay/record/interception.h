@@ -1,8 +1,10 @@
 #pragma once
 
+#include <ATen/core/function_schema.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
 #include <functional>
+#include <span>
 
 // All contact with the dispatcher's internals is behind this header.
 namespace credence::replay {
@@ -37,6 +39,22 @@ class DrawWatcher {
 
  private:
   std::function<void()> previous_;
+  c10::impl::IncludeDispatchKeyGuard mode_;
+};
+
+/// While this lives, `inspect` gets the arguments of each of this thread's ATen operations before it runs, and of those
+/// that it calls in turn. It may change them, or throw.
+class ArgumentWatcher {
+ public:
+  using Inspect = std::function<void(const c10::FunctionSchema&, std::span<c10::IValue>)>;
+
+  explicit ArgumentWatcher(Inspect inspect);
+  ArgumentWatcher(const ArgumentWatcher&) = delete;
+  ArgumentWatcher& operator=(const ArgumentWatcher&) = delete;
+  ~ArgumentWatcher();
+
+ private:
+  Inspect previous_;
   c10::impl::IncludeDispatchKeyGuard mode_;
 };
 
