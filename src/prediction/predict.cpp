@@ -15,6 +15,15 @@ namespace {
 /// Recording and checking cost about as much as this many eager batches would save.
 constexpr int64_t kBatchesWorthReplaying = 6;
 
+/// Recording and its checks run a few batches eagerly, at several times the cost, so there should be many batches.
+int64_t replayed_batch_size(int64_t rows, int64_t samples) {
+  constexpr int64_t kBatches = 60;
+  constexpr int64_t kLeastDraws = 1024;
+  constexpr int64_t kLanes = 16;
+  const int64_t size = std::max(rows / kBatches, (kLeastDraws + samples - 1) / samples);
+  return size < kLanes / 2 ? size : (size + kLanes / 2) / kLanes * kLanes;
+}
+
 /// Faulting a large result in, 4 kB at a time, can take as long as computing it.
 Tensor empty_on_huge_pages(const Shape& shape, const at::TensorOptions& options) {
   Tensor tensor = at::empty(shape, options);
@@ -106,11 +115,12 @@ class Prediction {
     if (predictor_.is_density() || rows == 1) return one_row.map(copy);
 
     std::vector<Tensor> results = allocate(one_row, axis);
-    const int64_t size = std::min(rows, batch_size_for(options_, predictor_.samples()));
+    const bool may_replay = options_.replay() && Purity(model_, {}).objection().empty();
+    int64_t size = std::min(rows, batch_size_for(options_, predictor_.samples()));
+    if (may_replay && !options_.batch_size()) size = std::min(size, replayed_batch_size(rows, predictor_.samples()));
     const TensorGroup batch = input(0, size).map(copy);
     replay::Step step([&] { return compute(batch); });
-    if (!options_.replay() || rows / size < kBatchesWorthReplaying || !Purity(model_, {}).objection().empty())
-      step.disable("predict chose to run eagerly");
+    if (!may_replay || rows / size < kBatchesWorthReplaying) step.disable("predict chose to run eagerly");
     for (int64_t next = 0; next < rows; next += size) {
       const int64_t start = std::min(next, rows - size);  // the last batch overlaps the one before, to keep its size
       const TensorGroup values = input(start, size);
