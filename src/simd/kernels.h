@@ -55,6 +55,8 @@ enum class Map : uint8_t {
   kAtan,
   kLgamma,
   kDigamma,
+  kErf,
+  kScaledErfc,  // exp(a^2) erfc(|a|)
   kSigmoid,
   kAdd,
   kSub,

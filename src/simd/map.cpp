@@ -32,6 +32,8 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kOp == Map::kAtan) return atan(a);
   if constexpr (kOp == Map::kLgamma) return lgamma(a);
   if constexpr (kOp == Map::kDigamma) return digamma(a);
+  if constexpr (kOp == Map::kErf) return erf(a);
+  if constexpr (kOp == Map::kScaledErfc) return scaled_erfc(a);
   if constexpr (kOp == Map::kSigmoid) return sigmoid(a);
   if constexpr (kOp == Map::kAdd) return hn::Add(a, b);
   if constexpr (kOp == Map::kSub) return hn::Sub(a, b);

@@ -1,4 +1,4 @@
-// Trigonometric and gamma functions. A vector with an argument outside the usual range goes lane by lane.
+// Trigonometric, error and gamma functions. A vector with an argument outside the usual range goes lane by lane.
 #if defined(CREDENCE_SIMD_SPECIAL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef CREDENCE_SIMD_SPECIAL_INL_H
 #undef CREDENCE_SIMD_SPECIAL_INL_H
@@ -45,6 +45,50 @@ HWY_INLINE V cos(V x) {
 template <class V>
 HWY_INLINE V atan(V x) {
   return mended(x, hn::Atan(hn::DFromV<V>(), x), hn::IsFinite(x), [](double a, double) { return std::atan(a); });
+}
+
+/// The coefficients start with that of the highest power.
+template <class V, size_t kCount>
+HWY_INLINE V polynomial(V x, const std::array<double, kCount>& coefficients) {
+  V sum = splat(x, coefficients[0]);
+  _Pragma("GCC unroll 32") for (size_t i = 1; i < kCount; ++i) sum = hn::MulAdd(sum, x, splat(x, coefficients[i]));
+  return sum;
+}
+
+/// exp(x^2) erfc(|x|). Times 1 + 2 |x| it is nearly flat in q = (|x| - 4) / (|x| + 4); these are Chebyshev fits to
+/// that.
+template <class V>
+HWY_INLINE V scaled_erfc(V x) {
+  static constexpr std::array kSingle = {
+      0.0001166079966, -0.0002486322974, -0.0007163394719, 0.005082809154, -0.01622227456, 0.0371399169, -0.06632325954,
+      0.09374044379,   -0.1010399508,    0.06809613205,    0.01537968365,  -0.1396210843,  1.232995119};
+  static constexpr std::array kDouble = {
+      1.6403183696752708e-09,  -6.984021100158542e-09,  -1.673812797437216e-08, 9.290772873032215e-08,
+      7.202517584836005e-08,   -8.019174684327191e-07,  2.968409172531307e-07,  5.6894090899650724e-06,
+      -1.1224122281497544e-05, -2.4387691264306046e-05, 0.00015062257137043143, -0.0001992610018544279,
+      -0.0007577735257382458,  0.005031971017234254,    -0.016197734020451597,  0.03716751538360477,
+      -0.06633036581541651,    0.0937328350110569,      -0.10103906603618064,   0.06809705425420673,
+      0.015379652102618402,    -0.139621116840557,      1.2329951186255526};
+  const V size = hn::Abs(x);
+  const V q = hn::Sub(splat(x, 1), hn::Div(splat(x, 8), hn::Add(size, splat(x, 4))));
+  const V flat = sizeof(hn::TFromV<V>) == 4 ? polynomial(q, kSingle) : polynomial(q, kDouble);
+  return hn::Div(hn::Mul(flat, splat(x, 0.5)), hn::Add(size, splat(x, 0.5)));
+}
+
+template <class V>
+HWY_INLINE V erf(V x) {
+  static constexpr auto kSeries = [] {  // of erf(x) / x, in x^2
+    std::array<double, sizeof(hn::TFromV<V>) == 4 ? 7 : 13> terms{};
+    double term = 2 * std::numbers::inv_sqrtpi;
+    for (size_t k = 0; k < terms.size(); ++k) {
+      terms[terms.size() - 1 - k] = term / static_cast<double>(2 * k + 1);
+      term /= -static_cast<double>(k + 1);
+    }
+    return terms;
+  }();
+  const V square = hn::Mul(x, x);
+  const V far = hn::NegMulAdd(scaled_erfc(x), exp(hn::Neg(square)), splat(x, 1));
+  return hn::IfThenElse(hn::Lt(square, splat(x, 0.25)), hn::Mul(x, polynomial(square, kSeries)), hn::CopySign(far, x));
 }
 
 /// A positive x, moved up by Gamma(x + 1) = x Gamma(x) to where the asymptotic series converge.

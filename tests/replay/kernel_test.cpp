@@ -24,17 +24,10 @@ Tensor whole_line(at::ScalarType dtype) {
 TEST(Kernels, ElementaryFunctionsAreRightToAFewUlpsOnTheWholeLine) {
   using Function = Tensor (*)(const Tensor&);
   const std::vector<std::pair<const char*, Function>> functions = {
-      {"exp", at::exp},
-      {"expm1", at::expm1},
-      {"log", at::log},
-      {"log1p", at::log1p},
-      {"tanh", at::tanh},
-      {"sqrt", at::sqrt},
-      {"sign", at::sign},
-      {"floor", at::floor},
-      {"sigmoid", at::sigmoid},
-      {"relu", at::relu},
-      {"softplus", [](const Tensor& x) { return at::softplus(x); }}};
+      {"exp", at::exp},         {"expm1", at::expm1}, {"log", at::log},
+      {"log1p", at::log1p},     {"tanh", at::tanh},   {"erf", at::erf},
+      {"sqrt", at::sqrt},       {"sign", at::sign},   {"floor", at::floor},
+      {"sigmoid", at::sigmoid}, {"relu", at::relu},   {"softplus", [](const Tensor& x) { return at::softplus(x); }}};
   for_each_target_and_dtype([&](at::ScalarType dtype) {
     const Tensor x = whole_line(dtype);
     const bool is_single = dtype == at::kFloat;
@@ -46,6 +39,25 @@ TEST(Kernels, ElementaryFunctionsAreRightToAFewUlpsOnTheWholeLine) {
       const Tensor expected = function(x.to(at::kDouble)).to(dtype);
       const Tensor ok = at::isclose(actual, expected, is_single ? 6e-7 : 1.2e-15, is_single ? 1e-38 : 1e-308, true);
       EXPECT_TRUE(ok.all().item<bool>()) << name << " is wrong at " << x.index({ok.logical_not()}).slice(0, 0, 3);
+    }
+  });
+}
+
+TEST(Kernels, NormalTailsKeepTheirDigits) {
+  for_each_target_and_dtype([&](at::ScalarType dtype) {
+    const Tensor x = whole_line(dtype).clamp(-1e18, 1e18);
+    const bool is_single = dtype == at::kFloat;
+    // Rounding x^2 costs exp(-x^2) that many units in the last place.
+    const Tensor ulps = 8 + x.to(at::kDouble).square().clamp_max(2000).nan_to_num();
+    for (const auto function : {at::erfc, at::special_erfcx, at::special_log_ndtr}) {
+      replay::Step step([&] { return std::vector{function(x)}; });
+      const Tensor actual = step.run().front().to(at::kDouble);
+      ASSERT_EQ(step.report().replayed, 1);
+      ASSERT_TRUE(step.report().library_calls.empty());
+      const Tensor expected = function(x.to(at::kDouble)).to(dtype).to(at::kDouble);
+      const Tensor allowed = ulps * (is_single ? 1.2e-7 : 2.3e-16) * expected.abs() + (is_single ? 1e-37 : 1e-306);
+      const Tensor ok = ((actual - expected).abs() <= allowed).logical_or(at::isclose(actual, expected, 0, 0, true));
+      EXPECT_TRUE(ok.all().item<bool>()) << "wrong at " << x.index({ok.logical_not()}).slice(0, 0, 3);
     }
   });
 }

@@ -91,7 +91,7 @@ class Run {
         [&] { return (x * x + 1).pow(-2); },
         [&] { return at::softplus(x, 2, 30); },
         [&] { return at::silu(x); },
-        [&] { return x.erf(); },  // run by ATen
+        [&] { return x.sinc(); },  // run by ATen
         [&] { return x + 0.3 * normal_noise(x); },
         [&] { return x * at::rand_like(x); },
     };
@@ -195,7 +195,7 @@ class Run {
           [&] { part.copy_(other); },
           [&] { part.fill_(0.25); },
           [&] { part.zero_(); },
-          [&] { options_.gradients ? part.sub_(other) : part.erf_(); },  // run by ATen
+          [&] { options_.gradients ? part.sub_(other) : part.sinc_(); },  // run by ATen
           [&] { options_.gradients ? part.neg_() : at::mul_out(part, other.expand_as(part), other); },
       };
       choices[below(std::ssize(choices))]();

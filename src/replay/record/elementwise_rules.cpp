@@ -127,6 +127,25 @@ Term if_positive(const Term& x, const Term& then, const Term& otherwise) {
   return where(map(Map::kLess, x.number(0), x), then, otherwise);
 }
 
+Term erfc(const Operation& o) {
+  const Term x = o["self"];
+  const Term tail = map(Map::kScaledErfc, x) * map(Map::kExp, x * x * -1);
+  return if_positive(x, tail, x.number(2) - tail);
+}
+
+Term erfcx(const Operation& o) {
+  const Term x = o["self"];
+  const Term scaled = map(Map::kScaledErfc, x);
+  return if_positive(x, scaled, map(Map::kExp, x * x) * 2 - scaled);
+}
+
+Term log_normal_cdf(const Operation& o) {
+  const Term x = o["self"];
+  const Term scaled = map(Map::kScaledErfc, x * (1 / std::numbers::sqrt2)) * 0.5;
+  const Term exponent = x * -0.5 * x;
+  return if_positive(x, map(Map::kLog1p, scaled * map(Map::kExp, exponent) * -1), map(Map::kLog, scaled) + exponent);
+}
+
 Term silu_backward(const Operation& o) {
   const Term x = o["self"];
   const Term gate = map(Map::kSigmoid, x);
@@ -158,6 +177,10 @@ Rules elementwise_rules() {
       {"atan", unary<Map::kAtan>},
       {"lgamma", unary<Map::kLgamma>},
       {"digamma", unary<Map::kDigamma>},
+      {"erf", unary<Map::kErf>},
+      {"erfc", erfc},
+      {"special_erfcx", erfcx},
+      {"special_log_ndtr", log_normal_cdf},
       {"tan", [](O o) { return map(Map::kSin, o["self"]) / map(Map::kCos, o["self"]); }},
       {"ceil", [](O o) { return map(Map::kFloor, o["self"] * -1) * -1; }},
       {"sinh", sinh},
