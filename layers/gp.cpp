@@ -96,9 +96,13 @@ void GPImpl::reset() {
   jitter_scale_ = register_buffer("jitter_scale", at::empty({0}));
 }
 
+int64_t GPImpl::output_count() const {
+  return offset_.defined() && offset_.numel() > 0 ? offset_.numel() : options.outputs();
+}
+
 int64_t GPImpl::latent_count() const {
   const Tensor& weights = options.mixing();
-  return options.latents().value_or(weights.defined() ? weights.sizes().back() : options.outputs());
+  return options.latents().value_or(weights.defined() ? weights.sizes().back() : output_count());
 }
 
 bool GPImpl::has_separate_inducing() const {
@@ -207,7 +211,7 @@ Tensor GPImpl::global_kl() const {
 }
 
 std::string GPImpl::describe() const {
-  std::string text = fmt::format("outputs={}", options.outputs());
+  std::string text = fmt::format("outputs={}", output_count());
   if (is_mixed()) text += fmt::format(", latents={}", latent_count());
   if (is_built()) text += fmt::format(", inducing={}", q_mu.raw().size(0));
   if (has_separate_inducing()) text += ", separate_inducing=true";

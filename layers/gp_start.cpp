@@ -41,6 +41,9 @@ void GPImpl::check_options() const {
   }
   require_positive("GP", "jitter", options.jitter().value_or(1));
   require_positive("GP", "initial_scale", options.initial_scale());
+  require(!options.narrow_to_inputs() ||
+              !(is_mixed() || has_separate_inducing() || options.separate_kernels() || !options.kernels().empty()),
+          "GP: narrow_to_inputs needs unmixed outputs that share one kernel and one set of inducing points");
   if (const Tensor& weights = options.mixing(); weights.defined()) {
     require(weights.numel() > 0 && weights.dim() == 2 && weights.sizes() == Shape{options.outputs(), latent_count()},
             "GP: mixing has shape {}; it must be [outputs, latents], with {} outputs", weights.sizes(),
@@ -85,7 +88,7 @@ void GPImpl::build(const Tensor& x) {
 
 Tensor GPImpl::start_mean(const Tensor& x) {
   const Pass& pass = Pass::current();
-  const int64_t outputs = options.outputs();
+  const int64_t outputs = options.narrow_to_inputs() ? std::min(options.outputs(), x.size(1)) : options.outputs();
   const bool has_targets = pass.targets.defined() && pass.targets.numel() == x.size(0) * outputs;
   const Tensor targets = has_targets ? pass.targets.reshape({-1, outputs}).to(x.dtype()) : Tensor();
   if (has_targets) mean->start_from_targets(x, targets);

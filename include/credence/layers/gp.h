@@ -11,6 +11,8 @@ namespace credence::layers {
 struct GPOptions {
   /* implicit */ GPOptions(int64_t outputs) : outputs_(outputs) {}
   TORCH_ARG(int64_t, outputs);
+  /// Whether the layer has only as many outputs as inputs, where those are fewer than `outputs`.
+  TORCH_ARG(bool, narrow_to_inputs) = false;
   /// The number of inducing points; by default 100, or the number of rows if that is less.
   TORCH_ARG(std::optional<int64_t>, inducing);
   /// Their starting places [inducing, inputs], or [latents, inducing, inputs] for separate ones; by default the centres
@@ -79,6 +81,7 @@ class GPImpl : public BuiltIn<GPImpl, Layer> {
 
  private:
   [[nodiscard]] bool is_mixed() const { return options.latents() || options.mixing().defined(); }
+  [[nodiscard]] int64_t output_count() const;
   [[nodiscard]] int64_t latent_count() const;
   [[nodiscard]] bool has_separate_inducing() const;
 
