@@ -63,7 +63,17 @@ void IdentityImpl::build(const Tensor& x, int64_t outputs, bool /*is_hidden*/) {
           x.size(1), outputs);
 }
 
-LinearImpl::LinearImpl() { LinearImpl::reset(); }
+LinearImpl::LinearImpl(LinearOptions given) : options(given) {
+  require(options.least_rows_per_weight() >= 0, "means::Linear: least_rows_per_weight is {}; it must not be negative",
+          options.least_rows_per_weight());
+  LinearImpl::reset();
+}
+
+void LinearImpl::set_row_count(int64_t rows) {
+  const bool is_first = row_count() == 0 && rows > 0 && is_built();
+  if (is_first && rows / weight.raw().numel() < options.least_rows_per_weight()) freeze(this);
+  MeanFunction::set_row_count(rows);
+}
 
 void LinearImpl::reset() {
   weight = declare("weight");

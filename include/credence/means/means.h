@@ -51,16 +51,24 @@ struct IdentityImpl : BuiltIn<IdentityImpl, MeanFunction> {
 };
 TORCH_MODULE(Identity);
 
+struct LinearOptions {
+  /// The first build freezes the mean if it finds fewer rows than this for each weight. No KL term holds the weights
+  /// back, so on few rows they overfit.
+  TORCH_ARG(int64_t, least_rows_per_weight) = 0;
+};
+
 /// m(x) = x weight + bias. In a hidden layer it starts as the identity, padded with zeros, or where there are fewer
 /// outputs than inputs as the projection on the leading principal axes. In the last layer it starts flat, at
 /// the mean of the targets.
 struct LinearImpl : BuiltIn<LinearImpl, MeanFunction> {
-  LinearImpl();
+  explicit LinearImpl(LinearOptions given = {});
   void reset() override;
   [[nodiscard]] Tensor forward(const Tensor& x) override;
   void build(const Tensor& x, int64_t outputs, bool is_hidden) override;
   void start_from_targets(const Tensor& x, const Tensor& targets) override;
+  void set_row_count(int64_t rows) override;
 
+  LinearOptions options;
   Parameter weight;  ///< [d, outputs]
   Parameter bias;    ///< [outputs]
 };
