@@ -12,6 +12,8 @@ std::vector<ModelRow> gp_models() {
              GP(kSmall(2).kernels({kernels::Matern32(), kernels::SquaredExponential()}).separate_inducing(true)),
              GaussianLikelihood());
        }},
+      {"OneCallDeepGP", [] { return deep_gp(DeepGPOptions().inducing(5).outputs(2).train_means(true)); },
+       ModelRow::kReal, true},
       {"UnwhitenedGP", [] { return Sequential(GP(kSmall(2).whiten(false)), GaussianLikelihood()); }},
       {"MixedDiagonalGP",
        [] {

@@ -1,4 +1,5 @@
 #pragma once
 
+#include <credence/layers/deep_gp.h>
 #include <credence/layers/gp.h>
 #include <credence/training/natural_gradient.h>
