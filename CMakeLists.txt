@@ -41,6 +41,9 @@ target_compile_features(credence PUBLIC cxx_std_20)
 target_include_directories(credence PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_include_directories(credence SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 target_link_libraries(credence PUBLIC torch fmt::fmt PRIVATE hwy::hwy indicators::indicators)
+if(TARGET torch_cuda)
+  target_compile_definitions(credence PRIVATE CREDENCE_WITH_CUDA)
+endif()
 
 # PyTorch has deprecated TorchScript, so nothing else depends on it.
 add_library(credence_export SHARED)

@@ -10,13 +10,40 @@
 #include "replay/record/interception.h"
 
 namespace credence::replay {
+namespace {
+
+void copy_contents(const Tensor& to, const Tensor& from) {
+  if (to.is_cpu() && from.is_cpu()) {
+    std::memcpy(to.data_ptr(), from.const_data_ptr(), std::min(to.nbytes(), from.nbytes()));
+  } else {
+    const Unrecorded unrecorded;
+    to.copy_(from);
+  }
+}
+
+}  // namespace
 
 void Checkpoint::SavedGenerator::save() {
+  if (!live.device().is_cpu()) {
+    const std::scoped_lock lock(live.mutex());
+    device_state = live.get_state();
+    return;
+  }
   auto* state = live.get<at::CPUGeneratorImpl>();
   const std::scoped_lock lock(state->mutex_);
   engine = state->engine();
   spare_float = state->next_float_normal_sample();
   spare_double = state->next_double_normal_sample();
+}
+
+void Checkpoint::SavedGenerator::restore() const {
+  at::Generator handle = live;
+  const std::scoped_lock lock(handle.mutex());
+  if (device_state.defined()) return handle.set_state(device_state);
+  auto* state = handle.get<at::CPUGeneratorImpl>();
+  state->set_engine(engine);
+  state->set_next_float_normal_sample(spare_float);
+  state->set_next_double_normal_sample(spare_double);
 }
 
 void Checkpoint::track(const Tensor& tensor) {
@@ -32,19 +59,13 @@ void Checkpoint::track(const at::Generator& generator) {
 }
 
 void Checkpoint::save() {
-  for (const auto& [live, copy] : tensors_) std::memcpy(copy.data_ptr(), live.const_data_ptr(), copy.nbytes());
+  for (const auto& [live, copy] : tensors_) copy_contents(copy, live);
   for (SavedGenerator& generator : generators_) generator.save();
 }
 
 void Checkpoint::restore() const {
-  for (const auto& [live, copy] : tensors_) std::memcpy(live.data_ptr(), copy.const_data_ptr(), copy.nbytes());
-  for (const SavedGenerator& saved : generators_) {
-    auto* state = saved.live.get<at::CPUGeneratorImpl>();
-    const std::scoped_lock lock(state->mutex_);
-    state->set_engine(saved.engine);
-    state->set_next_float_normal_sample(saved.spare_float);
-    state->set_next_double_normal_sample(saved.spare_double);
-  }
+  for (const auto& [live, copy] : tensors_) copy_contents(live, copy);
+  for (const SavedGenerator& saved : generators_) saved.restore();
 }
 
 Checkpoint Checkpoint::now() const {

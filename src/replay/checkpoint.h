@@ -5,7 +5,7 @@
 
 namespace credence::replay {
 
-/// The state that a step changes, kept so that the step can be undone: CPU generators and contiguous CPU tensors.
+/// The state that a step changes, kept so that the step can be undone: generators and contiguous tensors.
 class Checkpoint {
  public:
   /// Saves it now, unless it is tracked already, and again at each save().
@@ -30,8 +30,10 @@ class Checkpoint {
     at::mt19937 engine{};
     std::optional<float> spare_float{};
     std::optional<double> spare_double{};
+    Tensor device_state{};  // in place of the rest, for a generator that is not the CPU's
 
     void save();
+    void restore() const;
   };
 
   std::vector<SavedTensor> tensors_;

@@ -39,6 +39,10 @@ bool all_true(const Tensor& condition, bool guard_if_false) {
   require(condition.scalar_type() == at::kBool, "holds: condition has dtype {}; it must be boolean",
           c10::toString(condition.scalar_type()));
   const Unrecorded unrecorded;
+  if (Interposer* interposer = Interposition::interposer()) {
+    if (!condition.is_cpu()) return interposer->branch(condition, guard_if_false);
+    interposer->read_on_host(condition);
+  }
   const bool is_flat = condition.is_cpu() && condition.is_non_overlapping_and_dense() && condition.numel() > 0;
   const bool answer =
       is_flat ? std::memchr(condition.const_data_ptr(), 0, condition.numel()) == nullptr : condition.all().item<bool>();
@@ -69,6 +73,7 @@ bool surely_between(const Tensor& x, double low, double high) {
   if (!may_look_at(x)) return false;
   if (x.numel() == 0) return true;
   const Unrecorded unrecorded;
+  if (Interposer* interposer = Interposition::interposer()) interposer->read_on_host(x);
   const auto [least, greatest] = extremes(x);
   if (!(least > low && greatest < high)) return false;
   if (Recorder* recorder = Interception::recorder()) recorder->assume_between(x, low, high);
@@ -76,6 +81,7 @@ bool surely_between(const Tensor& x, double low, double high) {
 }
 
 uint64_t draw_seed(const Generator& generator) {
+  if (Interposer* interposer = Interposition::interposer()) interposer->give_up("it draws on the CPU");
   const at::Generator source = resolve(generator);
   if (!source.device().is_cpu()) {
     const Unrecorded unrecorded;

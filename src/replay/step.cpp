@@ -7,6 +7,8 @@
 
 #include "replay/agreement.h"
 #include "replay/copies.h"
+#include "replay/device/device_program.h"
+#include "replay/device/digest.h"
 #include "replay/execute/listing.h"
 #include "replay/execute/program.h"
 #include "replay/graph/library_call.h"
@@ -24,7 +26,8 @@ class Step::State {
     if (!report_.eager_reason.empty() || is_observed()) {
       return run_eagerly();
     }
-    if (!compiled_ || !compiled_->is_current()) return record();
+    if (compiled_ && !compiled_->is_current()) reset({});
+    if (!compiled_) return record();
     Compiled& compiled = *compiled_;
     compiled.start.save();
     if (++compiled.runs == compiled.next_check) {
@@ -32,7 +35,7 @@ class Step::State {
       return replay_and_compare(body_());
     }
     if (compiled.runs <= compiled.probation_end) return replay_and_compare(body_());
-    if (compiled.program.run()) {
+    if (compiled.run()) {
       compiled.trips = std::max<int64_t>(compiled.trips - 1, 0);
       return replayed();
     }
@@ -59,7 +62,15 @@ class Step::State {
     return run_eagerly();
   }
 
+  const Digest* digest() {
+    if (last_was_replayed_) return compiled_ && compiled_->digest ? &*compiled_->digest : nullptr;
+    if (!eager_digest_ && share_a_device(eager_results_))
+      eager_digest_ = read_digest(pack_digest(eager_results_), eager_results_);
+    return eager_digest_ ? &*eager_digest_ : nullptr;
+  }
+
   void reset(std::string eager_reason) {
+    device_.reset();
     compiled_.reset();
     report_.bytes = 0;
     report_.library_calls.clear();
@@ -79,7 +90,8 @@ class Step::State {
   static constexpr int64_t kDisagreementsAllowed = 3;
 
   struct Compiled {
-    Program program;
+    std::optional<Program> program;  // on the CPU
+    std::unique_ptr<DeviceProgram> device_program;
     std::vector<Tensor> results;
     std::vector<Watch> watches;
     Checkpoint start;
@@ -88,6 +100,10 @@ class Step::State {
     int64_t next_check = 1;
     int64_t probation_end = 0;
     int64_t trips = 0;
+    std::optional<Digest> digest{};
+
+    /// False if a guard tripped.
+    bool run() { return program ? program->run() : (digest = device_program->run()).has_value(); }
 
     [[nodiscard]] bool is_current() const {
       return grad_mode == at::GradMode::is_enabled() && std::ranges::all_of(watches, &Watch::is_unchanged);
@@ -96,17 +112,17 @@ class Step::State {
 
   /// Nothing if this run needs the eager step, which reads the inputs themselves, or if nothing is large.
   std::optional<std::vector<Tensor>> replay_in_place(std::span<const Tensor> inputs, std::span<const Tensor> values) {
-    if (!compiled_ || is_observed()) return std::nullopt;
+    if (!compiled_ || !compiled_->program || is_observed()) return std::nullopt;
     Compiled& compiled = *compiled_;
     const auto is_movable = [&](const Tensor& own) {
-      return own.defined() && is_large(own) && compiled.program.can_move(own.const_data_ptr());
+      return own.defined() && is_large(own) && compiled.program->can_move(own.const_data_ptr());
     };
     if (std::ranges::none_of(inputs, is_movable) && std::ranges::none_of(compiled.results, is_movable))
       return std::nullopt;
     if (compiled.runs + 1 == compiled.next_check || compiled.runs < compiled.probation_end || !compiled.is_current())
       return std::nullopt;
 
-    Program program = compiled.program;  // a copy, so that nothing need be moved back
+    Program program = *compiled.program;  // a copy, so that nothing need be moved back
     for (size_t i = 0; i < inputs.size(); ++i) {
       is_movable(inputs[i]) && is_flat(values[i]) ? program.move(inputs[i], values[i])
                                                   : copy_into(inputs[i], values[i]);
@@ -134,6 +150,7 @@ class Step::State {
     }
     ++report_.eager;
     last_was_replayed_ = false;
+    eager_digest_.reset();
     eager_results_ = std::move(results);
     return eager_results_;
   }
@@ -145,6 +162,7 @@ class Step::State {
   }
 
   const std::vector<Tensor>& record() {
+    if (device_) return capture(*device_);
     reset({});
     ++report_.recordings;
     Recorder recorder;
@@ -154,6 +172,15 @@ class Step::State {
       results = body_();
     }
     std::optional<Recording> recording = recorder.finish(results);
+    if (const auto device = recorder.device()) {
+      // The recorder could not undo this run, so the next is the one to capture.
+      --report_.recordings;
+      if (DeviceGraph::factory(device->type()) == nullptr) {
+        reset(fmt::format("this build has no graphs for {}; CUDA graphs need LibTorch 2.14 or later", device->str()));
+      }
+      device_ = device;
+      return keep_eager(std::move(results));
+    }
     if (!recording) {
       reset("the step cannot be recorded: " + recorder.reason());
       return keep_eager(std::move(results));
@@ -163,15 +190,30 @@ class Step::State {
     return replay_and_compare(std::move(results));
   }
 
+  const std::vector<Tensor>& capture(at::Device device) {
+    compiled_.reset();
+    ++report_.recordings;
+    auto [results, program, reason] = DeviceProgram::capture(body_, device);
+    if (program == nullptr) {
+      reset(fmt::format("the step cannot be captured on {}: {}", device.str(), reason));
+      return keep_eager(std::move(results));
+    }
+    DeviceProgram& made = *program;
+    compiled_ = std::make_unique<Compiled>(std::nullopt, std::move(program), made.results(),
+                                           std::move(made.script().watches), std::move(made.script().start));
+    listing_ = "a graph on " + device.str();
+    return replay_and_compare(std::move(results));
+  }
+
   void compile(Recording recording) {
     const Unrecorded unrecorded;
     Graph& graph = recording.graph;
     optimize(graph);
     const std::vector<Stage> stages = schedule(graph, at::get_num_threads());
-    compiled_ = std::make_unique<Compiled>(Program(graph, stages), std::move(recording.results),
+    compiled_ = std::make_unique<Compiled>(Program(graph, stages), nullptr, std::move(recording.results),
                                            std::move(recording.watches), std::move(recording.start));
     listing_ = replay::listing(graph, stages);
-    report_.bytes = compiled_->program.bytes();
+    report_.bytes = compiled_->program->bytes();
     for (const Node& node : graph.nodes) {
       if (node.kind == Kind::kLibrary) report_.library_calls.push_back(node.call->name());
     }
@@ -186,7 +228,7 @@ class Step::State {
         if (result.defined()) result = result.clone();  // it may be a view of something that the replay writes
       }
       compiled_->start.restore();
-      if (compiled_->program.run()) {
+      if (compiled_->run()) {
         if (agree(compiled_->results, expected) && agree(compiled_->start.now().tensors(), after_eager.tensors())) {
           return replayed();
         }
@@ -209,7 +251,9 @@ class Step::State {
 
   Body body_;
   std::unique_ptr<Compiled> compiled_;
+  std::optional<at::Device> device_;  // once a run has shown that the step needs one
   std::vector<Tensor> eager_results_;
+  std::optional<Digest> eager_digest_;
   bool last_was_replayed_ = false;
   int64_t trips_to_record_again_ = kTripCost / 2;
   Report report_;
@@ -226,6 +270,7 @@ std::vector<Tensor> Step::call(std::span<const Tensor> inputs, std::span<const T
   return state_->call(inputs, values, writes_inputs);
 }
 const std::vector<Tensor>& Step::redo_eagerly() { return state_->redo_eagerly(); }
+const Digest* Step::digest() { return state_->digest(); }
 void Step::forget() { state_->reset({}); }
 void Step::disable(std::string reason) { state_->reset(std::move(reason)); }
 const Report& Step::report() const { return state_->report(); }

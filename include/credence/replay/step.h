@@ -20,7 +20,14 @@ struct Report {
   std::string eager_reason;                ///< why the step is not replayed; empty if it is
 };
 
-/// A function of tensors that is recorded once, compiled, and then replayed on fixed buffers.
+/// What one read of a device tells of a run's results.
+struct Digest {
+  bool is_finite = true;
+  std::vector<double> numbers;  ///< for each result, its value if it is one real number, or else NaN
+};
+
+/// A function of tensors that is recorded once, compiled, and then replayed on fixed buffers. On a GPU the replay is a
+/// CUDA graph.
 ///
 /// The body takes no arguments. It reads tensors made outside it, and the caller changes those in place between runs.
 /// It must be pure: given the contents of those tensors and of its generators, it runs the same operations. A replay
@@ -44,6 +51,9 @@ class Step {
 
   /// Takes back the last run's draws and writes, if it was a replay, and runs it again eagerly.
   const std::vector<Tensor>& redo_eagerly();
+
+  /// Of the last run, or null unless its results lie on one device other than the CPU. A replay has read it already.
+  [[nodiscard]] const Digest* digest();
 
   /// Drops the recording and any reason not to make one; the next run records again.
   void forget();

@@ -17,6 +17,7 @@ namespace {
 constexpr auto kModeKey = c10::DispatchKey::Fake;
 
 thread_local Recorder* active_recorder = nullptr;
+thread_local Interposer* active_interposer = nullptr;
 thread_local std::function<void()> on_draw;
 thread_local ArgumentWatcher::Inspect on_arguments;
 
@@ -34,6 +35,10 @@ void intercept(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::j
   const c10::DispatchKeySet below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kModeKey);
   if (on_draw && op.hasTag(at::Tag::nondeterministic_seeded) && !is_composite(op)) on_draw();
   if (on_arguments) on_arguments(op.schema(), std::span(*stack).last(op.schema().arguments().size()));
+  if (active_interposer != nullptr && !is_composite(op)) {
+    const Unrecorded unrecorded;
+    return active_interposer->call(op, *stack, [&] { op.redispatchBoxed(below, stack); });
+  }
   Recorder* recorder = active_recorder;
   if (recorder != nullptr) recorder->note_autograd_node();
   if (recorder == nullptr || recorder->has_given_up() || is_composite(op)) return op.redispatchBoxed(below, stack);
@@ -60,6 +65,12 @@ const bool kRegistered = [] {
 
 }  // namespace
 
+AutogradHere::AutogradHere() : used_threads_(c10::AutogradState::get_tls_state().get_multithreading_enabled()) {
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+}
+
+AutogradHere::~AutogradHere() { c10::AutogradState::get_tls_state().set_multithreading_enabled(used_threads_); }
+
 Interception::Interception(Recorder& recorder)
     : mode_(kRegistered ? c10::DispatchKeySet(kModeKey) : c10::DispatchKeySet()) {
   if (!kRegistered) recorder.give_up("another library has taken the dispatch key that recording needs");
@@ -71,7 +82,16 @@ Interception::~Interception() { active_recorder = nullptr; }
 
 Recorder* Interception::recorder() { return active_recorder; }
 
-bool is_observed() { return Interception::recorder() != nullptr || torch::jit::tracer::isTracing(); }
+// A step is known to be on a device only after an Interception has seen it, so the key is ours.
+Interposition::Interposition(Interposer& interposer) : mode_(kModeKey) { active_interposer = &interposer; }
+
+Interposition::~Interposition() { active_interposer = nullptr; }
+
+Interposer* Interposition::interposer() { return active_interposer; }
+
+bool is_observed() {
+  return active_recorder != nullptr || active_interposer != nullptr || torch::jit::tracer::isTracing();
+}
 
 DrawWatcher::DrawWatcher(std::function<void()> notify)
     : previous_(std::exchange(on_draw, std::move(notify))),

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <ATen/core/function_schema.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
+#include <c10/util/FunctionRef.h>
 
 #include <functional>
 #include <span>
@@ -10,6 +11,18 @@
 namespace credence::replay {
 
 class Recorder;
+
+/// While this lives, autograd works on this thread, and not on one for each device, where it would go unseen.
+class AutogradHere {
+ public:
+  AutogradHere();
+  AutogradHere(const AutogradHere&) = delete;
+  AutogradHere& operator=(const AutogradHere&) = delete;
+  ~AutogradHere();
+
+ private:
+  bool used_threads_;
+};
 
 /// While this lives, the ATen operations of this thread, autograd's included, are shown to `recorder`.
 class Interception {
@@ -24,6 +37,39 @@ class Interception {
 
  private:
   c10::impl::IncludeDispatchKeyGuard mode_;
+  AutogradHere autograd_;
+};
+
+/// Stands between a step on a device and its kernels. What it does itself goes unseen.
+class Interposer {
+ public:
+  using Kernel = c10::function_ref<void()>;
+
+  virtual ~Interposer() = default;
+  /// `kernel` replaces the arguments at the end of `stack` with the results.
+  virtual void call(const c10::OperatorHandle& op, std::vector<c10::IValue>& stack, Kernel kernel) = 0;
+  /// Whether all of a condition on the device is true.
+  virtual bool branch(const at::Tensor& condition, bool guard_if_false) = 0;
+  /// The step reads a CPU tensor through a pointer.
+  virtual void read_on_host(const at::Tensor& tensor) = 0;
+  /// The step does something that a graph would not repeat.
+  virtual void give_up(std::string reason) = 0;
+};
+
+/// While this lives, the ATen operations of this thread, autograd's included, go through `interposer`.
+class Interposition {
+ public:
+  explicit Interposition(Interposer& interposer);
+  Interposition(const Interposition&) = delete;
+  Interposition& operator=(const Interposition&) = delete;
+  ~Interposition();
+
+  /// This thread's, or null.
+  static Interposer* interposer();
+
+ private:
+  c10::impl::IncludeDispatchKeyGuard mode_;
+  AutogradHere autograd_;
 };
 
 /// Whether a recording or a trace is under way on this thread. It must see the operations, so nothing may be replayed.

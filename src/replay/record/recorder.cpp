@@ -22,14 +22,6 @@ bool allocates_only(const std::string& name) {
   return kNames.contains(name);
 }
 
-bool writes_to(const c10::FunctionSchema& schema, size_t index) {
-  const c10::Argument& argument = schema.arguments()[index];
-  if (argument.alias_info() != nullptr && argument.alias_info()->isWrite()) return true;
-  // Batch normalisation updates its statistics, though its schema does not say so.
-  return schema.name().find("batch_norm") != std::string::npos && schema.name().find("backward") == std::string::npos &&
-         argument.name().starts_with("running_");
-}
-
 bool is_plain(const Tensor& tensor) {
   return tensor.is_cpu() && tensor.layout() == at::kStrided && tensor.has_storage() && !tensor.is_quantized() &&
          !tensor.is_nested() && !tensor.is_conj() && !tensor.is_neg() && !tensor._is_zerotensor();
@@ -37,6 +29,16 @@ bool is_plain(const Tensor& tensor) {
 
 /// Numbers and empty tensors have no contents to follow.
 bool has_contents(const Tensor& tensor) { return !is_number(tensor) && tensor.numel() > 0; }
+
+}  // namespace
+
+bool writes_to(const c10::FunctionSchema& schema, size_t index) {
+  const c10::Argument& argument = schema.arguments()[index];
+  if (argument.alias_info() != nullptr && argument.alias_info()->isWrite()) return true;
+  // Batch normalisation updates its statistics, though its schema does not say so.
+  return schema.name().find("batch_norm") != std::string::npos && schema.name().find("backward") == std::string::npos &&
+         argument.name().starts_with("running_");
+}
 
 bool shape_depends_on_data(const c10::OperatorHandle& op, Recorder::Values arguments) {
   if (op.schema().name() != "aten::index") return op.hasTag(at::Tag::dynamic_output_shape);
@@ -50,7 +52,15 @@ bool returns_contents(const c10::FunctionSchema& schema, Recorder::Values return
   return std::ranges::any_of(returned, [](const c10::IValue& value) { return value.isScalar() || value.isIntList(); });
 }
 
-}  // namespace
+bool is_setting_grad() {
+  return dynamic_cast<const torch::autograd::AccumulateGrad*>(torch::autograd::get_current_node().get()) != nullptr;
+}
+
+void Recorder::note_device(at::Device device) {
+  if (device.is_cpu() || has_given_up()) return;
+  device_ = device;
+  give_up("it runs on " + device.str());
+}
 
 void Recorder::give_up(std::string reason) {
   if (!has_given_up()) reason_ = std::move(reason);
@@ -59,14 +69,15 @@ void Recorder::give_up(std::string reason) {
 void Recorder::note_autograd_node() {
   const auto node = torch::autograd::get_current_node();
   has_spent_history_ = has_spent_history_ || (node != nullptr && !torch::autograd::get_current_graph_task_keep_graph());
-  if (dynamic_cast<const torch::autograd::AccumulateGrad*>(node.get()) == nullptr) return;
+  if (!is_setting_grad()) return;
   give_up(
       "it calls backward(), and a replay cannot set grad(); use torch::autograd::grad, or compile(optimizer, "
       "function)");
 }
 
 void Recorder::meet(const Tensor& tensor) {
-  if (!is_plain(tensor)) return give_up("only dense tensors on the CPU are replayed");
+  note_device(tensor.device());
+  if (!is_plain(tensor)) return give_up("only dense tensors are replayed");
   if (!is_number(tensor) && !tensors_.meet(tensor)) give_up("it views one storage as two dtypes");
 }
 
@@ -84,10 +95,7 @@ void Recorder::before(const c10::OperatorHandle& op, Values arguments) {
   for (const c10::IValue& argument : arguments) {
     if (argument.isGenerator()) generator = argument.toGenerator();
   }
-  if (op.hasTag(at::Tag::nondeterministic_seeded)) {
-    resolve(generator).device().is_cpu() ? recording_.start.track(resolve(generator))
-                                         : give_up("only generators on the CPU are replayed");
-  }
+  if (op.hasTag(at::Tag::nondeterministic_seeded)) recording_.start.track(resolve(generator));
   for (size_t i = 0; i < arguments.size() && !has_given_up(); ++i) {
     for (const Tensor& tensor : tensors_in(arguments.subspan(i, 1))) {
       reads ? prepare_to_read(tensor) : meet(tensor);
@@ -108,7 +116,8 @@ void Recorder::after(const c10::OperatorHandle& op, Values arguments, Values ret
   }
   const std::vector<Tensor> results = tensors_in(returned);
   for (const Tensor& result : results) {
-    if (!is_plain(result)) return give_up("only dense tensors on the CPU are replayed");
+    note_device(result.device());
+    if (!is_plain(result)) return give_up("only dense tensors are replayed");
     if (tensors_.has_outgrown(result)) return give_up(schema.name() + " grows a tensor in place");
     tensors_.made(result);
   }

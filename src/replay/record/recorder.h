@@ -36,6 +36,8 @@ class Recorder {
   void give_up(std::string reason);
   [[nodiscard]] bool has_given_up() const { return !reason_.empty(); }
   [[nodiscard]] const std::string& reason() const { return reason_; }
+  /// The device that made it give up, if one did.
+  [[nodiscard]] std::optional<at::Device> device() const { return device_; }
 
   /// Called for every operation, even after the recorder has given up.
   void note_autograd_node();
@@ -48,6 +50,7 @@ class Recorder {
  private:
   /// Notes a tensor that is about to be read; gives up if it cannot be.
   void prepare_to_read(const Tensor& tensor);
+  void note_device(at::Device device);
   void meet(const Tensor& tensor);
   void refuse_overlapping_writes();
   void record_library_call(const c10::OperatorHandle& op, Values arguments, const std::vector<Tensor>& results);
@@ -55,7 +58,15 @@ class Recorder {
   Recording recording_;
   TensorMap tensors_{recording_.graph};
   std::string reason_;
+  std::optional<at::Device> device_;
   bool has_spent_history_ = false;
 };
+
+bool writes_to(const c10::FunctionSchema& schema, size_t index);
+bool shape_depends_on_data(const c10::OperatorHandle& op, Recorder::Values arguments);
+/// Whether the operation gave C++ a value from inside a tensor.
+bool returns_contents(const c10::FunctionSchema& schema, Recorder::Values returned);
+/// Whether this thread's operation is part of backward() adding to a grad().
+bool is_setting_grad();
 
 }  // namespace credence::replay
