@@ -99,6 +99,12 @@ Batch map_tensors(const Batch& batch, const std::function<Tensor(const Tensor&)>
   return {batch.x.map(function), batch.y.map(function), if_given(batch.rows), if_given(batch.weights)};
 }
 
+Batch on_device_of(const torch::nn::Module& model, const Batch& batch) {
+  const auto options = model_options(model);
+  if (!options || options->device().is_cpu()) return batch;
+  return map_tensors(batch, [&](const Tensor& tensor) { return tensor.to(options->device()); });
+}
+
 std::vector<Tensor> tensors_of(const Batch& batch) {
   std::vector<Tensor> all;
   map_tensors(batch, [&](const Tensor& tensor) { return all.emplace_back(tensor); });

@@ -22,6 +22,8 @@ void check_data(std::string_view caller, const Batch& batch, const torch::nn::Mo
 
 /// The batch with `function` applied to each of its tensors, and those tensors in the same order.
 Batch map_tensors(const Batch& batch, const std::function<Tensor(const Tensor&)>& function);
+/// The batch on the model's device, with its dtypes as they are.
+Batch on_device_of(const torch::nn::Module& model, const Batch& batch);
 std::vector<Tensor> tensors_of(const Batch& batch);
 
 /// Refuses a model in which some layer has no values yet.

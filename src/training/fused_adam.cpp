@@ -16,8 +16,7 @@ namespace {
 namespace optim = torch::optim;
 
 bool is_flat_real(const Tensor& tensor) {
-  return tensor.is_cpu() && tensor.layout() == at::kStrided && tensor.is_contiguous() &&
-         replay::is_real(tensor.scalar_type());
+  return tensor.layout() == at::kStrided && tensor.is_contiguous() && replay::is_real(tensor.scalar_type());
 }
 
 template <class Options, class State>
@@ -26,7 +25,8 @@ bool covers(optim::Optimizer& optimizer) {
     if (static_cast<const Options&>(group.options()).amsgrad()) return false;
     for (const Tensor& parameter : group.params()) {
       const auto matches = [&](const Tensor& t) {
-        return is_flat_real(t) && t.sizes() == parameter.sizes() && t.dtype() == parameter.dtype();
+        return is_flat_real(t) && t.sizes() == parameter.sizes() && t.dtype() == parameter.dtype() &&
+               t.device() == parameter.device();
       };
       if (!is_flat_real(parameter)) return false;
       const auto found = optimizer.state().find(parameter.unsafeGetTensorImpl());
@@ -62,6 +62,29 @@ simd::AdamStep coefficients(const Options& options, int64_t step) {
           .shrink = kDecoupled ? 1 - (options.lr() * options.weight_decay()) : 1};
 }
 
+/// The parameters on a device that take the same step. ATen updates them together, and the host does not wait.
+struct DeviceAdamBatch {
+  std::vector<Tensor> parameters;
+  std::vector<Tensor> means;
+  std::vector<Tensor> variances;
+  std::vector<Tensor> gradients;
+
+  void flush(const simd::AdamStep& step) {
+    if (parameters.empty()) return;
+    const at::NoGradGuard no_grad;
+    if (step.weight_decay != 0) gradients = at::_foreach_add(gradients, parameters, step.weight_decay);
+    if (step.shrink != 1) at::_foreach_mul_(parameters, step.shrink);
+    at::_foreach_lerp_(means, gradients, 1 - step.beta1);
+    at::_foreach_mul_(variances, step.beta2);
+    at::_foreach_addcmul_(variances, gradients, gradients, 1 - step.beta2);
+    const std::vector<Tensor> scales = at::_foreach_sqrt(variances);
+    at::_foreach_mul_(scales, step.variance_scale);
+    at::_foreach_add_(scales, step.epsilon);
+    at::_foreach_addcdiv_(parameters, means, scales, -step.step_size);
+    *this = {};
+  }
+};
+
 template <class Options, class State>
 void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
   constexpr int64_t kElementsPerThread = 49152;
@@ -69,14 +92,23 @@ void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
   for (const optim::OptimizerParamGroup& group : optimizer.param_groups()) {
     simd::AdamStep step{};
     int64_t step_number = 0;
+    DeviceAdamBatch on_device;
     for (const Tensor& parameter : group.params()) {
       if (!parameter.requires_grad()) continue;
       const Tensor& gradient = *next++;
       if (!gradient.defined()) continue;
       auto& state = state_of<State>(optimizer, parameter);
       if (++state.step() != step_number) {
+        on_device.flush(step);
         step_number = state.step();
         step = coefficients(static_cast<const Options&>(group.options()), step_number);
+      }
+      if (!parameter.is_cpu()) {
+        on_device.parameters.push_back(parameter);
+        on_device.means.push_back(state.exp_avg());
+        on_device.variances.push_back(state.exp_avg_sq());
+        on_device.gradients.push_back(gradient);
+        continue;
       }
       const simd::AdamArrays arrays{parameter.data_ptr(), state.exp_avg().data_ptr(), state.exp_avg_sq().data_ptr(),
                                     gradient.const_data_ptr()};
@@ -90,6 +122,7 @@ void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
       }
       parameter.unsafeGetTensorImpl()->bump_version();
     }
+    on_device.flush(step);
   }
 }
 

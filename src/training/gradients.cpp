@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "replay/device/digest.h"
 #include "replay/graph/graph.h"
 
 namespace credence {
@@ -47,11 +48,20 @@ bool is_finite(const Tensor& contiguous) {
   return simd::all_finite(replay::real_type(contiguous.scalar_type()), contiguous.const_data_ptr(), contiguous.numel());
 }
 
+bool are_finite(std::span<const Tensor> tensors) {
+  if (replay::share_a_device(tensors)) return replay::read_digest(replay::pack_digest(tensors), tensors)->is_finite;
+  return std::ranges::all_of(tensors, [](const Tensor& t) { return !t.defined() || is_finite(t.contiguous()); });
+}
+
 bool run_finite(replay::Step& step, std::span<const Tensor>& results) {
+  const auto gave_finite = [&] {
+    const replay::Digest* digest = step.digest();
+    return digest != nullptr ? digest->is_finite : std::ranges::all_of(results, is_finite);
+  };
   results = step.run();
-  if (std::ranges::all_of(results, is_finite)) return true;
+  if (gave_finite()) return true;
   results = step.redo_eagerly();
-  return std::ranges::all_of(results, is_finite);
+  return gave_finite();
 }
 
 }  // namespace credence

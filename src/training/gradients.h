@@ -16,6 +16,9 @@ void clip(std::vector<Tensor>& gradients, std::optional<double> value, std::opti
 /// True for an undefined tensor.
 bool is_finite(const Tensor& contiguous);
 
+/// Whether all of them are finite, with one wait for a device that they share.
+bool are_finite(std::span<const Tensor> tensors);
+
 /// Runs the step, and says whether all its results are finite. A replay regroups products, so at the edge of the range
 /// the eager step has the last word.
 [[nodiscard]] bool run_finite(replay::Step& step, std::span<const Tensor>& results);

@@ -11,7 +11,7 @@ void Ledger::add(const Objective& objective, int64_t rows) {
           "fit: the model reported {} loss terms for one batch and {} for the next; their number must not change "
           "within an epoch",
           sums_.size(), terms.size());
-  for (size_t i = 0; i < terms.size(); ++i) sums_[i] += number_in(terms[i]) * static_cast<double>(rows);
+  for (size_t i = 0; i < terms.size(); ++i) sums_[i] += objective.term(i) * static_cast<double>(rows);
   rows_ += rows;
 }
 

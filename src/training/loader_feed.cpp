@@ -91,7 +91,8 @@ class LoaderFeed final : public Feed {
     }
     if (slots_.size() <= kMostShapes) {
       Slot& added = slots_.emplace_back();
-      added.objective = &objectives().emplace_back(inputs, [&added] { return added.batch; });
+      added.objective =
+          &objectives().emplace_back(inputs, [&added, &inputs] { return on_device_of(*inputs.model, added.batch); });
     }
     Slot& last = slots_.back();
     last.batch = map_tensors(batch, [](const Tensor& t) { return t.detach().clone(at::MemoryFormat::Contiguous); });

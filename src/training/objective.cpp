@@ -42,6 +42,11 @@ std::vector<Tensor> Objective::compute() {
 
 void Objective::evaluate() {
   if (!run_finite(step_, results_)) throw NumericalError(describe_failure());
+  digest_ = step_.digest();
+}
+
+double Objective::term(size_t index) const {
+  return digest_ != nullptr ? digest_->numbers[index] : number_in(results_[index]);
 }
 
 std::string Objective::describe_failure() const {

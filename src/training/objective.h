@@ -34,6 +34,8 @@ class Objective {
   [[nodiscard]] std::span<const Tensor> terms() const {
     return results_.first(results_.size() - inputs_.trainable.size());
   }
+  /// The value of one of terms(), without a further wait for the device.
+  [[nodiscard]] double term(size_t index) const;
   [[nodiscard]] const std::vector<std::string>& kl_names() const { return kl_names_; }
   [[nodiscard]] const std::vector<std::string>& prior_names() const { return prior_names_; }
   [[nodiscard]] std::span<const Tensor> gradients() const { return results_.last(inputs_.trainable.size()); }
@@ -50,6 +52,7 @@ class Objective {
   std::vector<std::string> prior_names_;
   replay::Step step_;
   std::span<const Tensor> results_;
+  const replay::Digest* digest_ = nullptr;  // of results_, if they are on a device
 };
 
 /// The number in a tensor of one element, without a trip through the dispatcher if it is on the CPU.

@@ -60,7 +60,8 @@ void Scorer::prepare(const Batch& example) {
   for (size_t i = 0; i < mixed.size(); ++i) heads_.emplace_back(mixed[i], targets[i]);
 }
 
-Tensor Scorer::sums(const Batch& batch) {
+Tensor Scorer::sums(const Batch& given) {
+  const Batch batch = on_device_of(*model_, given);
   Predictor& predictor = predictor_.value();
   const TensorGroup x = input_for_model(model_, batch.x);
   const std::vector<Distribution> heads = predictor.run(x);

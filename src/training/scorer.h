@@ -21,7 +21,7 @@ class Scorer : CompiledBase {
  private:
   void prepare(const Batch& example);
   /// The total weight, then weighted sums over the rows: of the log density, of the ELBO, and each head's own.
-  Tensor sums(const Batch& batch);
+  Tensor sums(const Batch& given);
   Tensor sums_quickly(const Batch& batch);
   [[nodiscard]] Evaluation figures(const Tensor& sums) const;
 

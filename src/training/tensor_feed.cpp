@@ -21,6 +21,7 @@ class TensorFeed final : public Feed {
 
   void build(const Model& model) override {
     credence::build(model, data_.x, data_.y);
+    data_ = on_device_of(*model, data_);
     // Batch normalisation cannot train on a single row, so there one that is left over joins the batch before it.
     const int64_t count = data_.x.rows();
     const int64_t rest = count % size_;
@@ -54,9 +55,9 @@ class TensorFeed final : public Feed {
     for (const int64_t size : {size_, last_size_}) {
       if (!chosen_.empty() && size == size_) break;
       objectives().emplace_back(inputs, [this, chosen = chosen_.emplace_back(at::zeros({size}, at::kLong))] {
-        Batch batch =
-            map_tensors(data_, [&](const Tensor& all) { return all.index_select(0, chosen.to(all.device())); });
-        batch.rows = chosen;
+        const Tensor rows = chosen.to(data_.x.front().device());
+        Batch batch = map_tensors(data_, [&](const Tensor& all) { return all.index_select(0, rows.to(all.device())); });
+        batch.rows = rows;
         return batch;
       });
     }

@@ -153,11 +153,12 @@ class Trainer {
     for (const NamedModule& named : distinct_modules(*inputs_.model)) {
       if (const auto* part = named.module->as<Part>(); part != nullptr && part->is_pure()) continue;
       for (const Tensor& buffer : named.module->buffers(/*recurse=*/false)) {
-        if (buffer.is_cpu() && buffer.is_contiguous()) before_step_.track(buffer);
+        if (buffer.is_contiguous()) before_step_.track(buffer);
       }
     }
     if (!updater_.may_search()) return;
-    if (generator_.device().is_cpu()) before_step_.track(generator_);
+    before_step_.track(generator_);
+    before_step_.track(at::globalContext().defaultGenerator(generator_.device()));
     before_step_.track(replay::resolve({}));
   }
 

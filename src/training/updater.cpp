@@ -86,7 +86,7 @@ void Updater::step(const std::vector<Tensor>& trainable, const Evaluation& first
   try {
     optimizer_.step(
         [&, is_first = true]() mutable { return std::exchange(is_first, false) ? first_loss : hand_over(again()); });
-    if (!std::ranges::all_of(trainable, [](const Tensor& parameter) { return is_finite(parameter.contiguous()); })) {
+    if (!are_finite(trainable)) {
       throw NumericalError("the optimizer made a parameter that is not finite");
     }
   } catch (const NumericalError&) {
