@@ -33,6 +33,7 @@ credence_tests(likelihoods)
 credence_tests(variational)
 credence_tests(flows)
 credence_tests(training)
+credence_tests(devices)
 credence_tests(models credence_export)
 
 add_executable(stock_loader)

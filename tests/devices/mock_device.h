@@ -1,0 +1,17 @@
+#pragma once
+
+#include <credence/core/tensor.h>
+
+// A device that computes on the CPU but keeps CUDA's rules: its tensors and generators do not mix with the CPU's, and
+// a graph runs nothing while it is captured, refuses to wait, and later repeats its kernels on the same memory with
+// the host's values as they were.
+namespace credence::test::mock {
+
+inline const at::Device kDevice(at::kPrivateUse1, 0);
+
+/// How often the host has waited for the device.
+int64_t waits();
+/// How often a kernel has failed inside a graph. On a GPU that ends all use of the device.
+int64_t faults();
+
+}  // namespace credence::test::mock
