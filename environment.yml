@@ -17,6 +17,7 @@ dependencies:
   - nlohmann_json=3.12
   - zlib=1.3
   - libarrow=25=*cpu
+  - libiconv=1
   - cli11=2.7
   - plplot=5.15
   - gtest=1.18

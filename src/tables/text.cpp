@@ -5,9 +5,11 @@
 #include <arrow/io/memory.h>
 #include <arrow/util/compression.h>
 #include <arrow/util/utf8.h>
+#include <iconv.h>
 
+#include <algorithm>
+#include <bit>
 #include <fstream>
-#include <ranges>
 #include <string_view>
 
 #include "tables/status.h"
@@ -19,9 +21,13 @@ constexpr int64_t kChunkBytes = 1 << 20;
 // Arrow's parser keeps offsets in 31 bits.
 constexpr size_t kMaxBytes = 2'000'000'000;
 
+void require_size(const std::string& text) {
+  require(text.size() <= kMaxBytes, "the text is longer than the limit of {} bytes", kMaxBytes);
+}
+
 void append_chunk(std::string& text, std::string_view chunk) {
   text += chunk;
-  require(text.size() <= kMaxBytes, "the text is longer than the limit of {} bytes", kMaxBytes);
+  require_size(text);
 }
 
 std::string read_bytes(const std::filesystem::path& path) {
@@ -49,16 +55,21 @@ std::string gunzip(std::string bytes) {
   }
 }
 
-// UTF-16 without a byte-order mark can be valid UTF-8, but it is full of zero bytes.
-bool is_utf8(std::string_view text) { return text.find('\0') == text.npos && arrow::util::ValidateUTF8(text); }
-
-void require_utf8(std::string_view text) {
-  arrow::util::InitializeUTF8();
-  if (is_utf8(text)) return;
-  int64_t number = 1;
-  for (const auto line : std::views::split(text, '\n')) {
-    require(is_utf8({line.begin(), line.end()}), "line {} is not UTF-8 text; save the file as CSV in UTF-8", number++);
-  }
+std::string decode(std::string bytes, const char* encoding) {
+  std::string text(3 * bytes.size(), '\0');  // no byte gives more than three
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  require(std::bit_cast<intptr_t>(converter) != -1, "this system cannot read {}; save the file in UTF-8", encoding);
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  text.resize(text.size() - out_left);
+  require(in_left == 0, "line {} is neither UTF-8 nor {} text; save the file as CSV in UTF-8",
+          std::ranges::count(text, '\n') + 1, encoding);
+  require_size(text);
+  return text;
 }
 
 }  // namespace
@@ -66,8 +77,16 @@ void require_utf8(std::string_view text) {
 std::string read_text(const std::filesystem::path& path) {
   auto text = read_bytes(path);
   if (text.starts_with("\x1f\x8b")) text = gunzip(std::move(text));
+  arrow::util::InitializeUTF8();
+  if (!arrow::util::ValidateUTF8(text)) {
+    const bool is_utf16 = text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
+    text = decode(std::move(text), is_utf16 ? "UTF-16" : "WINDOWS-1252");
+  }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  require_utf8(text);
+  if (const auto zero = text.find('\0'); zero != text.npos) {
+    refuse("line {} has a zero byte, as a workbook or UTF-16 without its mark does; save the file as CSV in UTF-8",
+           std::ranges::count(std::string_view(text).substr(0, zero), '\n') + 1);
+  }
   return text;
 }
 

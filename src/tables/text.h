@@ -5,7 +5,7 @@
 
 namespace credence::tables {
 
-/// The UTF-8 text of a local file, decompressed if it is gzipped, without a byte-order mark.
+/// The UTF-8 text of a local file, decompressed and decoded as need be, without a byte-order mark.
 std::string read_text(const std::filesystem::path& path);
 
 }  // namespace credence::tables

@@ -53,6 +53,20 @@ TEST(ReadTable, EverySpellingGivesTheCleanResult) {
   }
 }
 
+TEST(ReadTable, ReadsWindowsEncodings) {
+  std::string little;
+  std::string big;
+  for (const char16_t unit : std::u16string_view(u"\ufeffcafé\t€\r\n1.5\t-2\r\n3\t40\r\n")) {
+    little += {static_cast<char>(unit), static_cast<char>(unit / 256)};
+    big += {static_cast<char>(unit / 256), static_cast<char>(unit)};
+  }
+  for (const std::string& file : {little, big, std::string("caf\xe9;\x80\r\n1,5;-2\r\n3;40\r\n")}) {
+    EXPECT_THAT(table_of(file).names(), ElementsAre("café", "€"));
+    EXPECT_TRUE(close(table_of(file).matrix(), clean_values(), 0));
+  }
+  EXPECT_TRUE(throws([&] { table_of(little.substr(0, 19)); }, {"line 2", "UTF-16"}));
+}
+
 TEST(ReadTable, KeepsTheFirstRowOfAFileWithoutHeader) {
   for (const auto* file : {"1.5,-2\n3,40\n", "1.5 -2\n3 40\n", "1,5;-2\n3;40\n", "# a note\n1.5 -2\n3 40\n"}) {
     SCOPED_TRACE(file);
@@ -94,7 +108,8 @@ TEST(ReadTable, RefusesMalformedFiles) {
   EXPECT_TRUE(throws([] { table_of("x,y\n1,2\n3,4,5\n6,7\n"); }, {"row 3 has 3 cells"}));
   EXPECT_TRUE(throws([] { table_of("x,y\n1,a\n2,\"b\n3,c\n"); }, {"row 3", "never closed"}));
   EXPECT_TRUE(throws([] { table_of("x,\"y\n1,2\n"); }, {"row 1", "never closed"}));
-  EXPECT_TRUE(throws([] { table_of("x,y\n1,caf\xe9\n"); }, {"line 2", "UTF-8"}));
+  EXPECT_TRUE(throws([] { table_of("x,y\n1,caf\x81\n"); }, {"line 2", "UTF-8"}));
+  EXPECT_TRUE(throws([] { table_of({"x\0\n\0", 4}); }, {"line 1", "zero byte"}));
   EXPECT_TRUE(throws([] { table_of(gzipped().substr(0, 20)); }, {"t.csv", "compressed"}));
   EXPECT_TRUE(throws([] { table_of("x,y\na,1\nb,2\nTotal,3\n"); }, {"row 4", "sums"}));
   EXPECT_TRUE(throws([] { table_of(""); }, {"no rows"}));
