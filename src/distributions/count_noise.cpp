@@ -134,6 +134,8 @@ Tensor poisson_noise(const Tensor& rate, const Tensor& like, const Generator& ge
 }
 
 Tensor binomial_noise(const Tensor& total, const Tensor& logits, const Tensor& like, const Generator& generator) {
+  if (at::tracer::impl::is_dispatch_enabled())
+    return at::binomial(total.type_as(like).expand_as(like), logits.sigmoid().expand_as(like));
   const auto draw = [](math::ScalarRandom& random, const math::Scalars& s) {
     return draw_binomial(random, s[0], s[1]);
   };

@@ -2,6 +2,7 @@
 #include <credence/core/random.h>
 #include <credence/math/scalar_functions.h>
 #include <credence/math/special.h>
+#include <credence/replay/primitives.h>
 #include <torch/csrc/jit/frontend/tracer.h>
 
 #include <boost/math/special_functions/beta.hpp>
@@ -257,7 +258,7 @@ Tensor gamma_noise(const Tensor& concentration, const Tensor& like, const Genera
 
 Tensor log_gamma_noise(const Tensor& concentration, const Tensor& like, const Generator& generator) {
   if (torch::jit::tracer::isTracing())  // Gamma(a) is Gamma(a + 1) U^(1 / a)
-    return gamma_noise(concentration + 1, like, generator).log() + uniform_noise(like).log() / concentration;
+    return gamma_noise(concentration + 1, like, generator).log() + replay::uniform_like(like).log() / concentration;
   const Tensor draw = sample_scalars([](ScalarRandom& random, const Scalars& s) { return random.log_gamma(s[0]); },
                                      like, {concentration}, generator);
   return with_gradient(draw, {concentration}, [](size_t, const Arguments& in, const Tensor& log_x) {
