@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-namespace credence {
+namespace credence::script {
 namespace {
 
 constexpr const char* kInputCheck = R"(
@@ -13,7 +13,7 @@ def _input_{index}(self, x: Tensor, first: Tensor) -> Tensor:
     row: List[int] = {row}
     assert x.dim() > 0 and x.shape[1:] == row, "{name} has shape {{}}; each row must have shape {{}}".format(x.shape, row)
     assert x.size(0) == first.size(0), "{name} has {{}} rows; it must have {{}}".format(x.size(0), first.size(0))
-    return x.to(self.x_like_{index}.dtype)
+    return x.to({dtype})
 )";
 
 constexpr const char* kTargetCheck = R"(
@@ -22,15 +22,30 @@ def _target_{index}(self, y: Tensor, first: Tensor) -> Tensor:
     shape = [first.size(0)] + row
     fits = y.shape == shape or y.shape + [1] == shape or y.shape == shape + [1]
     assert fits, "{name} has shape {{}}; it must have shape {{}}".format(y.shape, shape)
-    return y.reshape(shape).to(self.y_like_{index}.dtype)
+    return y.reshape(shape).to({dtype})
+)";
+
+// A list of small results, to be joined at the end, would keep the heap between them from being used again.
+constexpr const char* kInBatches = R"(
+def {traced}_in_batches(self, inputs: List[Tensor], size: int):
+    rows = inputs[0].size(0)
+    results: List[Tensor] = []
+    for start in range(0, max(rows, 1), size):
+        batch = self.{traced}({slices})
+        parts = [{parts}]
+        if start == 0:
+            results = [each.new_empty([rows] + each.shape[1:]) for each in parts]
+        for result, part in zip(results, parts):
+            result[start:start + size].copy_(part)
+    return {results}
 )";
 
 constexpr const char* kPublicMethods = R"(
 def forward(self, {x_parameters}):
-    return self._moments({x_checked})
+    return self._moments_in_batches([{x_checked}], self.batch_size)
 
 def log_prob(self, {x_parameters}, {y_parameters}) -> Tensor:
-    return self._log_prob({x_checked}, {y_checked})[0]
+    return self._log_prob_in_batches([{x_checked}, {y_checked}], self.batch_size)
 
 def sample(self, {x_parameters}, n: int):
     inputs = [{x_checked}]
@@ -40,8 +55,13 @@ def sample(self, {x_parameters}, n: int):
         return {stacked}
     rows = inputs[0].size(0)
     inputs = [each.expand([n] + each.shape).flatten(0, 1) for each in inputs]
-    draw = self._draw({inputs})
+    draw = self._draw_in_batches(inputs, self.batch_size * self.samples)
     return {unflattened}
+)";
+
+constexpr const char* kProbs = R"(
+def probs(self, {x_parameters}):
+    return self._probs_in_batches([{x_checked}], self.batch_size)
 )";
 
 const char* python(bool flag) { return flag ? "True" : "False"; }
@@ -50,29 +70,57 @@ std::string argument_name(std::string_view letter, const TensorGroup& group, siz
   return group.size() == 1 ? std::string(letter) : fmt::format("{}{}", letter, index);
 }
 
+/// `pattern` for each index, with commas between: one value, or a tuple of several.
+std::string for_indices(const char* pattern, size_t count) {
+  std::vector<std::string> parts;
+  parts.reserve(count);
+  for (size_t i = 0; i < count; ++i) parts.push_back(fmt::format(fmt::runtime(pattern), i));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string in_batches(const char* traced, size_t inputs, size_t results) {
+  return fmt::format(fmt::runtime(kInBatches), fmt::arg("traced", traced),
+                     fmt::arg("slices", for_indices("inputs[{}][start:start + size]", inputs)),
+                     fmt::arg("parts", for_indices("batch[{}]", results)),
+                     fmt::arg("results", for_indices("results[{}]", results)));
+}
+
 }  // namespace
 
-std::string public_methods(const TensorGroup& x, const TensorGroup& y, bool shares_draws) {
+std::string public_methods(const Signature& signature, at::ScalarType dtype) {
+  const TensorGroup& x = signature.x;
+  const TensorGroup& y = signature.y;
   // `pattern` for each tensor of a group.
   const auto each = [&](const char* pattern, const TensorGroup& group, std::string_view separator = ", ") {
     std::vector<std::string> parts;
     for (size_t i = 0; i < group.size(); ++i) {
       const at::IntArrayRef row = group[i].sizes().slice(1);
-      parts.push_back(fmt::format(fmt::runtime(pattern), fmt::arg("index", i), fmt::arg("row", row),
-                                  fmt::arg("name", argument_name(&group == &x ? "x" : "y", group, i)),
-                                  fmt::arg("first", argument_name("x", x, 0)),
-                                  fmt::arg("takes_column", python(row == at::IntArrayRef{1}))));
+      const at::ScalarType own = group[i].scalar_type();
+      parts.push_back(fmt::format(
+          fmt::runtime(pattern), fmt::arg("index", i), fmt::arg("row", row),
+          fmt::arg("name", argument_name(&group == &x ? "x" : "y", group, i)),
+          fmt::arg("first", argument_name("x", x, 0)), fmt::arg("takes_column", python(row == at::IntArrayRef{1})),
+          fmt::arg("dtype", own == dtype ? "self.like.dtype" : std::to_string(static_cast<int>(own)))));
     }
     return fmt::format("{}", fmt::join(parts, separator));
   };
-  return each(kInputCheck, x, "") + each(kTargetCheck, y, "") +
-         fmt::format(fmt::runtime(kPublicMethods), fmt::arg("x_parameters", each("{name}: Tensor", x)),
-                     fmt::arg("y_parameters", each("{name}: Tensor", y)),
-                     fmt::arg("x_checked", each("self._input_{index}({name}, {first})", x)),
-                     fmt::arg("y_checked", each("self._target_{index}({name}, {first})", y)),
-                     fmt::arg("inputs", each("inputs[{index}]", x)), fmt::arg("shares_draws", python(shares_draws)),
-                     fmt::arg("stacked", each("torch.stack([each[{index}] for each in draws])", y)),
-                     fmt::arg("unflattened", each("draw[{index}].unflatten(0, [n, rows])", y)));
+  std::string source = each(kInputCheck, x, "") + each(kTargetCheck, y, "") +
+                       in_batches("_moments", x.size(), 2 * y.size()) +
+                       in_batches("_log_prob", x.size() + y.size(), 1) + in_batches("_draw", x.size(), y.size());
+  std::string methods = kPublicMethods;
+  if (signature.classifiers > 0) {
+    source += in_batches("_probs", x.size(), signature.classifiers);
+    methods += kProbs;
+  }
+  const char* unflattened = y.size() == 1 ? "draw.unflatten(0, [n, rows])" : "draw[{}].unflatten(0, [n, rows])";
+  return source + fmt::format(fmt::runtime(methods), fmt::arg("x_parameters", each("{name}: Tensor", x)),
+                              fmt::arg("y_parameters", each("{name}: Tensor", y)),
+                              fmt::arg("x_checked", each("self._input_{index}({name}, {first})", x)),
+                              fmt::arg("y_checked", each("self._target_{index}({name}, {first})", y)),
+                              fmt::arg("inputs", for_indices("inputs[{}]", x.size())),
+                              fmt::arg("shares_draws", python(signature.shares_draws)),
+                              fmt::arg("stacked", for_indices("torch.stack([each[{}] for each in draws])", y.size())),
+                              fmt::arg("unflattened", for_indices(unflattened, y.size())));
 }
 
-}  // namespace credence
+}  // namespace credence::script

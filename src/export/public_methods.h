@@ -4,11 +4,18 @@
 
 #include <string>
 
-namespace credence {
+namespace credence::script {
 
-/// The source of forward(), log_prob() and sample() for inputs and targets like these. Traced methods take only tensors
-/// and cannot branch, so these scripted ones stand in front of _moments(), _log_prob() and _draw(). They read dtypes
-/// from the buffers x_like_0, y_like_0 and so on. Only numbers and our own names are formatted into the text.
-std::string public_methods(const TensorGroup& x, const TensorGroup& y, bool shares_draws);
+struct Signature {
+  TensorGroup x;       ///< examples of the inputs
+  TensorGroup y;       ///< and of the targets
+  size_t classifiers;  ///< the number of heads that _probs() covers
+  bool shares_draws;   ///< whether one draw, such as of weights, belongs to all rows
+};
 
-}  // namespace credence
+/// The source of forward(), log_prob(), sample() and probs(). Traced methods take only tensors and cannot branch or
+/// loop, so these scripted ones stand in front of _moments(), _log_prob(), _draw() and _probs(). They read the buffer
+/// `like` and the attributes `batch_size` and `samples`. Only numbers and our own names are formatted into the text.
+std::string public_methods(const Signature& signature, at::ScalarType dtype);
+
+}  // namespace credence::script

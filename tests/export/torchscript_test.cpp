@@ -10,13 +10,17 @@ namespace {
 
 class Export : public testing::TestWithParam<ModelRow> {
  protected:
+  static void SetUpTestSuite() {
+    std::filesystem::remove_all(CREDENCE_EXPORTED);
+    std::filesystem::create_directories(CREDENCE_EXPORTED);
+  }
   void SetUp() override {
     std::filesystem::create_directories(folder_);
     seed(0);
   }
   void TearDown() override { std::filesystem::remove_all(folder_); }
 
-  torch::jit::Module round_trip(const Sequential& model, const Tensor& x, const ExportOptions& options = {}) const {
+  torch::jit::Module round_trip(const Model& model, const Tensor& x, const ExportOptions& options = {}) const {
     export_torchscript(model, x, path_, options);
     return torch::jit::load(path_.string());
   }
@@ -24,6 +28,20 @@ class Export : public testing::TestWithParam<ModelRow> {
   static std::pair<Tensor, Tensor> moments(torch::jit::Module& module, const Tensor& x) {
     const auto both = module.forward({x}).toTuple();
     return {both->elements()[0].toTensor(), both->elements()[1].toTensor()};
+  }
+
+  /// The file's forward() against predict(), with the default options.
+  void expect_exports(const Model& model, const Tensor& x) const {
+    torch::jit::Module module = round_trip(model, x);
+    const Distribution p = predict(model, x, PredictOptions().seed(0));
+    EXPECT_TRUE(close(moments(module, x).first, p.mean()));
+    EXPECT_TRUE(close(moments(module, x).second, p.variance()));
+  }
+
+  static std::string operations(const torch::jit::Module& module) {
+    std::string all;
+    for (const auto& method : module.get_methods()) all += method.graph()->toString();
+    return all;
   }
 
   std::filesystem::path folder_ = std::filesystem::temp_directory_path() / fmt::format("credence_export_{}", getpid());
@@ -36,17 +54,27 @@ TEST_P(Export, MatchesPredictAtAnyBatchSize) {
   fit(model, train.x, train.y, FitOptions().epochs(20));
   torch::jit::Module module = round_trip(model, train.x.slice(0, 0, 4), ExportOptions().samples(20).seed(5));
 
+  // The file and these expected values are kept for stock_loader.cpp and check_files.py.
+  c10::List<c10::List<Tensor>> cases;
   for (const int64_t rows : {1, 7, 1000}) {
     const auto [x, y] = make_data(rows, at::kDouble, GetParam());
     const Distribution p = predict(model, x, PredictOptions().samples(20).seed(5));
     const auto [mean, variance] = moments(module, x);
     EXPECT_FALSE(mean.requires_grad());
     EXPECT_EQ(mean.size(0), rows);
-    EXPECT_TRUE(close(mean, p.mean().expand_as(mean)));
-    EXPECT_TRUE(close(variance, p.variance().expand_as(mean)));
     const Tensor& targets = y.defined() ? y : x;
-    EXPECT_TRUE(close(module.run_method("log_prob", x, targets).toTensor(), p.log_prob(targets)));
+    const c10::List<Tensor> own{x, targets, p.mean().expand_as(mean), p.variance().expand_as(mean),
+                                p.log_prob(targets)};
+    EXPECT_TRUE(close(mean, own[2]));
+    EXPECT_TRUE(close(variance, own[3]));
+    EXPECT_TRUE(close(module.run_method("log_prob", x, targets).toTensor(), own[4]));
+    cases.push_back(own);
   }
+  const std::string kept = fmt::format("{}/{}", CREDENCE_EXPORTED, GetParam().name);
+  torch::jit::Module expected("Expected");
+  expected.register_attribute("cases", c10::ListType::create(c10::ListType::ofTensors()), cases);
+  expected.save(kept + ".expected");
+  std::filesystem::copy_file(path_, kept + ".pt", std::filesystem::copy_options::overwrite_existing);
 
   const Tensor x = train.x.slice(0, 0, 2);
   const Distribution p = predict(model, x, PredictOptions().samples(2000));
@@ -56,6 +84,9 @@ TEST_P(Export, MatchesPredictAtAnyBatchSize) {
   EXPECT_LT(standardised.mean(0).abs().max().item<double>(), 5 / std::sqrt(2000));
   EXPECT_LT((standardised.var(0) - 1).abs().max().item<double>(), 0.25);
   EXPECT_FALSE(draws.equal(module.run_method("sample", x, 2000).toTensor()));
+
+  // Constants would stay behind when the module moves.
+  EXPECT_THAT(operations(module), testing::Not(testing::ContainsRegex("(Device|Tensor) = prim::Constant")));
 }
 
 INSTANTIATE_TEST_SUITE_P(Models, Export, testing::ValuesIn(model_table()), testing::PrintToStringParamName());
@@ -74,7 +105,7 @@ TEST_F(Export, TakesManyInducingPointsOneRowAndVectors) {
   }
 }
 
-TEST_F(Export, NeedsNothingButLibTorchAndLeavesTheModelAlone) {
+TEST_F(Export, LeavesTheModelAndTheGeneratorAlone) {
   const auto [x, y] = make_data(10);
   const auto model = Sequential(layers::LatentVariable(1), layers::GP(2), layers::GP(2), layers::GaussianLikelihood());
   fit(model, x, y, FitOptions().epochs(5));
@@ -82,13 +113,109 @@ TEST_F(Export, NeedsNothingButLibTorchAndLeavesTheModelAlone) {
   export_torchscript(model, x, path_);
   EXPECT_TRUE(at::detail::getDefaultCPUGenerator().get_state().equal(state));
   EXPECT_TRUE(model->is_training());
+}
 
-  const std::filesystem::path printed = folder_ / "printed.txt";
-  const std::string command = fmt::format("'{}' '{}' > '{}'", CREDENCE_STOCK_LOADER, path_.string(), printed.string());
-  ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(bugprone-command-processor): the paths are this test's own
-  double mean = 0;
-  std::ifstream(printed) >> mean;
-  EXPECT_NEAR(mean, predict(model, at::ones({6, 3}), PredictOptions().seed(0)).mean().sum().item<double>(), 1e-9);
+TEST_F(Export, HoldsOnlyWhatPredictionNeeds) {
+  const auto [x, y] = make_data(5000);
+  auto model = Sequential(layers::LatentVariable(2), layers::GP(layers::GPOptions(2).inducing(8).whiten(false)),
+                          torch::nn::ReLU(torch::nn::ReLUOptions(/*inplace=*/true)),
+                          layers::GP(layers::GPOptions(2).inducing(8)), layers::GaussianLikelihood());
+  model->build(x, y);
+  const torch::jit::Module module = round_trip(model, x);
+  EXPECT_THAT(operations(module), testing::HasSubstr("aten::randn_like"));
+  EXPECT_THAT(operations(module), testing::Not(testing::HasSubstr("cholesky")));
+  int64_t values = 0;
+  for (const Tensor& buffer : module.buffers()) values += buffer.numel();
+  EXPECT_LT(values, 2000) << "the latents of the training rows are 20,000";
+}
+
+TEST_F(Export, DrawsItsFixedWeightsOnce) {
+  const auto [x, y] = make_data(10);
+  auto model = Sequential(layers::DenseVariational(2), layers::GaussianLikelihood());
+  model->build(x, y);
+  const std::string graph = round_trip(model, x).get_method("_moments").graph()->toString();
+  for (const char* name : {"softplus", "aten::exp(", "rand"})
+    EXPECT_THAT(graph, testing::Not(testing::HasSubstr(name)));
+}
+
+// With six columns, distances are computed in float64 whatever the model's dtype.
+TEST_F(Export, FollowsTheModuleToAnotherDtype) {
+  const Tensor x = at::randn({20, 6}, at::kFloat);
+  auto model = Sequential(layers::GP(layers::GPOptions(1).inducing(5)), layers::GaussianLikelihood());
+  fit(model, x, x.sum(1), FitOptions().epochs(10));
+  torch::jit::Module module = round_trip(model, x);
+  for (const at::ScalarType dtype : {at::kDouble, at::kFloat}) {
+    module.to(dtype);
+    EXPECT_EQ(moments(module, x).second.scalar_type(), dtype);
+    EXPECT_TRUE(close(moments(module, x).second, predict(model, x).variance(), 1e-4));
+  }
+}
+
+TEST_F(Export, TakesThePartsOfAModel) {
+  const auto [x, y] = make_data(10);
+  const auto features = Sequential(layers::Dense(4), torch::nn::Tanh());
+  const auto encoder = Sequential(features, layers::IndependentNormal(2), layers::KLDivergence());
+  const layers::GP gp(layers::GPOptions(2).inducing(4));
+  const auto decoder = Sequential(gp, layers::GaussianLikelihood());
+  fit(Sequential(encoder, decoder), x, y, FitOptions().epochs(5));
+  const Tensor codes = at::randn({7, 2}, at::kDouble);
+  expect_exports(features, x);
+  expect_exports(encoder, x);
+  expect_exports(decoder, codes);
+  expect_exports(gp, codes);
+  torch::jit::Module chain = round_trip(features, x);
+  EXPECT_TRUE(close(moments(chain, x).first, features->at<layers::DenseImpl>(0).forward(x).tanh()));
+  expect_exports(torch::nn::Linear(3, 2), x.to(at::kFloat));
+}
+
+TEST_F(Export, GivesAClassifiersProbabilities) {
+  const auto [x, y] = make_data(10);
+  const Tensor labels = (y > 0).sum(1);
+  for (const Sequential& model :
+       {Sequential(layers::Dense(3), layers::Categorical(3)), Sequential(layers::GP(3), layers::SoftmaxLikelihood())}) {
+    fit(model, x, labels, FitOptions().epochs(10));
+    const Tensor probs = round_trip(model, x).run_method("probs", x).toTensor().reshape({10, 3});
+    const Distribution p = predict(model, x, PredictOptions().seed(0));
+    for (int64_t k = 0; k < 3; ++k)
+      EXPECT_TRUE(close(probs.select(1, k), p.log_prob(at::full_like(p.mean(), k)).exp()));
+  }
+}
+
+TEST_F(Export, DrawsWithATensSamplersInsideAModel) {
+  const auto [x, y] = make_data(4);
+  using Make = Distribution (*)(const Tensor&);
+  for (const Make make :
+       std::initializer_list<Make>{[](const Tensor& t) -> Distribution { return dist::Gamma(t.exp(), 2.0); },
+                                   [](const Tensor& t) -> Distribution { return dist::Beta(t.exp(), 2.0); },
+                                   [](const Tensor& t) -> Distribution { return dist::Dirichlet(t.exp()); },
+                                   [](const Tensor& t) -> Distribution { return dist::Poisson(t.exp()); },
+                                   [](const Tensor& t) -> Distribution { return dist::Binomial(5.0, t); }}) {
+    const Distribution p = make(x);
+    SCOPED_TRACE(p.name());
+    const auto model = Sequential(layers::DistributionLambda(make), torch::nn::Identity());
+    torch::jit::Module module = round_trip(model, x, ExportOptions().samples(4000));
+    for (const Tensor& mean : {moments(module, x).first, module.run_method("sample", x, 4000).toTensor().mean(0)})
+      EXPECT_LT(((mean - p.mean()) / p.stddev()).abs().max().item<double>(), 5 / std::sqrt(4000));
+  }
+}
+
+TEST_F(Export, NamesTheLayerThatItCannotTake) {
+  const auto [x, y] = make_data(10);
+  const auto refuses = [&, x = x, y = y](Sequential model, std::initializer_list<std::string> parts) {
+    std::ignore = model->forward(x);
+    return throws([&] { export_torchscript(model, x, path_); }, parts);
+  };
+  const layers::DistributionLambda cauchy([](const Tensor& t) { return dist::Cauchy(t, 1.0); });
+  const layers::DistributionLambda angle([](const Tensor& t) { return dist::VonMises(t, 1.0); });
+  const layers::DistributionLambda bent(
+      [](const Tensor& t) { return dist::Transformed(dist::Normal(t, 1.0), bijectors::Tanh()); });
+  const layers::IndependentNormal normal(1);
+  torch::nn::Linear linear(3, 2);
+  linear->to(at::kDouble);
+  EXPECT_TRUE(refuses(Sequential(linear, cauchy), {"DistributionLambda[1]", "mean", "Cauchy"}));
+  EXPECT_TRUE(refuses(Sequential(linear, bent), {"DistributionLambda[1]", "mean"}));
+  EXPECT_TRUE(refuses(Sequential(Sequential(linear, angle), normal), {"DistributionLambda[0.1]", "PyTorch"}));
+  EXPECT_FALSE(std::filesystem::exists(path_));
 }
 
 struct RecurrentImpl : torch::nn::Module {
@@ -112,7 +239,7 @@ TEST_F(Export, ARecurrentLayerNeedsAStateMadeFromItsInput) {
       torch::jit::Module module = round_trip(model, data.x);
       EXPECT_TRUE(close(moments(module, data.x).first, predict(model, data.x).mean(), 1e-5));
     } else {
-      EXPECT_TRUE(throws([&] { export_torchscript(model, data.x, path_); }, {"number of rows", "recurrent"}));
+      EXPECT_TRUE(throws([&] { export_torchscript(model, data.x, path_); }, {"Recurrent[0]", "number of rows"}));
     }
   }
 }
@@ -124,7 +251,8 @@ TEST_F(Export, RefusesWhatATraceWouldFreezeAndKeepsTheOldFile) {
   EXPECT_TRUE(throws([&, x = x] { export_torchscript(model, x, path_); }, {"Dense[0]", "fit"}));
   model->build(x, y);
   std::ofstream(path_) << "earlier";
-  EXPECT_TRUE(throws([&, x = x] { export_torchscript(model, x, path_); }, {"differs from the model's at 1 rows"}));
+  EXPECT_TRUE(throws([&, x = x] { export_torchscript(model, x, path_); },
+                     {"DistributionLambda[1]", "differs from the model's at 1 rows"}));
   EXPECT_EQ(std::filesystem::file_size(path_), 7);
 
   auto good = Sequential(layers::Dense(2), layers::GaussianLikelihood());

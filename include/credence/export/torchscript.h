@@ -20,9 +20,9 @@ struct ExportFunction {
 };
 
 /// Writes a TorchScript module that needs only LibTorch or PyTorch, and takes any number of rows shaped like those of
-/// `x`. It has forward(x) -> (mean, variance), log_prob(x, y) and sample(x, n). Several inputs or heads follow one
-/// another in those. The module is checked against the model at other batch sizes first, and an existing file is
-/// replaced only by a whole one.
+/// `x`. It has forward(x) -> (mean, variance), log_prob(x, y), sample(x, n) and, for labels, probs(x). Several inputs
+/// or heads follow one another in those. All that depends only on the weights is computed now. The module is checked
+/// against the model at other batch sizes first, and an existing file is replaced only by a whole one.
 inline constexpr ExportFunction export_torchscript{};  // NOLINT(readability-identifier-naming): called as a function
 
 }  // namespace credence

@@ -1,0 +1,164 @@
+#include "export/exporter.h"
+
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+#include <credence/distributions/categorical.h>
+#include <credence/distributions/independent.h>
+#include <credence/math/functions.h>
+
+#include "distributions/combining.h"
+#include "export/module_builder.h"
+#include "export/public_methods.h"
+#include "prediction/moments.h"
+
+namespace credence::script {
+namespace {
+
+TensorGroup rows_like(const TensorGroup& x, int64_t count) {
+  return x.select(at::arange(count, at::kLong).remainder(x.rows()));
+}
+
+Distribution with_rows(const Distribution& head, const TensorGroup& x) {
+  return head.batch_shape().empty() ? for_each_row(head, x.front()) : head;
+}
+
+std::vector<Tensor> distinct_tensors(const torch::nn::Module& model) {
+  std::vector<Tensor> all;
+  for (const Tensor& tensor : dist::joined(model.parameters(), model.buffers())) {
+    if (std::ranges::none_of(all, [&](const Tensor& other) { return other.is_same(tensor); })) all.push_back(tensor);
+  }
+  return all;
+}
+
+void require_moments(const Distribution& head) {
+  try {
+    std::ignore = head.variance();
+    if (!head.mean().isnan().all().item<bool>()) return;
+  } catch (const std::invalid_argument& error) {
+    throw Unexportable(fmt::format("forward needs a mean and a variance: {}", error.what()));
+  }
+  throw Unexportable(fmt::format("forward needs a mean and a variance, but the mean of {} is NaN", head.name()));
+}
+
+class Exporter {
+ public:
+  Exporter(const Model& model, const TensorGroup& x, const ExportOptions& options)
+      : model_(model),
+        weights_(distinct_tensors(*model)),
+        x_(rows_like(x, 3)),
+        predictor_(model, x_, options.samples(), options.seed()),
+        y_(draw_targets(x_)),  // also makes the fixed draws
+        builder_(y_.front().options()) {}
+
+  torch::jit::Module build() {
+    for (const Distribution& head : predictor_.run(x_)) require_moments(head);
+    const size_t classifiers = class_probabilities(x_).size();
+    add("forward", "_moments", x_, std::bind_front(&Exporter::moments, this));
+    add("log_prob", "_log_prob", dist::joined(x_, y_), std::bind_front(&Exporter::log_prob, this));
+    add("sample", "_draw", x_, std::bind_front(&Exporter::draw, this));
+    if (classifiers > 0) add("probs", "_probs", x_, std::bind_front(&Exporter::class_probabilities, this));
+
+    torch::jit::Module& module = builder_.module();
+    module.register_attribute("samples", c10::IntType::get(), predictor_.samples());
+    module.register_attribute("batch_size", c10::IntType::get(), batch_size_for({}, predictor_.samples()));
+    module.define(
+        public_methods({x_, y_, classifiers, predictor_.shares_draws_between_rows()}, y_.front().scalar_type()));
+    return module;
+  }
+
+ private:
+  TensorGroup draw_targets(const TensorGroup& x) {
+    TensorGroup y;
+    for (const Distribution& head : predictor_.run(x))
+      y.push_back(with_rows(predictor_.mix(predictor_.by_draw(head)), x).sample().to(head.options()));
+    return y;
+  }
+
+  TensorGroup moments(const TensorGroup& x) {
+    TensorGroup all;
+    for (const Distribution& head : predictor_.run(x)) {
+      const auto [mean, variance] = mean_and_variance(predictor_, with_rows(head, x));
+      all.insert(all.end(), {mean, variance});
+    }
+    return all;
+  }
+
+  TensorGroup log_prob(const TensorGroup& x_and_y) {
+    const auto y = x_and_y.begin() + std::ssize(x_);
+    const std::vector<Distribution> heads = predictor_.run(std::vector(x_and_y.begin(), y));
+    Tensor joint;
+    for (int64_t i = 0; i < std::ssize(heads); ++i) {
+      const Tensor each = one_event_for_each_row(heads[i]).log_prob(math::repeat_rows(y[i], predictor_.samples()));
+      joint = i == 0 ? each : joint + each;
+    }
+    return predictor_.mix_log_prob(joint);
+  }
+
+  [[nodiscard]] TensorGroup draw(const TensorGroup& x) const {
+    const Pass pass(Pass::Purpose::kPredict);
+    TensorGroup draws;
+    for (const Distribution& head : model_(x)) draws.push_back(with_rows(head, x).sample());
+    return draws;
+  }
+
+  /// For each head that gives labels, whose mean says little.
+  TensorGroup class_probabilities(const TensorGroup& x) {
+    TensorGroup all;
+    for (const Distribution& head : predictor_.run(x)) {
+      Distribution base = with_rows(head, x);
+      while (base.is<dist::Independent>()) base = base.as<dist::Independent>().base();
+      if (!base.is<dist::Categorical>()) continue;
+      all.push_back(base.as<dist::Categorical>().probs().unflatten(0, {predictor_.samples(), -1}).mean(0));
+    }
+    return all;
+  }
+
+  /// Traces `body` as the method `traced`, which stands behind the public `method`, and checks it at other sizes.
+  void add(std::string_view method, const std::string& traced, const TensorGroup& inputs, const Body& body) {
+    Graph graph = trace(body, inputs, weights_);
+    refuse_frozen_rows(graph, trace(body, rows_like(inputs, 4), weights_));
+    precompute(graph);
+    refuse_own_operations(graph, method);
+    builder_.add_method(traced, graph);
+    for (const int64_t rows : {1, 5}) {
+      const TensorGroup other = rows_like(inputs, rows);
+      torch::jit::Stack stack{builder_.module()._ivalue()};
+      stack.insert(stack.end(), other.begin(), other.end());
+      if (agree(run_without_noise(graph, stack), draws_noise(graph) ? traced_afresh(body, other) : body(other)))
+        continue;
+      throw Unexportable(fmt::format(
+          "the exported {} differs from the model's at {} rows. It reads a size or a value into C++, which the trace "
+          "keeps as a constant",
+          method, rows));
+    }
+  }
+
+  /// The model's own samplers are not ATen's, so draws can be compared only with those of another trace.
+  [[nodiscard]] TensorGroup traced_afresh(const Body& body, const TensorGroup& inputs) const {
+    Graph graph = trace(body, inputs, weights_);
+    precompute(graph);
+    return run_without_noise(graph, torch::jit::Stack(inputs.begin(), inputs.end()));
+  }
+
+  [[nodiscard]] bool agree(const TensorGroup& exported, const TensorGroup& own) const {
+    const double tolerance = y_.front().scalar_type() == at::kDouble ? 1e-6 : 1e-2;
+    return std::ranges::equal(exported, own, [&](const Tensor& a, const Tensor& b) {
+      return a.sizes() == b.sizes() && at::allclose(a, b, tolerance, tolerance, /*equal_nan=*/true);
+    });
+  }
+
+  const Model& model_;
+  std::vector<Tensor> weights_;
+  TensorGroup x_;
+  Predictor predictor_;
+  TensorGroup y_;
+  ModuleBuilder builder_;
+};
+
+}  // namespace
+
+torch::jit::Module to_module(const Model& model, const TensorGroup& x, const ExportOptions& options) {
+  return Exporter(model, x, options).build();
+}
+
+}  // namespace credence::script
