@@ -44,6 +44,10 @@ target_link_libraries(credence PUBLIC torch fmt::fmt PRIVATE hwy::hwy indicators
 if(TARGET torch_cuda)
   target_compile_definitions(credence PRIVATE CREDENCE_WITH_CUDA)
 endif()
+# A linker with a sysroot, such as conda's, does not follow a library's run path to its private dependencies.
+foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
+  target_link_options(credence INTERFACE "$<$<PLATFORM_ID:Linux>:LINKER:-rpath-link=${prefix}/lib>")
+endforeach()
 
 # PyTorch has deprecated TorchScript, so nothing else depends on it.
 add_library(credence_export SHARED)
