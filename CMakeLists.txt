@@ -25,7 +25,11 @@ credence_precompile_torch()
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/simd/*.cpp)
 add_library(credence_simd OBJECT ${kernel_sources})
 credence_compile_options(credence_simd)
-target_compile_options(credence_simd PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O$<IF:$<BOOL:${CREDENCE_SANITIZE}>,1,2>> -fno-math-errno)
+target_compile_options(credence_simd PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2> -fno-math-errno)
+if(CREDENCE_SANITIZE)
+  # Instrumented kernels compile very slowly, so only the variant for this machine is built.
+  target_compile_options(credence_simd PRIVATE -O1 -march=native -DHWY_COMPILE_ONLY_STATIC)
+endif()
 target_include_directories(credence_simd PRIVATE src)
 # Three x86 variants (SSE2, AVX2, AVX-512) cover the gains; arrays of vectors rule out scalable instruction sets.
 set(unused_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2 HWY_ALL_SVE HWY_RVV)
