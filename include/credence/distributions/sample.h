@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ATen/TensorOperators.h>
 #include <credence/distributions/distribution.h>
 
 namespace credence::dist {
