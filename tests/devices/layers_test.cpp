@@ -3,6 +3,15 @@
 namespace credence::test {
 namespace {
 
+/// Nothing where the family has no such statistic.
+std::optional<Tensor> if_it_has(const std::function<Tensor()>& statistic) {
+  try {
+    return statistic();
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
 class OnDevice : public testing::TestWithParam<std::tuple<ModelRow, at::Device>> {
  protected:
   void SetUp() override {
@@ -49,10 +58,17 @@ TEST_P(OnDevice, AModelMovesThereAndPredictsTheSame) {
   const double score = evaluate(model, x, y, options).log_density;
 
   model->to(device());
+  const int64_t launches = mock::launches();
   const Distribution p = predict(model, x, PredictOptions(options).batch_size(2));
+  if (!device().is_cuda() && y.defined()) {
+    EXPECT_EQ(mock::launches() - launches, 6);
+  }
   EXPECT_EQ(p.sample({2}).device(), device());
   EXPECT_TRUE(close(p.mean(), expected.mean(), 1e-8));
   EXPECT_TRUE(close(p.variance(), expected.variance(), 1e-8));
+  if (const auto quantile = if_it_has([&] { return expected.quantile(0.3); })) {
+    EXPECT_TRUE(close(p.quantile(0.3), *quantile, 1e-8));
+  }
   EXPECT_NEAR(evaluate(model, x, y, options).log_density, score, 1e-8);
   model->to(at::kCPU);
   EXPECT_TRUE(predict(model, x, options).mean().equal(expected.mean()));

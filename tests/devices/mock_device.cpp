@@ -21,6 +21,7 @@ namespace {
 
 constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
 std::atomic<int64_t> wait_count = 0;
+std::atomic<int64_t> launch_count = 0;
 std::atomic<int64_t> fault_count = 0;
 thread_local c10::StreamId current_stream = 0;
 
@@ -51,6 +52,7 @@ class Graph final : public replay::DeviceGraph {
     TORCH_CHECK(!tape_.is_spoilt, "the capture was spoilt");
   }
   void replay() override {
+    ++launch_count;
     try {
       for (const auto& kernel : tape_.kernels) kernel();
     } catch (const c10::Error&) {
@@ -277,6 +279,7 @@ const bool kIsInstalled = [] {
 }  // namespace
 
 int64_t waits() { return wait_count; }
+int64_t launches() { return launch_count; }
 int64_t faults() { return fault_count; }
 
 }  // namespace credence::test::mock

@@ -11,6 +11,8 @@ inline const at::Device kDevice(at::kPrivateUse1, 0);
 
 /// How often the host has waited for the device.
 int64_t waits();
+/// How often a graph has been replayed.
+int64_t launches();
 /// How often a kernel has failed inside a graph. On a GPU that ends all use of the device.
 int64_t faults();
 

@@ -1,5 +1,6 @@
 #include <credence/replay/primitives.h>
 #include <credence/replay/step.h>
+#include <torch/autograd.h>
 
 #include "devices/on_device.h"
 #include "replay/device/device_graph.h"
