@@ -89,13 +89,14 @@ void plot(const History& history, const Distribution& p, const Tensor& y, const 
   figure.panel("Training", "epoch", "negative ELBO for one row").line(torch::arange(loss.size(0)), loss);
 
   const Tensor ends = torch::stack({y.min(), y.max()});
+  const Tensor draws = p.sample({1000});
   figure.panel("Test rows, with 95% intervals", name, "prediction")
-      .error_bars(y, p.quantile(0.025), p.quantile(0.975), {.alpha = 0.3})
+      .error_bars(y, draws.quantile(0.025, 0), draws.quantile(0.975, 0), {.alpha = 0.3})
       .line(ends, ends, {.color = kGrey})
       .scatter(y, p.mean());
 
   const Tensor levels = torch::linspace(0, 1, 51, y.options());
-  const Tensor shares = (p.cdf(y).reshape({-1, 1}) <= levels).to(y.dtype()).mean(0);
+  const Tensor shares = ((draws <= y).to(y.dtype()).mean(0) <= levels).to(y.dtype()).mean(0);
   figure.panel("Calibration", "predicted quantile", "share of test rows below it")
       .line(levels, levels, {.color = kGrey})
       .line(levels, shares);
@@ -105,6 +106,8 @@ void plot(const History& history, const Distribution& p, const Tensor& y, const 
 Metrics regression(const Arguments& arguments) {
   seed(arguments.seed);
   const int64_t depth = arguments.integer("--layers", 1);
+  const std::string& noise = arguments.flags.at("--noise");
+  require(noise == "student-t" || noise == "gaussian", "--noise is {:?}, but must be student-t or gaussian", noise);
   const Table table = read_table(arguments.data);
   require(table.columns() > 1, "{} has one column, but needs a target and an input", arguments.data.string());
   const int64_t target = target_column(table, arguments.flags.at("--target"));
@@ -123,7 +126,10 @@ Metrics regression(const Arguments& arguments) {
   fmt::print("Predicting {:?} from {} inputs, with {} training and {} test rows\n", name, x.size(1), train_y.size(0),
              test_y.size(0));
 
-  const Sequential model = deep_gp(DeepGPOptions().layers(depth));
+  // Real errors have heavier tails than a normal. Allowing for that costs little where they do not.
+  auto options = DeepGPOptions().layers(depth);
+  if (noise == "student-t") options.likelihood(layers::StudentTLikelihood(8.0));
+  const Sequential model = deep_gp(options);
   const History history = fit(model, x.index({~is_test}), train_y, deep_gp_fit_options(train_y.size(0)));
   std::cout << summary(model);
 
@@ -142,5 +148,6 @@ int main(int argc, char** argv) {
       {{"--target", "COLUMN", "Name or index of the target: 0 is the first column, -1 the last", "-1"},
        {"--splits", "FILE", "A line of test rows, counted from 0, for each split; by default a random tenth"},
        {"--split", "K", "The line of that file, counted from 0"},
-       {"--layers", "L", "Number of GP layers", "2"}});
+       {"--layers", "L", "Number of GP layers", "2"},
+       {"--noise", "KIND", "student-t, with 8 degrees of freedom, or gaussian", "student-t"}});
 }
