@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
 #include <credence/distributions/categorical.h>
+#include <credence/distributions/deterministic.h>
 #include <credence/distributions/independent.h>
 #include <credence/math/functions.h>
 
@@ -77,8 +78,15 @@ class Exporter {
   TensorGroup moments(const TensorGroup& x) {
     TensorGroup all;
     for (const Distribution& head : predictor_.run(x)) {
-      const auto [mean, variance] = mean_and_variance(predictor_, with_rows(head, x));
-      all.insert(all.end(), {mean, variance});
+      const auto [mean, variance] = mean_and_variance(predictor_, head);
+      // A density's moments get their rows last, so that they can be precomputed.
+      for (const Tensor& moment : {mean, variance}) {
+        const bool has_rows = !head.batch_shape().empty();
+        all.push_back(
+            has_rows
+                ? moment
+                : with_rows(dist::Independent(dist::Deterministic(moment, Validate::kNo), moment.dim()), x).mean());
+      }
     }
     return all;
   }

@@ -1,3 +1,4 @@
+#include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 #include <unistd.h>
 
@@ -44,6 +45,7 @@ class Export : public testing::TestWithParam<ModelRow> {
     return all;
   }
 
+  torch::jit::GraphOptimizerEnabledGuard unoptimized_{false};  // it is slow to start; stock_loader.cpp runs with it
   std::filesystem::path folder_ = std::filesystem::temp_directory_path() / fmt::format("credence_export_{}", getpid());
   std::filesystem::path path_ = folder_ / "model.pt";
 };
