@@ -50,6 +50,7 @@ Loss LossFunction::operator()(const Model& model, const Batch& batch, const Loss
   result.nll = -mean_over_rows(rows.log_prob);
   for (const auto& [name, kl] : rows.kl) add_term(result.kl, name, mean_over_rows(kl));
   Loss shared;
+  const Pass for_global_terms(Pass::Purpose::kForward, options.generator());  // a KL without a formula draws
   add_global_terms(model, shared);
   for (const auto& [name, kl] : shared.kl) add_term(result.kl, name, kl);
   result.priors = shared.priors;
