@@ -17,7 +17,13 @@ class Feed {
 
   /// Builds the model from the data. After that, rows() and batches() give the size of an epoch.
   virtual void build(const Model& model) = 0;
-  virtual void run_epoch(const Objective::Inputs& inputs, const at::Generator& shuffler, Step step) = 0;
+  /// If `first` is not zero, it goes on from that batch of the epoch that keep_order() has restored.
+  virtual void run_epoch(const Objective::Inputs& inputs, const at::Generator& shuffler, int64_t first, Step step) = 0;
+
+  /// Refuses other data or batches than were saved.
+  virtual void expect_same(const FitArchive& archive) const = 0;
+  /// What the order of the present epoch depends on.
+  virtual void keep_order(const FitArchive& archive) = 0;
 
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t batches() const { return batches_; }

@@ -6,6 +6,7 @@
 #include <torch/optim/adam.h>
 
 #include "model/data.h"
+#include "training/state.h"
 #include "training/trainer.h"
 
 namespace credence {
@@ -32,14 +33,23 @@ void check_options(const FitOptions& options) {
 /// One call of fit(), with its optimizer or else a new Adam.
 class Call {
  public:
-  Call(const Model& model, torch::optim::Optimizer* optimizer, const FitOptions& options)
-      : model_(model), optimizer_(optimizer), options_(options) {
+  Call(const Model& model, torch::optim::Optimizer* optimizer, const FitOptions& options, Team* team)
+      : model_(model), optimizer_(optimizer), options_(options), start_{.team = team} {
     check_options(options);
     require(optimizer == nullptr || !options.learning_rate(),
             "fit: learning_rate is {}, but an optimizer was given; set the rate on the optimizer",
             options.learning_rate().value_or(0));
     if (optimizer == nullptr)
       optimizer_ = &adam_.emplace(distinct_parameters(*model).values(), options.learning_rate().value_or(0.005));
+    open_store();
+    if (team != nullptr) team->share(start_.resumed);
+    // The validation split depends on the seed.
+    if (!start_.resumed.empty()) {
+      from_checkpoint(start_, [&] { FitArchive::restoring(start_.resumed).keep("seed", start_.seed.emplace()); });
+    } else if (team != nullptr) {
+      start_.seed = options.seed() ? *options.seed() : replay::draw_seed();
+      team->follow_first([&](const FitArchive& archive) { archive.keep("seed", *start_.seed); });
+    }
   }
 
   History on_tensors(const TensorGroup& x, const TensorGroup& y) {
@@ -61,6 +71,19 @@ class Call {
   }
 
  private:
+  void open_store() {
+    for (const Callback& callback : options_.callbacks()) {
+      if (callback.store == nullptr || (start_.team != nullptr && start_.team->rank() != 0)) continue;
+      require(start_.store == nullptr, "fit: two callbacks keep checkpoints; a fit can resume from only one");
+      require(!optimizer_name(*optimizer_).empty(),
+              "fit: a checkpoint cannot hold the state of the optimizer {}; it must be exactly Adam, AdamW, SGD, "
+              "RMSprop, Adagrad, LBFGS or NaturalGradient",
+              c10::demangle(typeid(*optimizer_).name()));
+      start_.store = callback.store.get();
+      start_.resumed = start_.store->read();
+    }
+  }
+
   /// Moves some rows from `data` to the validation data, and gives their indices.
   Tensor hold_out(Batch& data) {
     check_data("fit", data, torch::nn::Module());  // while the rows have the numbers that the caller knows
@@ -80,7 +103,8 @@ class Call {
   }
 
   const at::Generator& shuffler() {
-    if (!shuffler_) shuffler_ = make_generator(options_.seed() ? *options_.seed() : replay::draw_seed());
+    if (!start_.seed) start_.seed = options_.seed() ? *options_.seed() : replay::draw_seed();
+    if (!shuffler_) shuffler_ = make_generator(*start_.seed);
     return *shuffler_;
   }
 
@@ -92,7 +116,8 @@ class Call {
     for (const auto& [parameter, data] : before) {
       if (parameter.const_data_ptr() != data) optimizer_->state().erase(parameter.unsafeGetTensorImpl());
     }
-    return train(model_, *optimizer_, feed, options_, shuffler());
+    const at::Generator& generator = shuffler();
+    return train(model_, *optimizer_, feed, options_, generator, std::move(start_));
   }
 
   c10::InferenceMode with_gradients_{false};
@@ -100,28 +125,46 @@ class Call {
   torch::optim::Optimizer* optimizer_;
   std::optional<torch::optim::Adam> adam_;
   FitOptions options_;
+  FitStart start_;
   Generator shuffler_;
 };
+
+/// A rank that fails on its own tells the others, which would wait for its next message.
+History call_fit(const Model& model, torch::optim::Optimizer* optimizer, const FitOptions& options,
+                 c10::function_ref<History(Call&&)> run) {
+  Communicator* communicator = options.communicator().get();
+  if (communicator == nullptr || communicator->size() == 1) return run(Call(model, optimizer, options, nullptr));
+  Team team(*communicator);
+  try {
+    return run(Call(model, optimizer, options, &team));
+  } catch (const std::exception& error) {
+    if (!team.has_failed_together()) communicator->leave(error.what());
+    throw;
+  } catch (...) {
+    communicator->leave("an exception");
+    throw;
+  }
+}
 
 }  // namespace
 
 History FitFunction::operator()(const Model& model, const TensorGroup& x, const TensorGroup& y,
                                 const FitOptions& options) const {
-  return Call(model, nullptr, options).on_tensors(x, y);
+  return call_fit(model, nullptr, options, [&](Call&& call) { return call.on_tensors(x, y); });
 }
 
 History FitFunction::operator()(const Model& model, torch::optim::Optimizer& optimizer, const TensorGroup& x,
                                 const TensorGroup& y, const FitOptions& options) const {
-  return Call(model, &optimizer, options).on_tensors(x, y);
+  return call_fit(model, &optimizer, options, [&](Call&& call) { return call.on_tensors(x, y); });
 }
 
 History FitFunction::operator()(const Model& model, const Batches& data, const FitOptions& options) const {
-  return Call(model, nullptr, options).on_loader(data);
+  return call_fit(model, nullptr, options, [&](Call&& call) { return call.on_loader(data); });
 }
 
 History FitFunction::operator()(const Model& model, torch::optim::Optimizer& optimizer, const Batches& data,
                                 const FitOptions& options) const {
-  return Call(model, &optimizer, options).on_loader(data);
+  return call_fit(model, &optimizer, options, [&](Call&& call) { return call.on_loader(data); });
 }
 
 }  // namespace credence

@@ -13,16 +13,26 @@ void Ledger::add(const Objective& objective, int64_t rows) {
           sums_.size(), terms.size());
   for (size_t i = 0; i < terms.size(); ++i) sums_[i] += objective.term(i) * static_cast<double>(rows);
   rows_ += rows;
+  last_ = &objective;
 }
 
-void Ledger::close_epoch(const Objective& objective, History& history) {
+void Ledger::keep(const FitArchive& archive) {
+  kept_kl_names_ = kl_names();
+  kept_prior_names_ = prior_names();
+  archive.keep("kl", kept_kl_names_);
+  archive.keep("priors", kept_prior_names_);
+  archive.keep("sums", sums_);
+  archive.keep("rows", rows_);
+}
+
+void Ledger::close_epoch(History& history) {
+  require(sums_.size() == 2 + kl_names().size() + prior_names().size(), "fit: the epoch's loss terms are incomplete");
   auto sum = sums_.begin();
   const auto next_mean = [&] { return *sum++ / static_cast<double>(rows_); };
   history.loss.push_back(next_mean());
   history.nll.push_back(next_mean());
   double unweighted = history.nll.back();
-  for (const auto& [names, all] :
-       {std::pair(&objective.kl_names(), &history.kl), std::pair(&objective.prior_names(), &history.priors)}) {
+  for (const auto& [names, all] : {std::pair(&kl_names(), &history.kl), std::pair(&prior_names(), &history.priors)}) {
     // A term that a callback adds or removes is zero in the epochs without it.
     for (const std::string& name : *names) {
       std::vector<double>& series = (*all)[name];

@@ -1,12 +1,17 @@
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
+#include <credence/core/random.h>
 #include <credence/math/scalar_functions.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "model/data.h"
+#include "replay/checkpoint.h"
 #include "replay/copies.h"
 #include "training/feed.h"
+#include "training/state.h"
+#include "training/team_step.h"
 
 namespace credence {
 namespace {
@@ -16,6 +21,16 @@ bool has_same_layout(const Batch& a, const Batch& b, int64_t from_dim) {
          std::ranges::equal(tensors_of(a), tensors_of(b), [&](const Tensor& s, const Tensor& t) {
            return s.sizes().slice(from_dim) == t.sizes().slice(from_dim) && s.options().type_equal(t.options());
          });
+}
+
+at::Generator copy_of_generator(at::Generator from) {
+  const std::scoped_lock lock(from.mutex());
+  return from.clone();
+}
+
+void assign_generator(at::Generator to, const at::Generator& from) {
+  const std::scoped_lock lock(to.mutex());
+  to.set_state(from.get_state());
 }
 
 /// An even sample of the rows of a stream, among those that are shaped like its first.
@@ -60,17 +75,29 @@ class LoaderFeed final : public Feed {
     require(rows() > 0, "fit: the loader gives no batches");
     const Batch sample = reservoir.sample();
     credence::build(model, sample.x, sample.y, rows());
+    layout_ = fmt::format("{} rows\n{} batches\n{}", rows(), batches(), data_layout(sample, 1));
   }
 
-  void run_epoch(const Objective::Inputs& inputs, const at::Generator& /*shuffler*/, Step step) override {
-    bool is_empty = true;
+  void run_epoch(const Objective::Inputs& inputs, const at::Generator& /*shuffler*/, int64_t first,
+                 Step step) override {
+    // LibTorch's samplers shuffle with the global generator. From its state at the epoch's start they do so again.
+    const at::Generator global = replay::resolve({});
+    const at::Generator at_first = copy_of_generator(global);
+    first == 0 ? void(epoch_start_ = at_first) : assign_generator(global, epoch_start_);
+    int64_t count = 0;
     data_.for_each([&](const Batch& batch) {
-      is_empty = false;
+      if (++count == first) assign_generator(global, at_first);
+      if (count <= first) return;
       check_shapes("fit", batch);
+      if (inputs.team != nullptr) inputs.team->note_batch(batch);
       step(load(inputs, batch), batch.x.rows());
     });
-    require(!is_empty, "fit: the loader gives no more batches; it must start afresh for each epoch");
+    require(count > 0, "fit: the loader gives no more batches; it must start afresh for each epoch");
   }
+
+  void expect_same(const FitArchive& archive) const override { archive.expect("the loader", layout_); }
+
+  void keep_order(const FitArchive& archive) override { archive.keep("epoch_start", epoch_start_); }
 
  private:
   /// Each recording holds working memory. Batches of further shapes run eagerly.
@@ -102,6 +129,8 @@ class LoaderFeed final : public Feed {
   }
 
   Batches data_;
+  std::string layout_;
+  at::Generator epoch_start_ = make_generator(0);
   std::list<Slot> slots_;
 };
 

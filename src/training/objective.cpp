@@ -8,6 +8,8 @@
 
 #include "replay/graph/graph.h"
 #include "training/gradients.h"
+#include "training/team_share.h"
+#include "training/team_step.h"
 
 namespace credence {
 
@@ -24,8 +26,15 @@ Objective::Objective(const Inputs& inputs, std::function<Batch()> read)
 
 void Objective::restart() { inputs_.eager_reason.empty() ? step_.forget() : step_.disable(inputs_.eager_reason); }
 
+Loss Objective::own_loss() const {
+  const TeamStep* step = inputs_.team;
+  if (step == nullptr) return loss(inputs_.model, read_(), inputs_.loss);
+  BatchShare share(read_(), step->team().rank(), step->team().size(), step->generator());
+  return loss(inputs_.model, share.batch(), inputs_.loss);
+}
+
 std::vector<Tensor> Objective::compute() {
-  const Loss value = loss(inputs_.model, read_(), inputs_.loss);
+  const Loss value = own_loss();
   std::vector<Tensor> results = {value.total, value.nll};
   for (const auto& [terms, names] : {std::pair(&value.kl, &kl_names_), std::pair(&value.priors, &prior_names_)}) {
     names->clear();
@@ -35,13 +44,22 @@ std::vector<Tensor> Objective::compute() {
     }
   }
   std::vector<Tensor> gradients = gradients_of(value.total, inputs_.trainable);
-  clip(gradients, inputs_.clip_value, inputs_.clip_norm);
+  if (inputs_.team == nullptr) clip(gradients, inputs_.clip_value, inputs_.clip_norm);
   std::ranges::copy(gradients, std::back_inserter(results));
   return results;
 }
 
-void Objective::evaluate() {
+std::span<const Tensor> Objective::evaluate_own() {
   if (!run_finite(step_, results_)) throw NumericalError(describe_failure());
+  return results_;
+}
+
+void Objective::evaluate() {
+  if (inputs_.team != nullptr) {
+    results_ = inputs_.team->combine(inputs_.trainable, [this] { return evaluate_own(); });
+    return;
+  }
+  evaluate_own();
   digest_ = step_.digest();
 }
 

@@ -7,6 +7,8 @@
 
 namespace credence {
 
+class TeamStep;
+
 /// The loss terms and gradients of batches of one shape, replayed when it may be.
 class Objective {
  public:
@@ -18,6 +20,7 @@ class Objective {
     std::optional<double> clip_value;
     std::vector<Tensor> trainable{};
     std::string eager_reason{};  // empty if steps may be replayed
+    TeamStep* team = nullptr;    // if other ranks take shares of each batch
   };
 
   /// `read` gives the batch, from tensors that are changed in place between steps.
@@ -44,6 +47,8 @@ class Objective {
 
  private:
   std::vector<Tensor> compute();
+  [[nodiscard]] Loss own_loss() const;
+  std::span<const Tensor> evaluate_own();
   [[nodiscard]] std::string describe_failure() const;
 
   const Inputs& inputs_;

@@ -17,6 +17,8 @@ class Scorer : CompiledBase {
   void check() { run(/*checks_data=*/true); }
   /// After the model's options have changed.
   void restart();
+  /// Since the last restart. The first few run eagerly, so a resumed fit needs the count to round alike.
+  int64_t& batches_scored() { return calls_; }
 
  private:
   void prepare(const Batch& example);

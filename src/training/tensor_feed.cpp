@@ -7,6 +7,7 @@
 #include "model/data.h"
 #include "training/feed.h"
 #include "training/shuffle.h"
+#include "training/state.h"
 
 namespace credence {
 namespace {
@@ -31,11 +32,12 @@ class TensorFeed final : public Feed {
     std::iota(order_.begin(), order_.end(), 0);
   }
 
-  void run_epoch(const Objective::Inputs& inputs, const at::Generator& shuffler, Step step) override {
+  void run_epoch(const Objective::Inputs& inputs, const at::Generator& shuffler, int64_t first, Step step) override {
     if (objectives().empty()) add_objectives(inputs);
     if (batches() == 1) return step(objectives().front(), rows());
-    if (shuffle_) shuffle_rows(order_, replay::draw_seed(shuffler));
-    for (int64_t batch = 0; batch < batches(); ++batch) {
+    if (shuffle_ && first == 0) order_seed_ = replay::draw_seed(shuffler);
+    if (shuffle_) shuffle_rows(order_, order_seed_);
+    for (int64_t batch = first; batch < batches(); ++batch) {
       const bool is_other = batch + 1 == batches() && last_size_ != size_;
       const int64_t size = is_other ? last_size_ : size_;
       std::ranges::copy(std::span(order_).subspan(batch * size_, size),
@@ -43,6 +45,14 @@ class TensorFeed final : public Feed {
       step(is_other ? objectives().back() : objectives().front(), size);
     }
   }
+
+  void expect_same(const FitArchive& archive) const override {
+    archive.expect("the training data", data_layout(data_, 0));
+    archive.expect("the batching", fmt::format("batch_size {}\nshuffle {}", size_, shuffle_));
+    expect_values(archive, data_);
+  }
+
+  void keep_order(const FitArchive& archive) override { archive.keep("order_seed", order_seed_); }
 
  private:
   void add_objectives(const Objective::Inputs& inputs) {
@@ -67,6 +77,7 @@ class TensorFeed final : public Feed {
   int64_t size_;
   int64_t last_size_ = 0;
   bool shuffle_;
+  uint64_t order_seed_ = 0;
   std::vector<int64_t> order_;
   std::vector<Tensor> chosen_;  // the rows that each objective reads
 };

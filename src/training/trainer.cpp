@@ -14,16 +14,22 @@
 #include "training/ledger.h"
 #include "training/progress.h"
 #include "training/scorer.h"
+#include "training/state.h"
+#include "training/team_step.h"
 #include "training/updater.h"
 
 namespace credence {
 namespace {
 
+/// Leaves a feed's loop, which may be a user's range, in the middle of an epoch.
+struct EpochInterrupted : std::exception {};
+
 class Trainer {
  public:
   Trainer(const Model& model, torch::optim::Optimizer& optimizer, Feed& feed, const FitOptions& options,
-          const at::Generator& shuffler)
+          const at::Generator& shuffler, FitStart start)
       : options_(options),
+        start_(std::move(start)),
         feed_(feed),
         shuffler_(shuffler),
         callbacks_(options.callbacks()),
@@ -42,6 +48,13 @@ class Trainer {
     if (options.on_epoch_end()) callbacks_.push_back({.on_epoch_end = options.on_epoch_end()});
     may_change_model_ = std::ranges::any_of(
         callbacks_, [](const Callback& each) { return each.on_epoch_end && each.may_change_model; });
+    has_after_step_ = std::ranges::any_of(callbacks_, [](const Callback& each) { return bool(each.after_step); });
+    state_.is_resumed = !start_.resumed.empty();
+    if (start_.team != nullptr) {
+      state_.rank = start_.team->rank();
+      inputs_.team = &team_step_.emplace(*start_.team, state_, options, generator_);
+      inputs_.loss.generator(std::nullopt);
+    }
     if (const auto& data = options.validation()) {
       // A generator of its own, so that validation does not change the training.
       const uint64_t seed = replay::draw_seed(shuffler_.clone());
@@ -49,14 +62,14 @@ class Trainer {
                       PredictOptions().samples(options.validation_samples()).seed(seed).replay(options.replay()));
       scorer_->check();
     }
-    if (options.progress().value_or(isatty(STDERR_FILENO) != 0)) progress_.emplace(state_.epochs);
   }
 
   History run() && {
-    call(&Callback::on_start);
-    follow_changes();
+    begin();
     try {
-      for (int64_t epoch = 0; epoch < state_.epochs && !state_.stop; ++epoch) run_epoch(epoch);
+      while (std::ssize(history_.loss) < state_.epochs && !state_.stop) run_epoch();
+    } catch (const EpochInterrupted&) {
+      history_.interrupted = true;
     } catch (const NumericalError& error) {
       call(&Callback::on_finish);
       const auto& restored = state_.restored_epoch;
@@ -65,6 +78,9 @@ class Trainer {
           restored ? fmt::format("those of epoch {}", *restored + 1) : "as they were before it", error.what()));
     }
     update_report();
+    if (start_.store != nullptr && history_.steps > saved_steps_) save();
+    if (start_.team != nullptr) start_.team->any<1>({});  // so that no rank returns before the checkpoint is there
+    state_.interrupt = history_.interrupted;
     call(&Callback::on_finish);
     history_.restored_epoch = state_.restored_epoch;
     return std::move(history_);
@@ -78,24 +94,144 @@ class Trainer {
     }
   }
 
-  void run_epoch(int64_t epoch) {
-    state_.epoch = epoch;
-    int64_t seen = 0;
-    const Objective* last = nullptr;
-    feed_.run_epoch(inputs_, shuffler_, [&](Objective& objective, int64_t rows) {
+  void begin() {
+    if (start_.team != nullptr) compare_ranks();
+    const FitArchive resumed = FitArchive::restoring(start_.resumed);
+    if (state_.is_resumed) from_checkpoint(start_, [&] { expect_same_fit(resumed); });
+    if (start_.store != nullptr) expect_same_fit(FitArchive::saving(identity_));
+    call(&Callback::on_start);
+    updater_.refresh();  // it drops repeated parameters from the optimizer's groups
+    if (state_.is_resumed) {
+      from_checkpoint(start_, [&] { keep_state(resumed); });
+      start_.resumed.clear();
+    } else if (start_.team != nullptr) {
+      start_.team->follow_first([&](const FitArchive& archive) { keep_learner(archive); });
+    }
+    const int64_t scored = scorer_ && state_.is_resumed ? scorer_->batches_scored() : 0;
+    follow_changes();
+    if (scorer_) scorer_->batches_scored() = scored;
+    saved_steps_ = history_.resumed_steps = history_.steps;
+    earlier_ = {history_.replayed_steps, history_.seconds};
+    // A file that cannot be written should show now, and not after the first hour.
+    if (start_.store != nullptr && !state_.is_resumed) save();
+    if (options_.progress().value_or(isatty(STDERR_FILENO) != 0) && state_.rank == 0) progress_.emplace(state_.epochs);
+  }
+
+  void run_epoch() {
+    const int64_t epoch = state_.epoch = std::ssize(history_.loss);
+    feed_.run_epoch(inputs_, shuffler_, epoch_batches_, [&](Objective& objective, int64_t rows) {
       take_step(objective, rows);
-      last = &objective;
-      seen = std::min(seen + rows, feed_.rows());
-      state_.progress = (static_cast<double>(epoch) + (static_cast<double>(seen) / static_cast<double>(feed_.rows()))) /
-                        static_cast<double>(state_.epochs);
+      epoch_rows_ = std::min(epoch_rows_ + rows, feed_.rows());
+      state_.progress =
+          (static_cast<double>(epoch) + (static_cast<double>(epoch_rows_) / static_cast<double>(feed_.rows()))) /
+          static_cast<double>(state_.epochs);
       if (progress_) progress_->update(state_.progress, epoch, ledger_.loss());
+      if (has_after_step_) call(&Callback::after_step);
+      if (++epoch_batches_ != feed_.batches())
+        between_steps(team_step_ ? team_step_->is_interrupted() : state_.interrupt);
     });
-    ledger_.close_epoch(*last, history_);
-    if (scorer_) history_.validation_loss.push_back(history_.validation.emplace_back(scorer_->run()).loss());
-    if (callbacks_.empty()) return;
+    epoch_batches_ = epoch_rows_ = 0;
+    ledger_.close_epoch(history_);
+    if (scorer_) validate();
+    if (callbacks_.empty() && !team_step_) return;
     update_report();
     call(&Callback::on_epoch_end);
-    if (may_change_model_ && !state_.stop) follow_changes();
+    const bool has_changed = may_change_model_ && !state_.stop && follow_changes();
+    if (team_step_) {
+      const auto [stop, interrupt, any_has_changed] = start_.team->any<3>({state_.stop, state_.interrupt, has_changed});
+      state_.stop = stop;
+      state_.interrupt = interrupt;
+      if (any_has_changed) team_step_->restart();
+    }
+    between_steps(state_.interrupt);
+  }
+
+  void validate() {
+    Evaluation& scores = history_.validation.emplace_back(scorer_->run());
+    // Another processor may round them otherwise, and callbacks must decide alike.
+    if (start_.team != nullptr)
+      start_.team->follow_first([&](const FitArchive& archive) { keep_evaluations(archive, "scores", {&scores, 1}); });
+    history_.validation_loss.push_back(scores.loss());
+  }
+
+  void between_steps(bool is_interrupted) {
+    if (is_interrupted) throw EpochInterrupted();
+    if (start_.store != nullptr && start_.store->is_due(history_.steps - saved_steps_)) save();
+  }
+
+  void save() {
+    update_report();
+    Snapshot snapshot = identity_;
+    keep_state(FitArchive::saving(snapshot));
+    start_.store->write(state_.model, snapshot);
+    saved_steps_ = history_.steps;
+  }
+
+  /// What a checkpoint, or another rank, must have in common with this fit.
+  void expect_same_fit(const FitArchive& whole) const {
+    const FitArchive archive = whole.section("fit");
+    const auto text = [](const auto& given) { return given ? fmt::format("{}", *given) : "unset"; };
+    archive.expect(
+        "FitOptions",
+        fmt::format("seed {}\nvalidation_split {}\n{} validation\nlearning_rate {}\nkl_weight {}\nsamples {}\n"
+                    "importance_samples {}\nclip_value {}\nclip_norm {}\n{} callbacks with state",
+                    text(options_.seed()), options_.validation_split(), scorer_ ? "some" : "no",
+                    text(options_.learning_rate()), options_.kl_weight(), options_.samples(),
+                    options_.importance_samples(), text(options_.clip_value()), text(options_.clip_norm()),
+                    std::ranges::count_if(callbacks_, [](const Callback& c) { return bool(c.keep_state); })));
+    feed_.expect_same(archive);
+    archive.expect("the model", model_layout(*state_.model));
+    archive.expect("the device", "the type " + c10::DeviceTypeName(generator_.device().type()));
+    archive.expect("the optimizer", "the type " + optimizer_name(state_.optimizer));
+  }
+
+  void compare_ranks() {
+    const auto expect_same = [&](const FitArchive& archive) {
+      expect_same_fit(archive);
+      archive.expect("the plan", fmt::format("{} epochs", state_.epochs));
+    };
+    Snapshot first;
+    if (state_.rank == 0) expect_same(FitArchive::saving(first));
+    start_.team->share(first);
+    start_.team->refuse_together("fit: every rank must make the same call as rank 0, with all of the data", [&] {
+      if (state_.rank != 0) expect_same(FitArchive::restoring(first));
+    });
+  }
+
+  /// What all ranks take from rank 0 at a fresh start.
+  void keep_learner(const FitArchive& archive) {
+    if (!optimizer_name(state_.optimizer).empty()) keep_optimizer(archive, state_.optimizer);
+    keep_model(archive, *state_.model);
+    keep_global_generators(archive, generator_.device());
+  }
+
+  void keep_state(const FitArchive& archive) {
+    keep_history(archive.section("history"), history_);
+    archive.keep("epoch_batches", epoch_batches_);
+    const int64_t begun = std::ssize(history_.loss) + (epoch_batches_ > 0 ? 1 : 0);
+    require(epoch_batches_ >= 0 && begun <= state_.epochs, "epochs is {}, but there epoch {} has begun", state_.epochs,
+            begun);
+    archive.keep("epoch_rows", epoch_rows_);
+    ledger_.keep(archive.section("epoch_terms"));
+    feed_.keep_order(archive);
+
+    int64_t planned = state_.epochs;
+    archive.keep("epochs", planned);
+    archive.keep("progress", state_.progress);
+    state_.progress *= static_cast<double>(planned) / static_cast<double>(state_.epochs);
+    archive.keep("epoch", state_.epoch);
+    archive.keep("stop", state_.stop);
+    archive.keep("kl_weight", state_.kl_weight);
+    archive.keep("seed", *start_.seed);
+    archive.keep("shuffler", shuffler_);
+    archive.keep("generator", generator_);
+    if (scorer_) archive.keep("batches_scored", scorer_->batches_scored());
+
+    int index = 0;
+    for (const Callback& callback : callbacks_) {
+      if (callback.keep_state) callback.keep_state(state_, archive.section(fmt::format("callbacks/{}", index++)));
+    }
+    keep_learner(archive);
   }
 
   void take_step(Objective& objective, int64_t rows) {
@@ -119,8 +255,8 @@ class Trainer {
   }
 
   /// A replay cannot see C++ state, so any change to the model or to the optimizer's parameters starts afresh.
-  void follow_changes() {
-    if (!updater_.refresh() && purity_ && !purity_->has_changed() && purity_->unwatched().empty()) return;
+  bool follow_changes() {
+    if (!updater_.refresh() && purity_ && !purity_->has_changed() && purity_->unwatched().empty()) return false;
     inputs_.trainable.clear();
     std::ranges::copy_if(updater_.parameters(), std::back_inserter(inputs_.trainable), &Tensor::requires_grad);
     require(!inputs_.trainable.empty(),
@@ -131,6 +267,7 @@ class Trainer {
     for (Objective& objective : feed_.objectives()) objective.restart();
     if (scorer_) scorer_->restart();
     track_state();
+    return true;
   }
 
   [[nodiscard]] std::string eager_reason(const Purity& purity) const {
@@ -163,22 +300,25 @@ class Trainer {
   }
 
   void update_report() {
-    history_.replayed_steps = 0;
+    history_.replayed_steps = earlier_.replayed_steps;
     history_.eager_reason.clear();
     for (Objective& objective : feed_.objectives()) {
       const replay::Report& report = objective.step().report();
       history_.replayed_steps = std::min(history_.replayed_steps + report.replayed, history_.steps);
       if (history_.eager_reason.empty()) history_.eager_reason = report.eager_reason;
     }
-    history_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+    history_.seconds =
+        earlier_.seconds + std::chrono::duration<double>(std::chrono::steady_clock::now() - start_time_).count();
   }
 
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point start_time_ = std::chrono::steady_clock::now();
   const FitOptions& options_;
+  FitStart start_;
   Feed& feed_;
   at::Generator shuffler_;
   std::vector<Callback> callbacks_;
   bool may_change_model_ = false;
+  bool has_after_step_ = false;
   History history_;
   EpochEnd state_;
   at::Generator generator_;
@@ -191,6 +331,16 @@ class Trainer {
   replay::Checkpoint before_step_;
   std::optional<Progress> progress_;
   Ledger ledger_;
+  std::optional<TeamStep> team_step_;
+
+  int64_t epoch_batches_ = 0;  // done in the present epoch
+  int64_t epoch_rows_ = 0;
+  int64_t saved_steps_ = 0;
+  Snapshot identity_;  // what expect_same_fit() saves
+  struct {
+    int64_t replayed_steps = 0;
+    double seconds = 0;
+  } earlier_;  // before the checkpoint that was resumed
 };
 
 }  // namespace
@@ -200,8 +350,19 @@ void check_kl_weight(double weight) {
 }
 
 History train(const Model& model, torch::optim::Optimizer& optimizer, Feed& feed, const FitOptions& options,
-              const at::Generator& shuffler) {
-  return Trainer(model, optimizer, feed, options, shuffler).run();
+              const at::Generator& shuffler, FitStart start) {
+  return Trainer(model, optimizer, feed, options, shuffler, std::move(start)).run();
+}
+
+void from_checkpoint(const FitStart& start, c10::function_ref<void()> read) {
+  const std::string context = fmt::format("fit: cannot resume from {} (to start afresh, remove it or name another)",
+                                          start.store != nullptr ? start.store->name() : "the checkpoint of rank 0");
+  if (start.team != nullptr) return start.team->refuse_together(context, read);
+  try {
+    read();
+  } catch (const std::invalid_argument& error) {
+    refuse("{}: {}", context, error.what());
+  }
 }
 
 }  // namespace credence

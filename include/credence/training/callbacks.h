@@ -1,5 +1,6 @@
 #pragma once
 
+#include <credence/training/fit_archive.h>
 #include <credence/training/history.h>
 #include <torch/optim/optimizer.h>
 
@@ -17,10 +18,30 @@ struct FitState {
   double progress;  ///< the share of the planned training that is done
   double kl_weight;
   std::optional<int64_t> restored_epoch{};  ///< goes into the History
+  /// Set it to end the fit after the present step, in a state that a checkpoint goes on from.
+  bool interrupt = false;
+  bool is_resumed = false;                    ///< from a checkpoint, which is restored after on_start
+  int rank = 0;                               ///< among the processes of a communicator; only rank 0 should write files
+  std::vector<std::shared_ptr<void>> held{};  ///< released when the fit ends, however it does
 };
 
 struct EpochEnd : FitState {
   bool stop = false;
+};
+
+/// Where a fit keeps its state. callbacks::checkpoint() in credence::save has one that is a file. Only rank 0 uses it.
+class SnapshotStore {
+ public:
+  virtual ~SnapshotStore() = default;
+
+  /// For messages.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// The last that was written, or an empty one.
+  virtual Snapshot read() = 0;
+  /// Asked after each step, with the number of steps since the last read or write.
+  virtual bool is_due(int64_t steps) = 0;
+  /// Also called before the first step, and when the fit ends or is interrupted, before on_finish.
+  virtual void write(const Model& model, const Snapshot& snapshot) = 0;
 };
 
 /// Hooks into `fit`, any of which may be empty. Callbacks run in the order given.
@@ -31,10 +52,16 @@ struct Callback {
   std::function<void(FitState&)> before_step{};
   /// After validation.
   std::function<void(EpochEnd&)> on_epoch_end{};
-  /// After the last epoch, or a NumericalError.
+  /// After the last epoch, an interruption or a NumericalError.
   std::function<void(FitState&)> on_finish{};
   /// With false, `fit` need not look for changes to the model after on_epoch_end.
   bool may_change_model = true;
+  /// It may change what before_step may, and set `interrupt`.
+  std::function<void(FitState&)> after_step{};
+  /// Names the callback's own state, for saving it to a checkpoint and for restoring it after on_start.
+  std::function<void(FitState&, const FitArchive&)> keep_state{};
+  /// At most one callback of a fit has one.
+  std::shared_ptr<SnapshotStore> store{};
 };
 
 // These keep state during a fit, so one of them serves one fit at a time.
@@ -77,8 +104,12 @@ Callback exponential_decay(double final_factor = 0.01);
 Callback kl_annealing(double share = 0.5);
 
 /// Writes a line for each epoch: every series of the History, the learning rate, the KL weight and the seconds. It
-/// replaces the file unless `append` is set.
+/// replaces the file unless `append` is set. A resumed fit goes on from the checkpoint's last line.
 Callback csv_log(std::filesystem::path path, bool append = false);
+
+/// While the fit runs, SIGINT (Ctrl-C) and SIGTERM interrupt it after the present step. Another, two seconds later, has
+/// its usual effect. Nothing else in the library handles signals.
+Callback stop_on_signal();
 
 }  // namespace callbacks
 }  // namespace credence

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <credence/training/callbacks.h>
+#include <credence/training/communicator.h>
 #include <credence/training/loss.h>
 
 namespace credence {
@@ -41,6 +42,9 @@ struct FitOptions {
   TORCH_ARG(std::optional<bool>, progress);
   /// With false, every step runs eagerly and the optimizer's own step() is used.
   TORCH_ARG(bool, replay) = true;
+  /// Trains together with other processes, which make the same call with the same data. Each takes a share of every
+  /// batch.
+  TORCH_ARG(std::shared_ptr<Communicator>, communicator);
 
  public:
   /// A density model needs no `y`.

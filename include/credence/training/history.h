@@ -27,6 +27,11 @@ struct History {
   /// If the steps could not be replayed: why, and what would change that.
   std::string eager_reason;
   double seconds = 0;
+
+  /// Of the steps, those that a checkpoint had already taken. The series and the seconds include them too.
+  int64_t resumed_steps = 0;
+  /// Whether FitState::interrupt ended the fit. An unfinished epoch is in `steps`, but in no series.
+  bool interrupted = false;
 };
 
 }  // namespace credence

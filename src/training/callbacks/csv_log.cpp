@@ -34,12 +34,31 @@ class Log {
  public:
   Log(std::filesystem::path path, bool append) : path_(std::move(path)), append_(append) {}
 
-  void open() {
+  void open(bool is_continued = false) {
     columns_.clear();
     earlier_header_.clear();
-    if (std::ifstream earlier(path_); append_) std::getline(earlier, earlier_header_);
-    file_ = std::ofstream(path_, append_ ? std::ios::app : std::ios::trunc);
+    const bool appends = append_ || is_continued;
+    if (std::ifstream earlier(path_); appends) std::getline(earlier, earlier_header_);
+    file_ = std::ofstream(path_, appends ? std::ios::app : std::ios::trunc);
     require(file_.is_open(), "csv_log: cannot write {}", path_.string());
+  }
+
+  /// Lines after the checkpoint's would come twice, so they are cut off. A file that is not the same starts afresh.
+  void keep(const FitState& state, const FitArchive& archive) {
+    archive.expect("the callback", "the state of csv_log");
+    if (state.rank != 0) return;
+    std::error_code no_file;
+    const auto size = static_cast<int64_t>(std::filesystem::file_size(path_, no_file));  // -1 if there is none
+    int64_t saved_size = size;
+    std::string saved_name = path_.filename().string();
+    archive.keep("bytes", saved_size);
+    archive.keep("name", saved_name);
+    const bool is_same = saved_name == path_.filename().string() && saved_size >= 0 && saved_size <= size;
+    if (archive.is_restoring()) {
+      if (is_same) std::filesystem::resize_file(path_, saved_size);
+      open(is_same);
+    }
+    if (is_same) archive.keep("columns", columns_);
   }
 
   void write(const Cells& cells) {
@@ -80,10 +99,17 @@ class Log {
 
 Callback csv_log(std::filesystem::path path, bool append) {
   const auto log = std::make_shared<Log>(std::move(path), append);
-  return {.on_start = [log](FitState&) { log->open(); },
-          .on_epoch_end = [log](EpochEnd& end) { log->write(cells_of(end)); },
+  return {.on_start =
+              [log](FitState& state) {
+                if (state.rank == 0 && !state.is_resumed) log->open();
+              },
+          .on_epoch_end =
+              [log](EpochEnd& end) {
+                if (end.rank == 0) log->write(cells_of(end));
+              },
           .on_finish = [log](FitState&) { log->close(); },
-          .may_change_model = false};
+          .may_change_model = false,
+          .keep_state = [log](FitState& state, const FitArchive& archive) { log->keep(state, archive); }};
 }
 
 }  // namespace credence::callbacks

@@ -12,7 +12,8 @@ class Watch {
  public:
   template <class Options>
   Watch(std::string_view owner, const Options& options, int64_t least_epochs)
-      : monitor_(options.monitor()),
+      : owner_(owner),
+        monitor_(options.monitor()),
         patience_(options.patience()),
         min_delta_(options.min_delta()),
         least_epochs_(least_epochs) {
@@ -22,6 +23,7 @@ class Watch {
 
   void start() {
     best_ = mark_ = std::numeric_limits<double>::infinity();
+    kl_weight_ = 0;
     waited_ = 0;
   }
 
@@ -48,7 +50,16 @@ class Watch {
     return true;
   }
 
+  void keep(const FitArchive& archive) {
+    archive.expect("the callback", fmt::format("the state of {}", owner_));
+    archive.keep("best", best_);
+    archive.keep("mark", mark_);
+    archive.keep("kl_weight", kl_weight_);
+    archive.keep("waited", waited_);
+  }
+
  private:
+  std::string_view owner_;
   Monitor monitor_;
   std::optional<int64_t> patience_;
   double min_delta_;
@@ -61,12 +72,21 @@ class Watch {
 
 /// A copy of a model's parameters and buffers.
 struct BestWeights {
-  void save(const FitState& state) {
-    if (!epoch) {
-      for (const auto& tensors : {distinct_parameters(*state.model).values(), state.model->buffers()}) {
-        for (const Tensor& tensor : tensors) pairs.emplace_back(tensor, at::empty_like(tensor));
-      }
+  void make_room(const Model& model) {
+    if (!pairs.empty()) return;
+    for (const auto& tensors : {distinct_parameters(*model).values(), model->buffers()}) {
+      for (const Tensor& tensor : tensors) pairs.emplace_back(tensor, at::empty_like(tensor));
     }
+  }
+
+  void keep(const Model& model, const FitArchive& archive) {
+    archive.keep("epoch", epoch);
+    if (epoch) make_room(model);
+    for (size_t i = 0; i < pairs.size(); ++i) archive.keep_in_place(std::to_string(i), pairs[i].second);
+  }
+
+  void save(const FitState& state) {
+    make_room(state.model);
     for (auto& [live, saved] : pairs) saved.copy_(live.detach());
     epoch = state.epoch;
   }
@@ -96,7 +116,12 @@ Callback early_stopping(const EarlyStoppingOptions& options) {
                 if (best->epoch) state.restored_epoch = best->epoch;
                 *best = {};
               },
-          .may_change_model = false};
+          .may_change_model = false,
+          .keep_state =
+              [watch, best](FitState& state, const FitArchive& archive) {
+                watch->keep(archive);
+                best->keep(state.model, archive.section("weights"));
+              }};
 }
 
 Callback reduce_on_plateau(const PlateauOptions& options) {
@@ -111,7 +136,10 @@ Callback reduce_on_plateau(const PlateauOptions& options) {
       group.options().set_lr(std::min(rate, std::max(rate * options.factor(), options.min_learning_rate())));
     }
   };
-  return {.on_start = [watch](FitState&) { watch->start(); }, .on_epoch_end = reduce, .may_change_model = false};
+  return {.on_start = [watch](FitState&) { watch->start(); },
+          .on_epoch_end = reduce,
+          .may_change_model = false,
+          .keep_state = [watch](FitState&, const FitArchive& archive) { watch->keep(archive); }};
 }
 
 }  // namespace credence::callbacks

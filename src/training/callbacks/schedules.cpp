@@ -24,6 +24,17 @@ class ScaledRates {
     }
   }
 
+  void keep(const FitArchive& archive, size_t group_count) {
+    archive.expect("the callback", "the state of a schedule");
+    size_t count = groups_.size();
+    archive.keep("groups", count);
+    groups_.resize(std::min(count, group_count));
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      archive.keep(fmt::format("own_{}", i), groups_[i].own);
+      archive.keep(fmt::format("scaled_{}", i), groups_[i].scaled);
+    }
+  }
+
  private:
   struct Rate {
     double own;
@@ -49,7 +60,11 @@ Callback schedule(std::function<double(double)> factor) {
   };
   return {.on_start = [rates](FitState&) { rates->clear(); },
           .before_step = scale,
-          .on_finish = [rates](FitState& state) { rates->apply(state.optimizer, 1); }};
+          .on_finish = [rates](FitState& state) { rates->apply(state.optimizer, 1); },
+          .keep_state =
+              [rates](FitState& state, const FitArchive& archive) {
+                rates->keep(archive, state.optimizer.param_groups().size());
+              }};
 }
 
 Callback cosine_decay(double final_factor, double warmup) {
