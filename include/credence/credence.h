@@ -47,6 +47,7 @@
 #include <credence/prediction/predict.h>
 #include <credence/replay/primitives.h>
 #include <credence/replay/step.h>
+#include <credence/save/checkpoint.h>
 #include <credence/training/callbacks.h>
 #include <credence/training/compile.h>
 #include <credence/training/evaluate.h>
