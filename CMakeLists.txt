@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(credence VERSION 0.2.0 DESCRIPTION "Probabilistic layers for LibTorch" LANGUAGES CXX)
 
 option(CREDENCE_BUILD_TABLES "Build credence::tables, the table reader" ${PROJECT_IS_TOP_LEVEL})
+option(CREDENCE_BUILD_DISTRIBUTED "Build credence::distributed, if MPI is found" ${PROJECT_IS_TOP_LEVEL})
 option(CREDENCE_BUILD_EXAMPLES "Build the examples and benchmarks (needs the tables, CLI11, PLplot, nlohmann_json)"
        ${PROJECT_IS_TOP_LEVEL})
 option(CREDENCE_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
@@ -69,6 +70,9 @@ target_link_libraries(credence_umbrella INTERFACE credence credence_export crede
 
 if(CREDENCE_BUILD_TABLES)
   add_subdirectory(src/tables)
+endif()
+if(CREDENCE_BUILD_DISTRIBUTED)
+  add_subdirectory(src/distributed)
 endif()
 if(CREDENCE_INSTALL)
   include(cmake/Install.cmake)

@@ -18,6 +18,7 @@ dependencies:
   - zlib=1.3
   - libarrow=25=*cpu
   - libiconv=1
+  - mpich=5
   - cli11=2.7
   - plplot=5.15
   - gtest=1.18

@@ -1,0 +1,11 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(NOT MPI_CXX_FOUND)
+  message(STATUS "Without MPI, credence::distributed is left out")
+  return()
+endif()
+
+add_library(credence_distributed SHARED)
+add_library(credence::distributed ALIAS credence_distributed)
+credence_sources(credence_distributed .)
+target_link_libraries(credence_distributed PUBLIC credence PRIVATE MPI::MPI_CXX)
