@@ -9,7 +9,7 @@ credence_sources(example_support support)
 target_include_directories(example_support PUBLIC .)
 target_include_directories(example_support SYSTEM PRIVATE ${PLPLOT_INCLUDE_DIR})
 target_compile_definitions(example_support PRIVATE CREDENCE_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
-target_link_libraries(example_support PUBLIC credence PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
+target_link_libraries(example_support PUBLIC credence PRIVATE credence_save CLI11::CLI11 nlohmann_json::nlohmann_json
                       ${PLPLOT_LIBRARY})
 
 file(GLOB examples CONFIGURE_DEPENDS *.cpp)

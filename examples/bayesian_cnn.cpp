@@ -40,7 +40,7 @@ Metrics bayesian_cnn(const Arguments& arguments) {
   const Tensor test_labels = labels.index({is_test});
 
   const Sequential model = classifier(side, names.size(0));
-  const History history = fit(model, x, labels.index({is_test.logical_not()}), FitOptions().batch_size(64));
+  const History history = fit(model, x, labels.index({is_test.logical_not()}), arguments.resumable().batch_size(64));
   std::cout << summary(model);
   const Evaluation score = evaluate(model, test, test_labels);
 

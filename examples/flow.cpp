@@ -61,13 +61,14 @@ double mean_log_prob(const Distribution& density, const Tensor& points) {
 }
 
 /// Trains with a falling learning rate, and gives the density of the round that did best on the validation rows.
-Distribution train(const Sequential& model, const Problem& problem, double& seconds) {
+Distribution train(const Sequential& model, const Problem& problem, const Arguments& arguments, double& seconds) {
   torch::optim::Adam optimizer(model->parameters());
   std::vector<Distribution> densities;
   for (int round = 0; round < kRounds; ++round) {
     optimizer.param_groups().front().options().set_lr(0.0025 * (1 + std::cos(std::numbers::pi * round / kRounds)));
     const Tensor points = problem.training_rows(problem.steps_per_round * kBatch);
-    seconds += fit(model, optimizer, points, FitOptions().epochs(1).batch_size(kBatch).progress(false)).seconds;
+    seconds +=
+        fit(model, optimizer, points, arguments.resumable().epochs(1).batch_size(kBatch).progress(false)).seconds;
     densities.push_back(predict(model, problem.validation));
   }
   return std::ranges::max(densities, {}, [&](const Distribution& d) { return mean_log_prob(d, problem.validation); });
@@ -115,8 +116,8 @@ Metrics compare(const Arguments& arguments, bool has_table) {
     steps.add(flows::SplineAutoregressive(flows::NetworkOptions().hidden({32, 32}).bins(16).bound(3)));
   double flow_seconds = 0;
   double mixture_seconds = 0;
-  const Distribution flow = train(Sequential(layers::Flow(steps)), problem, flow_seconds);
-  const Distribution mixture = train(Sequential(layers::GaussianMixture(64)), problem, mixture_seconds);
+  const Distribution flow = train(Sequential(layers::Flow(steps)), problem, arguments, flow_seconds);
+  const Distribution mixture = train(Sequential(layers::GaussianMixture(64)), problem, arguments, mixture_seconds);
   plot(flow, mixture, problem.test, arguments.out / "flow.png");
 
   const double score = mean_log_prob(flow, problem.test);

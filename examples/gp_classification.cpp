@@ -100,7 +100,7 @@ Metrics gp_classification(const Arguments& arguments) {
   // Two classes need one latent function, and more need one each.
   const auto model = Sequential(layers::Standardize(), layers::GP(classes == 2 ? 1 : classes),
                                 classes == 2 ? Stage(layers::BernoulliLikelihood()) : layers::SoftmaxLikelihood());
-  const History history = fit(model, train.x, train.y);
+  const History history = fit(model, train.x, train.y, arguments.resumable());
   std::cout << summary(model);
   const Evaluation scores = evaluate(model, test.x, test.y);
 

@@ -28,14 +28,14 @@ Metrics motorcycle(const Arguments& arguments) {
   const Tensor y = (acceleration - acceleration.mean()) / acceleration.std(/*unbiased=*/false);
 
   const auto shallow = Sequential(layers::GP(layers::GPOptions(1).inducing(20)), layers::GaussianLikelihood());
-  const History shallow_history = fit(shallow, x, y);
+  const History shallow_history = fit(shallow, x, y, arguments.resumable());
 
   // Each row gets a latent input. With the noise fixed near zero, the GPs must make the spread out of that.
   const layers::LatentVariable latent(1);
   const auto deep = Sequential(latent, layers::GP(layers::GPOptions(1).inducing(20)),
                                layers::GP(layers::GPOptions(1).inducing(20).mean(means::Identity())),
                                layers::GaussianLikelihood(layers::GaussianLikelihoodOptions(0.01).trainable(false)));
-  const History history = fit(deep, x, y, FitOptions().epochs(20'000).learning_rate(5e-3));
+  const History history = fit(deep, x, y, arguments.resumable().epochs(20'000).learning_rate(5e-3));
   std::cout << summary(deep);
   export_torchscript(deep, x, arguments.out / "model.pt");
 

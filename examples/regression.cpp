@@ -130,7 +130,8 @@ Metrics regression(const Arguments& arguments) {
   auto options = DeepGPOptions().layers(depth);
   if (noise == "student-t") options.likelihood(layers::StudentTLikelihood(8.0));
   const Sequential model = deep_gp(options);
-  const History history = fit(model, x.index({~is_test}), train_y, deep_gp_fit_options(train_y.size(0)));
+  const History history =
+      fit(model, x.index({~is_test}), train_y, arguments.resumable(deep_gp_fit_options(train_y.size(0))));
   std::cout << summary(model);
 
   const Distribution p = predict(model, x.index({is_test}), PredictOptions().samples(200));

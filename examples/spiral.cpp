@@ -21,7 +21,7 @@ Metrics spiral(const Arguments& arguments) {
   const Tensor points = read_table(arguments.data).matrix({0, 1}).to(torch::kFloat);
 
   const auto model = Sequential(layers::GaussianMixture(64));
-  const History history = fit(model, points, FitOptions().epochs(50).batch_size(128));
+  const History history = fit(model, points, arguments.resumable().epochs(50).batch_size(128));
   const Distribution density = predict(model, points);
 
   const Tensor samples = density.sample({points.size(0)});

@@ -69,7 +69,8 @@ Metrics uncertainty(const Arguments& arguments) {
     const bool is_bayesian = model.ptr() != aleatoric.ptr();
     const int64_t steps = is_bayesian ? 6000 : 1000;  // without a prior, long training would fit the noise
     const int64_t batches = (x.size(0) + 255) / 256;
-    fit(model, x, y, FitOptions().epochs(std::max<int64_t>(steps / batches, 10)).batch_size(256).learning_rate(0.01));
+    fit(model, x, y,
+        arguments.resumable().epochs(std::max<int64_t>(steps / batches, 10)).batch_size(256).learning_rate(0.01));
     plot(figure.panel(title, "x", "y").scatter(x, y, {.color = kBlack, .size = 0.7}), model, grid, is_bayesian);
 
     const auto report = [&](const char* what, double value) {

@@ -38,7 +38,8 @@ Metrics vae(const Arguments& arguments) {
   const auto model = Sequential(encoder, decoder);
   // About 4,600 steps, which is 200 epochs of the bundled digits.
   const int64_t epochs = std::max<int64_t>(4600 / ((train.size(0) + 63) / 64), 10);
-  const History history = fit(model, train, train, FitOptions().epochs(epochs).batch_size(64).learning_rate(1e-3));
+  const History history =
+      fit(model, train, train, arguments.resumable().epochs(epochs).batch_size(64).learning_rate(1e-3));
 
   const torch::NoGradGuard no_grad;
   double test_elbo = 0;

@@ -34,6 +34,10 @@ credence_tests(variational)
 credence_tests(flows)
 credence_tests(training)
 credence_tests(devices)
+credence_tests(resume credence_save)
+if(TARGET credence_distributed)
+  add_subdirectory(distributed)
+endif()
 credence_tests(models credence_export)
 
 add_executable(stock_loader)
@@ -75,4 +79,6 @@ if(CREDENCE_BUILD_EXAMPLES)
              COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_${name}> -DOUT=${CMAKE_CURRENT_BINARY_DIR}/out/${name}
                      -DPLOT=${name}.png -DBOUNDS=${bounds} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_example.cmake)
   endforeach()
+  add_test(NAME example_interrupt COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_interrupt.sh $<TARGET_FILE:example_motorcycle>
+                                          ${CMAKE_CURRENT_BINARY_DIR}/out/interrupt)
 endif()

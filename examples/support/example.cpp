@@ -2,6 +2,7 @@
 
 #include <c10/util/Exception.h>
 #include <credence/core/error.h>
+#include <credence/save/checkpoint.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -39,6 +40,22 @@ void report(const Metrics& metrics, const std::filesystem::path& folder) {
   fmt::print("The results are in {}\n", folder.string());
 }
 
+struct Interrupted : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+std::filesystem::path checkpoint_path(const Arguments& arguments, int fit) {
+  return arguments.out / fmt::format("checkpoint-{}.safetensors", fit);
+}
+
+/// A run without --resume starts afresh, but a forgotten flag should not cost the work.
+void put_checkpoints_aside(const Arguments& arguments) {
+  int fit = 1;
+  for (; std::filesystem::exists(checkpoint_path(arguments, fit)); ++fit)
+    std::filesystem::rename(checkpoint_path(arguments, fit), checkpoint_path(arguments, fit) += ".old");
+  if (fit > 1) fmt::print("Starting afresh, without --resume. The earlier checkpoints now end in .old\n");
+}
+
 int fail(const std::string& name, std::string message) {
   std::ranges::replace(message, '\n', ' ');
   const auto prefix = name + ": ";  // some of CLI11's messages have it already
@@ -56,6 +73,19 @@ int64_t Arguments::integer(const std::string& name, int64_t least) const {
   refuse("{} is {:?}, but must be a whole number of at least {}", name, text, least);
 }
 
+FitOptions Arguments::resumable(FitOptions options) const {
+  const auto end_example = [folder = out](FitState& state) {
+    if (!state.interrupt) return;
+    throw Interrupted(
+        fmt::format("stopped after step {}. The work is in {}; run the same command with --resume to go on",
+                    state.history.steps, folder.string()));
+  };
+  options.callbacks().insert(
+      options.callbacks().end(),
+      {callbacks::checkpoint(checkpoint_path(*this, ++fits)), callbacks::stop_on_signal(), {.on_finish = end_example}});
+  return options;
+}
+
 Arguments parse_arguments(int argc, char** argv, const std::string& name, const std::string& default_data_file,
                           const std::vector<Flag>& flags) {
   std::string seed = "0";
@@ -66,6 +96,8 @@ Arguments parse_arguments(int argc, char** argv, const std::string& name, const 
   app.add_option("--seed", seed, "Seed of the random numbers")->type_name("N");
   app.add_option("--out", out, "Folder for the plots and metrics.json")->type_name("DIR");
   app.add_option("--data", data, "CSV, TSV or whitespace-separated table, plain or gzipped")->type_name("FILE");
+  bool resume = false;
+  app.add_flag("--resume", resume, "Go on from where Ctrl-C, or a crash, ended the last run with this --out");
   std::map<std::string, std::string> values;
   for (const Flag& flag : flags) {
     if (flag.default_value) values[flag.name] = *flag.default_value;
@@ -81,7 +113,7 @@ Arguments parse_arguments(int argc, char** argv, const std::string& name, const 
   } catch (const CLI::ParseError& error) {
     refuse("{}; --help lists the options", error.what());
   }
-  Arguments arguments{.seed = parse_seed(seed), .out = out, .data = data, .flags = std::move(values)};
+  Arguments arguments{.seed = parse_seed(seed), .out = out, .data = data, .flags = std::move(values), .resume = resume};
   std::error_code error;
   std::filesystem::create_directories(arguments.out, error);
   require(!error, "--out is {:?}, but that folder cannot be created: {}", out, error.message());
@@ -92,8 +124,13 @@ int run_example(int argc, char** argv, const std::string& name, const std::strin
                 const std::function<Metrics(const Arguments&)>& example, const std::vector<Flag>& flags) {
   try {
     const auto arguments = parse_arguments(argc, argv, name, default_data_file, flags);
+    if (!arguments.resume) put_checkpoints_aside(arguments);
     report(example(arguments), arguments.out);
+    for (int fit = arguments.fits; fit > 0; --fit) std::filesystem::remove(checkpoint_path(arguments, fit));
     return 0;
+  } catch (const Interrupted& interrupted) {
+    fail(name, interrupted.what());
+    return 130;
   } catch (const c10::Error& error) {
     return fail(name, error.what_without_backtrace());
   } catch (const std::exception& error) {
