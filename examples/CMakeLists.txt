@@ -19,5 +19,5 @@ foreach(source IN LISTS examples)
   credence_sources(example_${name} ${source})
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(example_${name} PRIVATE credence credence_tables example_support
-                        $<TARGET_NAME_IF_EXISTS:credence_export>)
+                        credence_save $<TARGET_NAME_IF_EXISTS:credence_export>)
 endforeach()

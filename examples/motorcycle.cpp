@@ -37,6 +37,7 @@ Metrics motorcycle(const Arguments& arguments) {
                                layers::GaussianLikelihood(layers::GaussianLikelihoodOptions(0.01).trainable(false)));
   const History history = fit(deep, x, y, arguments.resumable().epochs(20'000).learning_rate(5e-3));
   std::cout << summary(deep);
+  save(deep, arguments.out / "model.safetensors");
   export_torchscript(deep, x, arguments.out / "model.pt");
 
   const Tensor grid = torch::linspace(x.min().item<double>() - 0.1, x.max().item<double>() + 0.1, 200, x.options());

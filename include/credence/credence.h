@@ -48,6 +48,8 @@
 #include <credence/replay/primitives.h>
 #include <credence/replay/step.h>
 #include <credence/save/checkpoint.h>
+#include <credence/save/register.h>
+#include <credence/save/save.h>
 #include <credence/training/callbacks.h>
 #include <credence/training/compile.h>
 #include <credence/training/evaluate.h>

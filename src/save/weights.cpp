@@ -146,11 +146,15 @@ void restore_weights(torch::nn::Module& model, const Archive& archive) {
   check_weights(own, roles, *table("ties"), archive);
   const std::vector<ModuleState> states = read_states(own, *table("modules"));
 
-  const c10::InferenceMode trainable_tensors(false);
-  const at::NoGradGuard no_grad;
   std::map<std::string, Tensor> values;  // all are made first, since a device may run out of memory
-  for (const auto& [name, held] : own.tensors) values[name] = archive.tensor(name).to(held.tensor.device());
   for (const auto& [name, held] : own.tensors) {
+    const c10::InferenceMode as_it_was_made(held.tensor.is_inference());
+    values[name] = archive.tensor(name).detach().to(held.tensor.device());
+    if (values[name].is_inference() != held.tensor.is_inference()) values[name] = values[name].clone();
+  }
+  for (const auto& [name, held] : own.tensors) {
+    const c10::InferenceMode as_it_was_made(held.tensor.is_inference());
+    const at::NoGradGuard no_grad;
     const Tensor& value = values[name];
     if (held.tensor.sizes() == value.sizes() && held.tensor.dtype() == value.dtype() &&
         held.tensor.is_non_overlapping_and_dense()) {
