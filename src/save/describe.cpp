@@ -51,8 +51,8 @@ Json describe_model(const torch::nn::Module& model, Writing& writing) {
 
 /// Sizes, switches and choices, but not starting values, priors or the way of training.
 bool gives_meaning(const std::string& key, const Json& value) {
-  static const std::set<std::string> kFree = {"trainable", "estimator",       "to_tensor",
-                                              "features",  "full_covariance", "inplace"};
+  static const std::set<std::string> kFree = {
+      "trainable", "estimator", "to_tensor", "features", "full_covariance", "inplace", "least_rows_per_weight"};
   if (kFree.contains(key)) return false;
   if (value.is_array()) return key == "active_dims" || (!value.empty() && value.front().is_number_integer());
   return value.is_number_integer() || value.is_boolean() || value.is_string();

@@ -59,6 +59,7 @@ void visit_conv_variational(Field& f, layers::ConvVariationalOptions& o) {
 
 void visit_gp(Field& f, layers::GPOptions& o) {
   f("outputs", o.outputs());
+  f("narrow_to_inputs", o.narrow_to_inputs());
   f("inducing", o.inducing());
   f("inducing_points", o.inducing_points());
   f("separate_inducing", o.separate_inducing());

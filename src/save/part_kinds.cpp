@@ -131,7 +131,8 @@ std::vector<Kind> part_kinds() {
 
       kind_of<means::ZeroImpl>("means.Zero"),
       kind_of<means::IdentityImpl>("means.Identity"),
-      kind_of<means::LinearImpl>("means.Linear"),
+      kind_of<means::LinearImpl>("means.Linear", means::LinearOptions(),
+                                 [](Field& f, auto& o) { f("least_rows_per_weight", o.least_rows_per_weight()); }),
       kind_of<means::ConstantImpl>("means.Constant", means::ConstantOptions(),
                                    [](Field& f, auto& o) { f("c", o.c()); }),
       kind_of<means::PolynomialImpl>("means.Polynomial", means::PolynomialOptions(0),

@@ -103,7 +103,7 @@ TEST_F(SavedFile, BadHeadersAreRefusedWithTheCause) {
     write_bytes(path, bytes);
     expect_refusal(cause);
   }
-  torch::save(at::ones({1}), path.string());
+  write_bytes(path, "PK\3\4 and the rest of an archive");
   expect_refusal("zip archive");
   save(model, path);
   EXPECT_TRUE(throws([&] { load(path, LoadOptions().max_bytes(100)); }, {"cap is 100", "max_bytes"}));

@@ -14,19 +14,36 @@ Tensor seeded_loss(const Sequential& model, const Tensor& x, const Tensor& y) {
 
 TEST_F(Saving, Format1StillLoads) {
   const saving::Archive archive = saving::read_safetensors(kFormat1File);
-  const Sequential all = load(kFormat1File);
+  Sequential all = load(kFormat1File);
   ASSERT_GT(all->size(), 40);
   for (size_t i = 0; i + 1 < all->size(); ++i) {
-    const Sequential model(std::dynamic_pointer_cast<SequentialImpl>(all->stages()[i].module()));
+    Sequential model(std::dynamic_pointer_cast<SequentialImpl>(all->stages()[i].module()));
     const auto expected = [&](const char* name) { return archive.tensor(fmt::format("expected/{}/{}", i, name)); };
     EXPECT_TRUE(close(seeded_loss(model, archive.tensor("expected/x"), expected("y")), expected("loss"), 1e-6))
         << *model;
   }
 }
 
+// An option that the tables forget would silently come back as its default.
+TEST(SavedOptions, NoneIsForgotten) {
+  const std::string tables = bytes_of("src/save/layer_kinds.cpp") + bytes_of("src/save/part_kinds.cpp");
+  for (const char* part : {"layers", "kernels", "means", "flows"}) {
+    for (const auto& header : fs::directory_iterator(fs::path("include/credence") / part)) {
+      if (header.path().stem() == "deep_gp" || header.path().stem() == "quadrature_likelihood") continue;
+      std::ifstream stream(header.path());
+      for (std::string line; std::getline(stream, line);) {
+        if (!line.starts_with("  TORCH_ARG(")) continue;
+        line.resize(line.find(')'));
+        const std::string call = "." + line.substr(line.rfind(' ') + 1) + "(";
+        EXPECT_NE(tables.find(call), std::string::npos) << line << ") in " << header.path();
+      }
+    }
+  }
+}
+
 /// What the table of models leaves out. It is only loaded.
 Sequential remaining_kinds() {
-  const Sequential rest(
+  Sequential rest(
       Sample(), nn::Identity(), nn::Embedding(2, 1), nn::ReLU6(), nn::LeakyReLU(), nn::PReLU(), nn::ELU(), nn::CELU(),
       nn::SELU(), nn::Mish(), nn::GLU(), nn::Hardtanh(), nn::Sigmoid(), nn::LogSigmoid(), nn::Softplus(),
       nn::Softsign(), nn::Softmax(1), nn::LogSoftmax(1), nn::Dropout2d(), nn::Dropout3d(), nn::AlphaDropout(),
@@ -35,7 +52,7 @@ Sequential remaining_kinds() {
       nn::MaxPool2d(2), nn::MaxPool3d(2), nn::AvgPool1d(2), nn::AvgPool2d(2), nn::AvgPool3d(2),
       nn::AdaptiveAvgPool1d(1), nn::AdaptiveAvgPool2d(1), nn::AdaptiveAvgPool3d(1), nn::Upsample(), nn::BatchNorm2d(1),
       nn::BatchNorm3d(1), nn::InstanceNorm1d(1), nn::InstanceNorm2d(1), nn::InstanceNorm3d(1), nn::GroupNorm(1, 1));
-  const kernels::Coregion tasks(2);
+  kernels::Coregion tasks(2);
   const bijectors::Chain map({bijectors::Exp(), bijectors::Invert(bijectors::Affine(1, 2))});
   tasks->kappa.prior(dist::Transformed(dist::StudentT(4, 0, 1), map));
   tasks->w.prior(dist::Mixture(at::tensor({0.3, 0.7}, at::kDouble),
@@ -46,10 +63,10 @@ Sequential remaining_kinds() {
 }
 
 TEST_F(Saving, DISABLED_WriteTheFileOfThisFormat) {
-  const Sequential all;
+  Sequential all;
   std::map<std::string, Tensor> expected = {{"expected/x", make_data(8).x}};
   for (const ModelRow& row : model_table()) {
-    const Sequential model = row.make();
+    Sequential model = row.make();
     if (saving::archive_of(*model).text(saving::kArchitectureKey).find("obstacle") != std::string::npos) continue;
     const Data data = make_data(8, at::kDouble, row);
     train_briefly(model, data);

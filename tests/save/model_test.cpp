@@ -12,13 +12,13 @@ struct SavedRow : Saving, testing::WithParamInterface<ModelRow> {};
 TEST_P(SavedRow, PredictsAndTrainsOnAlike) {
   const ModelRow& row = GetParam();
   const Data data = make_data(24, row.name.size() % 2 == 0 ? at::kDouble : at::kFloat, row);
-  const Sequential model = row.make();
+  Sequential model = row.make();
   train_briefly(model, data);
   save(model, path);
 
   std::vector<Sequential> copies = {row.make(), row.make()};
   copies[1]->build(data.x, data.y);
-  for (const Sequential& copy : copies) load(copy, path);
+  for (Sequential& copy : copies) load(copy, path);
   if (row.name.starts_with("Lambda") || row.name == "Quadrature" || row.name == "KernelTasks") {
     EXPECT_TRUE(throws([&] { load(path); }, {"cannot rebuild", "[", "load(model, path)"}));
   } else {
@@ -33,7 +33,7 @@ TEST_P(SavedRow, PredictsAndTrainsOnAlike) {
 
   const Tensor draws = predicted_draws(model, data.x);
   const History history = train_briefly(model, data);
-  for (const Sequential& copy : copies) {
+  for (Sequential& copy : copies) {
     EXPECT_TRUE(close(predicted_draws(copy, data.x), draws, 0));
     EXPECT_EQ(train_briefly(copy, data).loss, history.loss);
     EXPECT_TRUE(close(flat_parameters(*copy), flat_parameters(*model), 0));
@@ -44,7 +44,7 @@ INSTANTIATE_TEST_SUITE_P(All, SavedRow, testing::ValuesIn(model_table()), testin
 
 TEST_F(Saving, AnotherProcessNeedsNoModelCode) {
   const auto kernel = kernels::SquaredExponential() * kernels::Linear() + kernels::White();
-  const Sequential model(LatentVariable(1), GP(GPOptions(2).inducing(5).kernel(kernel)), GaussianLikelihood());
+  Sequential model(LatentVariable(1), GP(GPOptions(2).inducing(5).kernel(kernel)), GaussianLikelihood());
   const Data data = make_data(20);
   train_briefly(model, data);
   save(model, path);
@@ -60,9 +60,9 @@ TEST_F(Saving, AnotherProcessNeedsNoModelCode) {
 
 TEST_F(Saving, KeepsTiesFlagsModesMarksAndPriors) {
   const nn::Linear shared(3, 3);
-  const nn::Dropout dropout;
-  const kernels::Matern32 kernel;
-  const Sequential model(shared, pure(Sequential(dropout, shared)), GP(GPOptions(3).inducing(4).kernel(kernel)),
+  nn::Dropout dropout;
+  kernels::Matern32 kernel;
+  Sequential model(shared, pure(Sequential(dropout, shared)), GP(GPOptions(3).inducing(4).kernel(kernel)),
                          GP(GPOptions(2).inducing(4).kernel(kernel)), GaussianLikelihood());
   kernel->variance.prior(dist::Gamma(2, 3));
   const Data data = make_data(20);
@@ -73,7 +73,7 @@ TEST_F(Saving, KeepsTiesFlagsModesMarksAndPriors) {
   save(model, path);
 
   const c10::InferenceMode serving;
-  const Sequential again = load(path);
+  Sequential again = load(path);
   const auto& inner = again->at<SequentialImpl>(1);
   EXPECT_EQ(&again->at<nn::LinearImpl>(0), &inner.at<nn::LinearImpl>(1));
   EXPECT_EQ(again->at<GPImpl>(2).kernel, again->at<GPImpl>(3).kernel);
@@ -91,7 +91,7 @@ TEST_F(Saving, KeepsTiesFlagsModesMarksAndPriors) {
 
 TEST_F(Saving, AnUnbuiltModelComesBackUnbuilt) {
   save(Sequential(Dense(4), GP(GPOptions(2).inducing(4)), GaussianLikelihood()), path);
-  const Sequential again = load(path);
+  Sequential again = load(path);
   EXPECT_FALSE(again->at<DenseImpl>(0).is_built());
   EXPECT_TRUE(std::isfinite(train_briefly(again, make_data(20)).loss.back()));
 }
@@ -139,9 +139,9 @@ TEST_F(Saving, EveryBijectorComesBack) {
 TEST_F(Saving, StockLayersKeepTheirOptions) {
   const auto check = [&](const Shape& shape, const Stage& layer) {
     SCOPED_TRACE(layer.module()->name());
-    const Sequential model(layer);
+    Sequential model(layer);
     save(model, path);
-    const Sequential again = load(path);
+    Sequential again = load(path);
     EXPECT_EQ(c10::str(*again), c10::str(*model));
     const Tensor x = at::randn(shape);
     seed(1);
@@ -195,7 +195,7 @@ TEST_F(Saving, StockLayersKeepTheirOptions) {
                                          nn::BatchNorm3d(4),  nn::InstanceNorm3d(4)};
   for (const Stage& layer : on_volumes) check({2, 4, 2, 2, 2}, layer);
 
-  const nn::Embedding table(nn::EmbeddingOptions(5, 2).padding_idx(1).max_norm(0.5));
+  nn::Embedding table(nn::EmbeddingOptions(5, 2).padding_idx(1).max_norm(0.5));
   save(table, path);
   EXPECT_TRUE(close(load.as<nn::EmbeddingImpl>(path)->forward(at::arange(5)), table->forward(at::arange(5)), 0));
   EXPECT_TRUE(throws([&] { load(path); }, {"load.as<torch::nn::EmbeddingImpl>"}));
@@ -216,7 +216,7 @@ struct WaveImpl : Copyable<WaveImpl, kernels::Stationary> {
 };
 
 TEST_F(Saving, UsersRegisterTheirTypes) {
-  const Sequential model(GP(GPOptions(2).inducing(4).kernel(std::make_shared<WaveImpl>())), GaussianLikelihood());
+  Sequential model(GP(GPOptions(2).inducing(4).kernel(std::make_shared<WaveImpl>())), GaussianLikelihood());
   const Data data = make_data(20);
   train_briefly(model, data);
   save(model, path);
@@ -258,7 +258,7 @@ TEST_F(Saving, AnyModuleTakesItsWeights) {
 
 TEST_F(Saving, MismatchesAreNamedAndChangeNothing) {
   const Data data = make_data(20);
-  const Sequential model(nn::Linear(3, 3), nn::Tanh(), Dense(2), GaussianLikelihood());
+  Sequential model(nn::Linear(3, 3), nn::Tanh(), Dense(2), GaussianLikelihood());
   model->build(data.x, data.y);
   save(model, path);
   const auto refuses = [&](const Sequential& other, const std::string& cause) {
@@ -272,7 +272,7 @@ TEST_F(Saving, MismatchesAreNamedAndChangeNothing) {
   refuses(Sequential(first, nn::Tanh(), Dense(2)), "3.variance is not in the model");
   refuses(Sequential(first, nn::Tanh(), Dense(2), GaussianLikelihood(), Dense(1)), "4.weight is not in the file");
   refuses(Sequential(first, nn::Tanh(), first, GaussianLikelihood()), "2 is tied to 0 only in the model");
-  const Sequential wider(first, nn::Tanh(), Dense(2), GaussianLikelihood());
+  Sequential wider(first, nn::Tanh(), Dense(2), GaussianLikelihood());
   wider->at<DenseImpl>(2).forward(at::zeros({1, 7}));
   refuses(wider, "2.weight has shape [2, 3] in the file and [2, 7] in the model");
   EXPECT_TRUE(throws([&] { save(Sequential(nullptr), path); }, {"null"}));
