@@ -13,6 +13,7 @@ Json parse_json(std::string_view text, std::string_view what) {
   bool is_quoted = false;
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
+    require(c != '\0', "{} is not valid JSON: it has a zero byte", what);  // the parser would stop there
     if (c == '"') is_quoted = !is_quoted;
     if (c == '\\') ++i;
     if (is_quoted) continue;

@@ -42,7 +42,8 @@ inline void write_bytes(const fs::path& path, const std::string& bytes) {
 }
 
 inline History train_briefly(const Model& model, const Data& data) {
-  return fit(model, data.x, data.y, FitOptions().epochs(2).batch_size(16).seed(3).replay(false).progress(false));
+  seed(3);
+  return fit(model, data.x, data.y, FitOptions().epochs(2).batch_size(16).replay(false).progress(false));
 }
 
 inline Tensor predicted_draws(const Model& model, const Tensor& x) {

@@ -43,15 +43,15 @@ TEST(SavedOptions, NoneIsForgotten) {
 
 /// What the table of models leaves out. It is only loaded.
 Sequential remaining_kinds() {
-  Sequential rest(
-      Sample(), nn::Identity(), nn::Embedding(2, 1), nn::ReLU6(), nn::LeakyReLU(), nn::PReLU(), nn::ELU(), nn::CELU(),
-      nn::SELU(), nn::Mish(), nn::GLU(), nn::Hardtanh(), nn::Sigmoid(), nn::LogSigmoid(), nn::Softplus(),
-      nn::Softsign(), nn::Softmax(1), nn::LogSoftmax(1), nn::Dropout2d(), nn::Dropout3d(), nn::AlphaDropout(),
-      nn::Conv1d(nn::Conv1dOptions(1, 1, 1).padding(torch::kSame)), nn::Conv2d(1, 1, 1), nn::Conv3d(1, 1, 1),
-      nn::ConvTranspose1d(1, 1, 1), nn::ConvTranspose2d(1, 1, 1), nn::ConvTranspose3d(1, 1, 1), nn::MaxPool1d(2),
-      nn::MaxPool2d(2), nn::MaxPool3d(2), nn::AvgPool1d(2), nn::AvgPool2d(2), nn::AvgPool3d(2),
-      nn::AdaptiveAvgPool1d(1), nn::AdaptiveAvgPool2d(1), nn::AdaptiveAvgPool3d(1), nn::Upsample(), nn::BatchNorm2d(1),
-      nn::BatchNorm3d(1), nn::InstanceNorm1d(1), nn::InstanceNorm2d(1), nn::InstanceNorm3d(1), nn::GroupNorm(1, 1));
+  Sequential rest(Sample(), nn::Identity(), nn::Embedding(2, 1), nn::ReLU6(), nn::LeakyReLU(), nn::PReLU(), nn::ELU(),
+                  nn::CELU(), nn::SELU(), nn::Mish(), nn::GLU(), nn::Hardtanh(), nn::Sigmoid(), nn::LogSigmoid(),
+                  nn::Softplus(), nn::Softsign(), nn::Softmax(1), nn::LogSoftmax(1), nn::Dropout2d(), nn::Dropout3d(),
+                  nn::AlphaDropout(), nn::Conv1d(nn::Conv1dOptions(1, 1, 1).padding(torch::kSame)), nn::Conv2d(1, 1, 1),
+                  nn::Conv3d(1, 1, 1), nn::ConvTranspose1d(1, 1, 1), nn::ConvTranspose2d(1, 1, 1),
+                  nn::ConvTranspose3d(1, 1, 1), nn::MaxPool1d(2), nn::MaxPool2d(2), nn::MaxPool3d(2), nn::AvgPool1d(2),
+                  nn::AvgPool2d(2), nn::AvgPool3d(2), nn::AdaptiveAvgPool1d(1), nn::AdaptiveAvgPool2d(1),
+                  nn::AdaptiveAvgPool3d(1), nn::Upsample(), nn::BatchNorm2d(1), nn::BatchNorm3d(1),
+                  nn::InstanceNorm1d(1), nn::InstanceNorm2d(1), nn::InstanceNorm3d(1), nn::GroupNorm(1, 1));
   kernels::Coregion tasks(2);
   const bijectors::Chain map({bijectors::Exp(), bijectors::Invert(bijectors::Affine(1, 2))});
   tasks->kappa.prior(dist::Transformed(dist::StudentT(4, 0, 1), map));

@@ -63,7 +63,7 @@ TEST_F(Saving, KeepsTiesFlagsModesMarksAndPriors) {
   nn::Dropout dropout;
   kernels::Matern32 kernel;
   Sequential model(shared, pure(Sequential(dropout, shared)), GP(GPOptions(3).inducing(4).kernel(kernel)),
-                         GP(GPOptions(2).inducing(4).kernel(kernel)), GaussianLikelihood());
+                   GP(GPOptions(2).inducing(4).kernel(kernel)), GaussianLikelihood());
   kernel->variance.prior(dist::Gamma(2, 3));
   const Data data = make_data(20);
   model->build(data.x, data.y);
@@ -186,7 +186,7 @@ TEST_F(Saving, StockLayersKeepTheirOptions) {
       nn::AvgPool2d(nn::AvgPool2dOptions(2).divisor_override(3)),
       nn::AdaptiveAvgPool2d(nn::AdaptiveAvgPool2dOptions({2, std::nullopt})),
       nn::Dropout2d(0.4),
-      nn::Upsample(nn::UpsampleOptions().scale_factor(std::vector{1.5, 2.0}).mode(torch::kBicubic).align_corners(true)),
+      nn::Upsample(nn::UpsampleOptions().scale_factor(std::vector{3.0, 2.0}).mode(torch::kBicubic).align_corners(true)),
       nn::BatchNorm2d(nn::BatchNormOptions(4).track_running_stats(false)),
       nn::InstanceNorm2d(nn::InstanceNormOptions(4).affine(true))};
   for (const Stage& layer : on_images) check({2, 4, 4, 6}, layer);
