@@ -182,6 +182,16 @@ TEST_F(CheckpointTest, ACrashLosesOnlyTheStepsSinceTheLastAndRepeatsNoLine) {
   EXPECT_EQ(starts, "\"epoch\",0,1,2,3,4,5,");
 }
 
+TEST_F(CheckpointTest, LoadOpensItAndASavedModelIsNoCheckpoint) {
+  run(usual(), {interrupt_after(3)});
+  const Sequential loaded = load(path_);
+  EXPECT_TRUE(close(outcome_of(*loaded, {}), outcome_of(*model_, {}), 0));
+  model_ = loaded;
+  EXPECT_EQ(run(usual()).resumed_steps, 3);
+  save(model_, path_);
+  EXPECT_TRUE(throws([&] { run(usual()); }, {"no state of a fit"}));
+}
+
 TEST_F(CheckpointTest, MoreEpochsExtendAFinishedFit) {
   seed(1);
   const Sequential straight = noisy_model();
