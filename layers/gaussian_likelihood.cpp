@@ -116,7 +116,7 @@ Distribution HeteroscedasticLikelihoodImpl::explain(const Distribution& f, const
       const auto widest = log_scale.max().item<double>();
       require(widest < 20,
               "HeteroscedasticLikelihood: a log scale has standard deviation {:g}; from about 20 on the loss "
-              "overflows. Standardise the targets, or give the GP separate_kernels(true)",
+              "overflows. Give the log scales a kernel of their own, with a smaller variance",
               widest);
     }
     // Weighting by the precision exp(-2 g) moves the mean by -2 cov(mean, g).

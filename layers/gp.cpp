@@ -93,6 +93,7 @@ void GPImpl::reset() {
   q_sqrt = options.diagonal() ? declare("q_sqrt", bijectors::Exp()) : declare("q_sqrt");
   if (is_mixed()) mixing = declare("mixing");
   offset_ = register_buffer("offset", at::empty({0}));
+  units_ = register_buffer("units", at::empty({0}));
   jitter_scale_ = register_buffer("jitter_scale", at::empty({0}));
 }
 
@@ -142,8 +143,10 @@ Tensor GPImpl::prepare(const Tensor& x) {
   return rows;
 }
 
+Tensor GPImpl::in_units(const Tensor& values) const { return units_.numel() > 0 ? values * units_ : values; }
+
 Tensor GPImpl::to_outputs(const Tensor& latent, const Tensor& rows) const {
-  return (is_mixed() ? latent.mm(mixing.value().t()) : latent) + (mean->forward(rows) + offset_);
+  return in_units(is_mixed() ? latent.mm(mixing.value().t()) : latent) + (mean->forward(rows) + offset_);
 }
 
 Distribution GPImpl::forward(const Tensor& x) {
@@ -169,19 +172,21 @@ Distribution GPImpl::forward(const Tensor& x) {
 
   Annotation annotation{.is_epistemic = true, .maker = this};
   if (const auto sets = rows_drawn_together(options.full_covariance())) {
-    annotation.draw = [=, sets = *sets] {
+    annotation.draw = [=, sets = *sets, units = units_] {
       check_joint_rows(sets.members > 0 ? sets.members : rows.sizes().front() / sets.copies);
       const auto draw = [&](const SparseConditional& each) { return each.deviation(sets, Pass::current().generator); };
       const Tensor latent = over_latents(conditionals, draw).t();
-      return loc + with_leading_sizes(weights.defined() ? latent.mm(weights.t()) : latent, leading);
+      const Tensor mixed = weights.defined() ? latent.mm(weights.t()) : latent;
+      return loc + with_leading_sizes(units.numel() > 0 ? mixed * units : mixed, leading);
     };
   }
   if (!is_mixed()) {
-    return Distribution(dist::Independent(dist::Normal(loc, scale, Validate::kNo), 1)).annotated(annotation);
+    return Distribution(dist::Independent(dist::Normal(loc, in_units(scale), Validate::kNo), 1)).annotated(annotation);
   }
   // With fewer latent GPs than outputs, only the jitter gives it a density.
-  return Distribution(dist::MultivariateNormalDiagPlusLowRankCovariance(loc, jitter().mean(),
-                                                                        weights * scale.unsqueeze(-2), Validate::kNo))
+  const Tensor least = in_units(in_units(jitter().mean()));
+  const Tensor factor = in_units(weights.t()).t() * scale.unsqueeze(-2);
+  return Distribution(dist::MultivariateNormalDiagPlusLowRankCovariance(loc, least, factor, Validate::kNo))
       .annotated(annotation);
 }
 
@@ -199,7 +204,8 @@ Distribution GPImpl::joint(const Tensor& x) {
   }
   // In units of each output's jitter, since outputs may differ in scale.
   const Tensor unit = jitters.reshape({-1, 1, 1});
-  const Tensor lower = math::jittered_cholesky(covariance / unit, at::ones({}, unit.options())) * unit.sqrt();
+  const Tensor lower = math::jittered_cholesky(covariance / unit, at::ones({}, unit.options())) *
+                       in_units(jitters.sqrt()).reshape({-1, 1, 1});
   const Tensor loc = to_outputs(over_latents(conditionals, &SparseConditional::mean).t(), rows).t();
   return dist::MultivariateNormalTriL(loc, lower, Validate::kNo);
 }

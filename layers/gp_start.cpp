@@ -72,7 +72,7 @@ void GPImpl::build(const Tensor& x) {
   const Tensor& given = options.inducing_points();
   if (given.defined()) check_width(x, given.size(-1));
 
-  const Tensor residuals = start_mean(x);
+  const Tensor residuals = start_units(start_mean(x));
   start_kernels(x, residuals);
   if (is_mixed()) {
     const Tensor weights = options.mixing().defined()
@@ -101,6 +101,19 @@ Tensor GPImpl::start_mean(const Tensor& x) {
     offset_.set_data(at::where(level.abs() > 2 * targets.std(0, false), level, 0));
   }
   return targets - mean->forward(x) - offset_;
+}
+
+// One kernel variance cannot suit outputs of very different sizes, and nor can Adam's steps in the mixing weights.
+Tensor GPImpl::start_units(const Tensor& residuals) {
+  constexpr double kLeastShare = 0.1;
+  const bool has_own_scales = is_mixed() ? options.mixing().defined() : kernels.size() > 1;
+  if (!residuals.defined() || has_own_scales) return residuals;
+  const Tensor sizes = residuals.to(at::kDouble).square().mean(0).sqrt();
+  const Tensor shares = (sizes / sizes.max()).type_as(residuals);
+  const Tensor is_small = (shares > 0).logical_and(shares < kLeastShare);
+  if (!is_small.any().item<bool>()) return residuals;
+  units_.set_data(at::where(is_small, shares, 1));
+  return residuals / units_;
 }
 
 void GPImpl::start_kernels(const Tensor& x, const Tensor& residuals) {

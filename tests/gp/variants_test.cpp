@@ -190,6 +190,25 @@ TEST(GPStart, SeparateKernelsTakeTheUnitsOfTheirOutputs) {
   EXPECT_NEAR(gp->global_kl().item<double>(), 0, 1e-8);
 }
 
+TEST(GPStart, ASmallOutputHasItsOwnUnitInEveryResult) {
+  const auto [x, y] = make_data(40);
+  const Tensor standard = y / y.square().mean(0).sqrt();
+  const Tensor units = at::tensor({1e-4, 1.0}, at::kDouble);
+  for (GPOptions options : {GPOptions(2), GPOptions(2).latents(2)}) {
+    const auto results = [&](const Tensor& targets) {
+      seed(0);
+      GP gp(options.inducing(8).full_covariance(true));
+      Sequential model(gp, GaussianLikelihood());
+      model->build(x, targets);
+      gp->q_mu.assign(at::ones_like(gp->q_mu.value()));
+      const Distribution f = gp->forward(x);
+      return at::cat(
+          {f.mean(), f.stddev(), to_tensor(f), gp->joint(x).stddev().t(), sample_functions(model, x, 1)(x)[0]});
+    };
+    EXPECT_TRUE(close(results(standard * units) / units, results(standard), 1e-6));
+  }
+}
+
 TEST(GPOptions, BadOnesAreRefused) {
   const auto refused = [](const GPOptions& options, const std::string& words) {
     return throws([&] { const GP gp(options); }, {words});

@@ -89,6 +89,8 @@ class GPImpl : public BuiltIn<GPImpl, Layer> {
   void build(const Tensor& x);
   /// What the latent GPs have to explain, if that is known.
   Tensor start_mean(const Tensor& x);
+  /// The same, in the latent GPs' units.
+  Tensor start_units(const Tensor& residuals);
   void start_kernels(const Tensor& x, const Tensor& residuals);
   void start_q(const Tensor& x);
 
@@ -97,10 +99,13 @@ class GPImpl : public BuiltIn<GPImpl, Layer> {
   /// One for each run of latent GPs that share a kernel and inducing points.
   [[nodiscard]] std::vector<SparsePosterior> posteriors() const;
   [[nodiscard]] Tensor jitter() const;
+  /// `values` [..., outputs] times each output's unit.
+  [[nodiscard]] Tensor in_units(const Tensor& values) const;
   /// From the latent GPs' values [rows, latents] to the outputs'.
   [[nodiscard]] Tensor to_outputs(const Tensor& latent, const Tensor& rows) const;
 
   Tensor offset_;
+  Tensor units_;         // [outputs], or empty where all are 1
   Tensor jitter_scale_;  // a scalar, or one for each kernel
   uint64_t seed_ = new_seed();
 };
