@@ -121,7 +121,8 @@ std::optional<Tensor> BetaLikelihoodImpl::input_for_targets(const Tensor& target
 }
 
 Tensor BetaLikelihoodImpl::least_concentration(const Tensor& targets) const {
-  return (targets * (1 - targets)).mean(0) / math::column_spread(targets).square();
+  // Targets that are out of range behind a Destandardize are refused by that layer, which gives the reason.
+  return (targets * (1 - targets)).mean(0).abs() / math::column_spread(targets).square();
 }
 
 Conditional BetaLikelihoodImpl::conditional() const {

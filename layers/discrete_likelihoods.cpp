@@ -163,7 +163,7 @@ void OrdinalLikelihoodImpl::start(const Distribution& f, const Tensor& targets) 
   require(targets.defined() || options.classes() || pass.purpose == Pass::Purpose::kBuild,
           "OrdinalLikelihood: there are no labels to count the classes from; give classes, or call build(x, y)");
   const Tensor none = at::empty({0});
-  const Tensor labels = (all.defined() ? all : targets.defined() ? targets : none).to(at::kLong);
+  const Tensor labels = (all.defined() ? all : targets.defined() ? targets : none).to(at::kLong).clamp_min(0);
   const Tensor below = smoothed_class_shares(labels, options.classes().value_or(2)).cumsum(0).slice(0, 0, -1);
   cut_points.initialize((kOrdinalSpread * at::special_ndtri(below)).to(f.options()));
 }

@@ -122,6 +122,8 @@ Tensor MixtureSameFamily::covariance() const {
 }
 
 Tensor MixtureSameFamily::mode() const {
+  // The mode of several labels together is not that of each, but one label may be an event of shape [1].
+  if (components_.is<Independent>() && c10::multiply_integers(event_shape()) == 1) return marginals().mode();
   if (!mixes_classes(components_)) lacks("mode");
   const Tensor logits = class_probs(*this).log();
   return event_shape().empty() ? Categorical(logits, Validate::kNo).mode()

@@ -37,12 +37,33 @@ TEST_F(Learning, OneVarianceForEachOutput) {
 TEST_F(Learning, NoiseThatVaries) {
   expect_learns(HeteroscedasticLikelihood(), dist::Normal(wave_, (0.5 * x_ - 1.5).exp()), 2, 0.06);
 
-  const dist::Normal truth(1000 * wave_, 1000 * (0.5 * x_ - 1.5).exp());
-  const Tensor y = truth.sample();
-  EXPECT_TRUE(throws([&] { Sequential(GP(2), HeteroscedasticLikelihood())->build(x_, y); }, {"separate_kernels"}));
-  const Sequential model(GP(GPOptions(2).inducing(12).separate_kernels(true)), HeteroscedasticLikelihood());
-  fit(model, x_, y);
-  EXPECT_LT((truth.log_prob(y).flatten() - predict(model, x_).log_prob(y)).mean().item<double>(), 0.03);
+  for (const double unit : {1e-3, 1e3}) {
+    const dist::Normal truth(unit * wave_, unit * (0.5 * x_ - 1.5).exp());
+    const Tensor y = truth.sample();
+    for (GPOptions options : {GPOptions(2), GPOptions(2).separate_kernels(true), GPOptions(2).latents(2)}) {
+      const Sequential model(GP(options.inducing(12)), HeteroscedasticLikelihood());
+      fit(model, x_, y);
+      EXPECT_LT((truth.log_prob(y).flatten() - predict(model, x_).log_prob(y)).mean().item<double>(), 0.03) << unit;
+    }
+  }
+
+  const GP wide(GPOptions(2).kernel(kernels::Matern32(kernels::StationaryOptions().variance(1e6))));
+  EXPECT_TRUE(throws([&] { Sequential(wide, HeteroscedasticLikelihood())->build(x_, wave_); }, {"a log scale"}));
+}
+
+TEST_F(Learning, SoftmaxPredictionsHaveALikeliestClass) {
+  const Sequential model(GP(GPOptions(3).inducing(5)), SoftmaxLikelihood());
+  fit(model, x_, (wave_ + 1).round(), FitOptions().epochs(5));
+  const Distribution p = predict(model, x_, PredictOptions().samples(5));
+  EXPECT_TRUE(p.mode().to(at::kLong).equal(dist::class_probs(p).argmax(-1)));
+}
+
+TEST_F(Learning, BoundedTargetsAreNotStandardised) {
+  const auto is_refused = [&](const Stage& likelihood, const Tensor& y) {
+    return throws([&] { Sequential(GP(1), likelihood, Destandardize())->build(x_, y); }, {"all real numbers"});
+  };
+  EXPECT_TRUE(is_refused(BetaLikelihood(), wave_.sigmoid()));
+  EXPECT_TRUE(is_refused(OrdinalLikelihood(), (wave_ + 1).round()));
 }
 
 TEST_F(Learning, Outliers) {
