@@ -4,18 +4,11 @@
 #include <credence/layers/likelihood.h>
 #include <credence/math/fixed_rules.h>
 
+#include "distributions/combining.h"
+#include "distributions/optional_methods.h"
+
 namespace credence::layers {
 namespace {
-
-/// method(distribution), unless the family lacks it.
-template <class Result>
-std::optional<Result> if_family_has(const Distribution& distribution, Result (Distribution::*method)() const) {
-  try {
-    return (distribution.*method)();
-  } catch (const std::invalid_argument&) {
-    return std::nullopt;
-  }
-}
 
 Tensor conditional_log_density(const Conditional& conditional, const Tensor& f, const Tensor& y) {
   if (conditional.log_density) return conditional.log_density(f, y, conditional.parameters);
@@ -86,7 +79,7 @@ std::function<Tensor(const Tensor&)> Likelihood::expectation(const Conditional& 
 }
 
 std::optional<dist::Normal> Likelihood::normal_elements(const Distribution& f) {
-  const auto elements = if_family_has(f, &Distribution::marginals);
+  const auto elements = dist::if_family_has(&Distribution::marginals, f);
   return elements && elements->is<dist::Normal>() ? std::optional(elements->as<dist::Normal>()) : std::nullopt;
 }
 
@@ -118,14 +111,14 @@ void Likelihood::require_whole_targets(const Tensor& targets, double last, std::
 }
 
 void Likelihood::check_support(const Distribution& output, const Tensor& targets) const {
-  const std::optional<Support> support = if_family_has(output, &Distribution::support);
+  const std::optional<Support> support = dist::support_if_given(output);
   if (!support) return;
   if (support->is_integer) require_targets(targets == targets.floor(), targets, "targets must be whole numbers");
   for (const auto& [bound, is_low] : {std::pair(support->low, true), std::pair(support->high, false)}) {
     if (!bound.defined() || bound.dim() > 0) continue;  // it may move with f
     const auto edge = bound.item<double>();
     const auto has_density_there = [&] {
-      const auto elements = if_family_has(output, &Distribution::marginals);
+      const auto elements = dist::if_family_has(&Distribution::marginals, output);
       return !elements || elements->log_prob(edge).isfinite().any().item<bool>();
     };
     const bool is_closed = support->is_integer || (targets != edge).all().item<bool>() || has_density_there();

@@ -6,6 +6,8 @@
 
 #include "distributions/masses.h"
 
+#include "distributions/optional_methods.h"
+
 namespace credence::dist {
 
 Support support_within(const Support& like, const Tensor& low, const Tensor& high) {
@@ -23,13 +25,7 @@ Support support_within(const Support& like, const Tensor& low, const Tensor& hig
   return most.defined() ? Support::below(most) : Support::real();
 }
 
-std::optional<Support> support_if_given(const Distribution& d) {
-  try {
-    return d.support();
-  } catch (const std::invalid_argument&) {
-    return std::nullopt;
-  }
-}
+std::optional<Support> support_if_given(const Distribution& d) { return if_family_has(&Distribution::support, d); }
 
 Tensor bound_or(const Tensor& bound, double otherwise, const at::TensorOptions& options) {
   return (bound.defined() ? Operand(bound) : Operand(otherwise)).to(options);

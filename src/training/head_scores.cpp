@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "distributions/combining.h"
+#include "distributions/optional_methods.h"
 
 namespace credence {
 namespace {
@@ -15,14 +16,10 @@ constexpr int64_t kConfidenceBins = 15;
 constexpr int64_t kCoverageLevels = 19;
 constexpr double kLevelStep = 1.0 / (kCoverageLevels + 1);
 
-/// A family that lacks a method refuses it.
-bool is_possible(const std::function<Tensor()>& method) {
-  try {
-    method();
-    return true;
-  } catch (const std::invalid_argument&) {
-    return false;
-  }
+/// Such whole numbers have an order and a distance, so they are no classes.
+bool is_bounded_count(const Distribution& p) {
+  const std::string name = p.name();
+  return name.find("Binomial") != std::string::npos || name.find("NormalCompound") != std::string::npos;
 }
 
 /// The weighted sum over rows of the mean over each row's elements, for [rows, ...] or, `by_bin`, [bins, rows, ...].
@@ -39,8 +36,9 @@ Tensor ladder(int64_t first, int64_t count, const Tensor& like) {
 
 HeadScores::HeadScores(const Distribution& example, const Tensor& targets) {
   constexpr double kMostClasses = 10000;
-  has_mean_ = is_possible([&] { return example.mean(); });
-  has_cdf_ = is_possible([&] { return example.cdf(targets); });
+  const std::optional<Tensor> mean = dist::if_family_has(&Distribution::mean, example);
+  has_mean_ = mean && !mean->isnan().all().item<bool>();  // as Cauchy's is
+  has_cdf_ = dist::if_family_has(&Distribution::cdf, example, targets).has_value();
   const auto range = dist::support_if_given(example);
   is_integer_ = range && range->is_integer;
 
@@ -48,8 +46,7 @@ HeadScores::HeadScores(const Distribution& example, const Tensor& targets) {
   const auto highest = range->high.max().item<double>();
   if (range->name == dist::counts_summing_to(range->high).name) {
     if (highest == 1) classes_ = Classes::kOneHot;
-  } else if (example.name().find("Binomial") == std::string::npos &&
-             highest < kMostClasses) {  // bounded counts are no classes
+  } else if (highest == 1 || (highest < kMostClasses && !is_bounded_count(example))) {
     classes_ = highest == 1 && has_mean_ ? Classes::kBinary : Classes::kLabels;
     class_count_ = static_cast<int64_t>(highest) + 1;
   }
