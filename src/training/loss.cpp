@@ -1,10 +1,7 @@
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
-#include <credence/math/functions.h>
 #include <credence/parameters/modules.h>
 #include <credence/training/loss.h>
-
-#include <cmath>
 
 #include "training/row_loss.h"
 
@@ -58,9 +55,8 @@ Loss LossFunction::operator()(const Model& model, const Batch& batch, const Loss
   const auto plus_kl = [&](const Tensor& value, const std::vector<LossTerm>& kl) {
     return kl.empty() ? value : value + options.kl_weight().to(value.options()) * sum_of(kl);
   };
-  if (const int64_t repeats = options.importance_samples(); repeats > 1) {
-    const Tensor log_weights = -plus_kl(-rows.log_prob, rows.kl).reshape({options.samples(), repeats, -1});
-    const Tensor bound = math::log_sum_exp(log_weights, 1) - std::log(static_cast<double>(repeats));
+  if (options.importance_samples() > 1) {
+    const Tensor bound = importance_bound(-plus_kl(-rows.log_prob, rows.kl), options);
     result.total = plus_kl(-mean_over_rows(bound), shared.kl);
   } else {
     result.total = plus_kl(result.nll, result.kl);

@@ -5,6 +5,7 @@
 #include <credence/math/functions.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "model/data.h"
 
@@ -57,6 +58,12 @@ Tensor sum_of(const std::vector<LossTerm>& terms) {
   Tensor sum = terms.front().value;
   for (size_t i = 1; i < terms.size(); ++i) sum = sum + terms[i].value;
   return sum;
+}
+
+Tensor importance_bound(const Tensor& log_weights, const LossOptions& options) {
+  const int64_t repeats = options.importance_samples();
+  return math::log_sum_exp(log_weights.reshape({options.samples(), repeats, -1}), 1) -
+         std::log(static_cast<double>(repeats));
 }
 
 RowLoss row_loss(const Model& model, const Batch& batch, const LossOptions& options) {

@@ -16,5 +16,7 @@ RowLoss row_loss(const Model& model, const Batch& batch, const LossOptions& opti
 void add_term(std::vector<LossTerm>& terms, const std::string& name, const Tensor& value);
 /// Of at least one term.
 Tensor sum_of(const std::vector<LossTerm>& terms);
+/// The log of the mean weight over each row's importance samples, as [samples, rows].
+Tensor importance_bound(const Tensor& log_weights, const LossOptions& options);
 
 }  // namespace credence

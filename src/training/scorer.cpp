@@ -22,6 +22,15 @@ Tensor predictive_log_prob(const Distribution& head, const Tensor& targets) {
   return math::sum_last(each, each.dim() - 1);
 }
 
+bool takes_importance_weights(const Model& model, const Batch& example, LossOptions options) {
+  try {
+    row_loss(model, example, options.importance_samples(2));
+    return true;
+  } catch (const std::invalid_argument&) {
+    return false;
+  }
+}
+
 Batch some_rows(const Batch& batch, int64_t start, int64_t count) {
   // Without their indices, rows are taken for new ones.
   return map_tensors({batch.x, batch.y, {}, batch.weights},
@@ -50,8 +59,12 @@ void Scorer::prepare(const Batch& example) {
   Predictor& predictor = predictor_.emplace(model_, x, options_.samples(), seed_);
   generator_ = make_generator(0, x.front().device());
   generator_->set_current_seed(seed_);
-  has_encoder_ =
-      !row_loss(model_, example, LossOptions().generator(make_generator(seed_, x.front().device()))).kl.empty();
+  const auto trial = LossOptions().generator(make_generator(seed_, x.front().device()));
+  has_encoder_ = !row_loss(model_, example, trial).kl.empty();
+  // An encoder that was trained with importance weights can have a very poor plain ELBO.
+  constexpr int64_t kMostRepeats = 100;  // a hidden GP draws them jointly, at a cubic cost
+  repeats_ =
+      has_encoder_ && takes_importance_weights(model_, example, trial) ? std::min(options_.samples(), kMostRepeats) : 1;
   may_replay_ = options_.replay() && Purity(model_, {}).objection().empty();
   std::vector<Distribution> mixed;
   for (const Distribution& head : predictor.run(x)) mixed.push_back(predictor.mix(predictor.by_draw(head)));
@@ -84,8 +97,10 @@ Tensor Scorer::sums(const Batch& given) {
   }
   std::vector<Tensor> all = {weights.sum().unsqueeze(0), total(predictor.mix_log_prob(joint))};
   if (has_encoder_) {
-    const RowLoss rows = row_loss(model_, batch, LossOptions().samples(options_.samples()).generator(generator_));
-    all.push_back(total((rows.log_prob - sum_of(rows.kl)).reshape({options_.samples(), -1}).mean(0)));
+    const auto draws =
+        LossOptions().samples(options_.samples() / repeats_).importance_samples(repeats_).generator(generator_);
+    const RowLoss rows = row_loss(model_, batch, draws);
+    all.push_back(total(importance_bound(rows.log_prob - sum_of(rows.kl), draws).mean(0)));
   }
   all.insert(all.end(), own.begin(), own.end());
   return at::cat(all);

@@ -37,6 +37,7 @@ class Scorer : CompiledBase {
   std::vector<HeadScores> heads_;
   bool has_encoder_ = false;
   bool may_replay_ = false;
+  int64_t repeats_ = 1;  // importance samples in the ELBO
   int64_t calls_ = 0;
 };
 

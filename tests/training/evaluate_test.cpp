@@ -31,7 +31,8 @@ TEST(Evaluate, ScoresClassesInEachCoding) {
   const Tensor three = at::constant_pad_nd(p.log(), {0, 1}, -100);
   for (const Evaluation& score :
        {evaluate(fixed_model([](const Tensor& t) { return dist::Categorical(t); }), three, labels),
-        evaluate(fixed_model([](const Tensor& t) { return dist::OneHotCategorical(t); }), three, at::one_hot(labels, 3)),
+        evaluate(fixed_model([](const Tensor& t) { return dist::OneHotCategorical(t); }), three,
+                 at::one_hot(labels, 3)),
         evaluate(fixed_model([](const Tensor& t) { return dist::Bernoulli(t); }), p.select(1, 1).logit(), labels)}) {
     EXPECT_NEAR(score.log_density, std::log(0.9 * 0.1 * 0.7 * 0.45) / 4, 1e-12);
     EXPECT_EQ(score.accuracy, 0.5);
@@ -48,6 +49,28 @@ TEST(Evaluate, TrueCountsAreCalibrated) {
   EXPECT_GT(evaluate(model, rate, at::poisson(3 * rate, make_generator(1))).calibration_error.value_or(0), 0.1);
 }
 
+TEST(Evaluate, GivesTheFiguresThatSuitALikelihoodByQuadrature) {
+  const auto score = [](auto function) {
+    const Tensor x = at::linspace(0, 1, 6, at::kDouble);
+    Sequential model(layers::GP(1), layers::QuadratureLikelihood(pure(function)));
+    model->build(x, at::arange(6));
+    return evaluate(model, x, at::arange(6));
+  };
+  const Evaluation counts = score([](const Tensor& f) { return dist::Binomial(5, f); });
+  EXPECT_TRUE(counts.rmse && !counts.accuracy);
+  EXPECT_FALSE(score([](const Tensor& f) { return dist::Cauchy(f, 1); }).rmse);
+}
+
+TEST(Evaluate, TheBoundIsTightEvenForAWideEncoder) {
+  // z ~ N(0, 1) and y ~ N(z, 1), with q = N(0, 2^2), whose plain ELBO is 2.5 too low.
+  const auto model = Sequential(
+      layers::DistributionLambda(pure([](const Tensor& t) { return dist::Independent(dist::Normal(0 * t, 2), 1); })),
+      layers::KLDivergence(), layers::DistributionLambda(pure([](const Tensor& z) { return dist::Normal(z, 1); })));
+  const Tensor y = at::zeros({2000, 1}, at::kDouble);
+  EXPECT_NEAR(evaluate(model, y, y, PredictOptions().seed(0)).elbo.value_or(0), -0.5 * std::log(4 * M_PI), 0.02);
+  EXPECT_LT(evaluate(model, y, y, PredictOptions().seed(0).samples(1)).elbo.value_or(0), -3);
+}
+
 TEST(Evaluate, WeightsCountAsCopiesAndBatchesDoNotMatter) {
   const auto [x, y] = make_data(50);
   auto model = Sequential(layers::DenseVariational(2), layers::GaussianLikelihood());
@@ -58,7 +81,8 @@ TEST(Evaluate, WeightsCountAsCopiesAndBatchesDoNotMatter) {
   const auto copied = evaluate(model, x.repeat_interleave(weights, 0), y.repeat_interleave(weights, 0), options);
   ASSERT_EQ(weighted.figures().size(), 3);
   for (size_t i = 0; i < 3; ++i) EXPECT_NEAR(weighted.figures()[i].second, copied.figures()[i].second, 1e-10);
-  EXPECT_NEAR(evaluate(model, x, y, options).log_density, predict(model, x, options).log_prob(y).mean().item<double>(), 1e-10);
+  EXPECT_NEAR(evaluate(model, x, y, options).log_density, predict(model, x, options).log_prob(y).mean().item<double>(),
+              1e-10);
 }
 
 TEST(Evaluate, ScoresADensityModel) {

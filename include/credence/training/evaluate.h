@@ -10,7 +10,7 @@ namespace credence {
 struct Evaluation {
   /// log p(y | x) of a row.
   double log_density = 0;
-  /// For a model with an encoder: E log p(y) less the row's own KL terms.
+  /// For a model with an encoder: a lower bound on log p(y), tightened by importance weights where they apply.
   std::optional<double> elbo{};
   /// Of the mean, over all elements.
   std::optional<double> rmse{};
