@@ -26,8 +26,10 @@ class CheckpointFile final : public SnapshotStore {
       require(file.metadata.contains(kVersionKey), "it holds no state of a fit; name another file for the checkpoint");
       require(file.text(kVersionKey) == kVersion, "its state has version {}, and this library reads version {}",
               file.text(kVersionKey), kVersion);
-      for (const auto& [key, tensor] : file.tensors)
+      for (const auto& [key, tensor] : file.tensors) {
+        if (key.starts_with("constants/")) continue;  // these are the architecture's
         snapshot[key.starts_with(kState) ? key.substr(kState.size()) : std::string(kModel) + key] = tensor;
+      }
     });
     last_ = Clock::now();
     return snapshot;

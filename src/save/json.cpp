@@ -41,7 +41,7 @@ int64_t as_integer(const Json& value, std::string_view what) {
   return value.get<int64_t>();
 }
 
-const Json& member(const Json& object, const std::string& key, Json::value_t type, std::string_view what) {
+const Json& member(const Json& object, std::string_view key, Json::value_t type, std::string_view what) {
   const auto found = object.find(key);
   require(found != object.end(), "{} has no \"{}\"", what, key);
   if (found->type() != type)

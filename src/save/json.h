@@ -17,6 +17,6 @@ std::string excerpt(const Json& value);
 int64_t as_integer(const Json& value, std::string_view what);
 
 /// Refuses, naming `what`, unless `object` has this member, of this type.
-const Json& member(const Json& object, const std::string& key, Json::value_t type, std::string_view what);
+const Json& member(const Json& object, std::string_view key, Json::value_t type, std::string_view what);
 
 }  // namespace credence::saving
