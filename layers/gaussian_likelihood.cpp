@@ -49,9 +49,11 @@ void GaussianLikelihoodImpl::start(const Distribution& f, const Tensor& targets)
 }
 
 Conditional GaussianLikelihoodImpl::conditional() const {
+  // On noise-free data the variance falls for ever, and the square of its reciprocal must stay finite.
+  const double floor = variance.raw().scalar_type() == at::kDouble ? 1e-150 : 1e-18;
   return {
       .given = [](const Tensor& f, const Parameters& p) { return dist::Normal(f, p[0].sqrt(), Validate::kNo); },
-      .parameters = {variance.value()},
+      .parameters = {variance.value() + floor},
       .expected_log_density =
           [](const dist::Normal& f, const Tensor& y, const Parameters& p) {
             return expected_normal_log_density(y - f.loc(), f.scale().square(), p[0].reciprocal(), p[0].log());

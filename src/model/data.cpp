@@ -111,6 +111,12 @@ std::vector<Tensor> tensors_of(const Batch& batch) {
   return all;
 }
 
+Batch counted_rows(const Batch& batch) {
+  if (!batch.weights.defined() || batch.weights.all().item<bool>()) return {batch.x, batch.y};
+  const Tensor rows = batch.weights.nonzero().squeeze(1);
+  return {batch.x.select(rows), batch.y.select(rows)};
+}
+
 void require_built(std::string_view caller, const Model& model) {
   if (const auto* root = model->as<Part>(); root != nullptr && root->row_count() > 0) return;
   for (const NamedModule& named : distinct_modules(*model)) {

@@ -26,6 +26,9 @@ Batch map_tensors(const Batch& batch, const std::function<Tensor(const Tensor&)>
 Batch on_device_of(const torch::nn::Module& model, const Batch& batch);
 std::vector<Tensor> tensors_of(const Batch& batch);
 
+/// The inputs and targets of the rows whose weight is not zero.
+Batch counted_rows(const Batch& batch);
+
 /// Refuses a model in which some layer has no values yet.
 void require_built(std::string_view caller, const Model& model);
 

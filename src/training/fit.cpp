@@ -3,6 +3,7 @@
 #include <credence/core/random.h>
 #include <credence/replay/primitives.h>
 #include <credence/training/fit.h>
+#include <credence/training/natural_gradient.h>
 #include <torch/optim/adam.h>
 
 #include "model/data.h"
@@ -39,6 +40,9 @@ class Call {
     require(optimizer == nullptr || !options.learning_rate(),
             "fit: learning_rate is {}, but an optimizer was given; set the rate on the optimizer",
             options.learning_rate().value_or(0));
+    require(!options.clip_value() || dynamic_cast<NaturalGradient*>(optimizer) == nullptr,
+            "fit: clip_value is {}, which would distort the curvature that NaturalGradient reads; use clip_norm",
+            options.clip_value().value_or(0));
     if (optimizer == nullptr)
       optimizer_ = &adam_.emplace(distinct_parameters(*model).values(), options.learning_rate().value_or(0.005));
     open_store();

@@ -69,11 +69,12 @@ class LoaderFeed final : public Feed {
     data_.for_each([&](const Batch& batch) {
       // A model that is not built may yet take the data's dtype.
       check_data(fmt::format("fit: batch {} of the loader", batches()), batch, torch::nn::Module());
-      reservoir.add({batch.x, batch.y});
+      reservoir.add(counted_rows(batch));
       set_epoch_size(rows() + batch.x.rows(), batches() + 1);
     });
     require(rows() > 0, "fit: the loader gives no batches");
     const Batch sample = reservoir.sample();
+    require(sample.x.rows() > 0, "fit: all weights are zero; some row must count");
     credence::build(model, sample.x, sample.y, rows());
     layout_ = fmt::format("{} rows\n{} batches\n{}", rows(), batches(), data_layout(sample, 1));
   }

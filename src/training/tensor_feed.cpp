@@ -1,4 +1,5 @@
 #include <ATen/ATen.h>
+#include <credence/core/error.h>
 #include <credence/replay/primitives.h>
 
 #include <algorithm>
@@ -21,7 +22,11 @@ class TensorFeed final : public Feed {
       : data_(map_tensors(data, as_data)), size_(std::min(batch_size, data.x.rows())), shuffle_(shuffle) {}
 
   void build(const Model& model) override {
-    credence::build(model, data_.x, data_.y);
+    const Batch counted = counted_rows(data_);
+    require(counted.x.rows() > 0, "fit: all weights are zero; some row must count");
+    // While the rows have the numbers that the caller knows.
+    if (counted.x.rows() < data_.x.rows()) check_data("fit", data_, torch::nn::Module());
+    credence::build(model, counted.x, counted.y, data_.x.rows());
     data_ = on_device_of(*model, data_);
     // Batch normalisation cannot train on a single row, so there one that is left over joins the batch before it.
     const int64_t count = data_.x.rows();

@@ -46,11 +46,13 @@ TEST(EarlyStopping, StopsAfterItsPatienceAndRestoresTheBestEpoch) {
   const Data train = make_data(12);
   const Data held = make_data(100);
   seed(0);
-  const auto model =
-      Sequential(layers::Dense(32), torch::nn::BatchNorm1d(32), torch::nn::Tanh(), layers::Dense(4), layers::IndependentNormal(2));
-  const History history = fit(model, train.x, train.y,
-                              FitOptions().validation(held.x, held.y).callbacks({callbacks::early_stopping(
-                                  callbacks::EarlyStoppingOptions().patience(30))}));
+  const auto model = Sequential(layers::Dense(32), torch::nn::BatchNorm1d(32), torch::nn::Tanh(), layers::Dense(4),
+                                layers::IndependentNormal(2));
+  const History history =
+      fit(model, train.x, train.y,
+          FitOptions()
+              .validation(held.x, held.y)
+              .callbacks({callbacks::early_stopping(callbacks::EarlyStoppingOptions().patience(30))}));
   const auto best = std::ranges::min_element(history.validation_loss);
   EXPECT_EQ(history.restored_epoch, best - history.validation_loss.begin());
   EXPECT_EQ(history.validation_loss.end() - best, 31);
@@ -71,7 +73,8 @@ TEST(Schedules, SetTheRateOfEachStepAndCompose) {
   // The monitored value never falls, so the rate is halved after the third epoch and the fifth.
   const auto plateau = callbacks::PlateauOptions().patience(2).factor(0.5).monitor([](const History&) { return 1.0; });
   fit(model, optimizer, data.x, data.y,
-      FitOptions().epochs(5).batch_size(10).callbacks({callbacks::cosine_decay(0.1), callbacks::reduce_on_plateau(plateau), watch}));
+      FitOptions().epochs(5).batch_size(10).callbacks(
+          {callbacks::cosine_decay(0.1), callbacks::reduce_on_plateau(plateau), watch}));
   const Tensor progress = at::arange(10, at::kDouble) / 10;
   const Tensor cosine = 0.1 + 0.45 * (1 + (progress * std::numbers::pi).cos());
   EXPECT_TRUE(close(at::tensor(rates, at::kDouble) * 1e3, cosine * at::where(progress > 0.55, 0.5, 1)));
@@ -82,8 +85,9 @@ TEST(Schedules, SetTheRateOfEachStepAndCompose) {
       fit(model, data.x, data.y, FitOptions().epochs(10).kl_weight(2).callbacks({callbacks::kl_annealing(0.4), watch}));
   const Tensor weights = at::tensor(kl_weights, at::kDouble);
   EXPECT_TRUE(close(weights, 2 * (progress / 0.4).clamp_max(1)));
-  EXPECT_TRUE(close(at::tensor(history.loss, at::kDouble),
-                    at::tensor(history.nll, at::kDouble) + weights * at::tensor(history.kl.begin()->second, at::kDouble)));
+  EXPECT_TRUE(
+      close(at::tensor(history.loss, at::kDouble),
+            at::tensor(history.nll, at::kDouble) + weights * at::tensor(history.kl.begin()->second, at::kDouble)));
 }
 
 TEST(CsvLog, WritesALineForEachEpochAndAppendsOnlyToItsLike) {
@@ -100,7 +104,8 @@ TEST(CsvLog, WritesALineForEachEpochAndAppendsOnlyToItsLike) {
   for (std::string line; std::getline(file, line);) lines.push_back(line);
   std::filesystem::remove(path);
   ASSERT_EQ(lines.size(), 5);
-  EXPECT_EQ(lines[0], R"("epoch","loss","nll","negative_elbo","kl DenseVariational[0]","learning_rate","kl_weight","seconds")");
+  EXPECT_EQ(lines[0],
+            R"("epoch","loss","nll","negative_elbo","kl DenseVariational[0]","learning_rate","kl_weight","seconds")");
   EXPECT_TRUE(lines[4].starts_with(fmt::format("1,{},{},", history.loss[1], history.nll[1])));
 }
 
@@ -117,6 +122,26 @@ TEST(Fit, WeightsCountAsCopiesOfRows) {
   EXPECT_TRUE(close(train(data.x, data.y, weights),
                     train(data.x.repeat_interleave(weights, 0), data.y.repeat_interleave(weights, 0), {}), 1e-7));
   EXPECT_TRUE(throws([&] { train(data.x, data.y, weights - 1); }, {"weights[0]", "not negative"}));
+}
+
+TEST(Fit, RowsOfWeightZeroSetNoStartingValues) {
+  const Data data = make_data(12);
+  const Tensor counts = at::arange(12) < 8;
+  const layers::Destandardize units;
+  const auto model = Sequential(layers::Dense(2), layers::GaussianLikelihood(), units);
+  fit(model, data.x, at::where(counts.unsqueeze(1), data.y, 1e4), FitOptions().epochs(1).weights(counts));
+  EXPECT_TRUE(close(units->shift, data.y.slice(0, 0, 8).mean(0)));
+  EXPECT_EQ(model->row_count(), 12);
+}
+
+TEST(EarlyStopping, WatchesTheImportanceWeightedBound) {
+  const Data data = make_data(30);
+  seed(0);
+  const auto model = Sequential(layers::LatentVariable(layers::LatentVariableOptions(1).encoder(layers::Dense(2))),
+                                layers::Dense(2), layers::GaussianLikelihood());
+  const History history = fit(model, data.x, data.y,
+                              FitOptions().epochs(300).importance_samples(8).callbacks({callbacks::early_stopping()}));
+  EXPECT_EQ(history.restored_epoch, std::ranges::min_element(history.loss) - history.loss.begin());
 }
 
 TEST(Fit, ClipsGradientsAsLibTorchDoes) {
@@ -138,7 +163,8 @@ TEST(Fit, ClipsGradientsAsLibTorchDoes) {
   }
   const Sequential model = make();
   torch::optim::SGD optimizer(model->parameters(), 0.1);
-  EXPECT_EQ(fit(model, optimizer, data.x, data.y, FitOptions().epochs(60).clip_value(0.4).clip_norm(0.6)).replayed_steps, 60);
+  EXPECT_EQ(
+      fit(model, optimizer, data.x, data.y, FitOptions().epochs(60).clip_value(0.4).clip_norm(0.6)).replayed_steps, 60);
   EXPECT_TRUE(close(flat_parameters(*model), flat_parameters(*own), 1e-4));
 }
 

@@ -260,5 +260,15 @@ TEST(NotFinite, AnUpdateThatOverflowsIsTakenBack) {
   EXPECT_TRUE(flat_parameters(*model).equal(before));
 }
 
+TEST(Fit, DataWithoutNoiseTrainForAsLongAsAsked) {
+  const Tensor x = at::arange(8, at::kFloat).unsqueeze(1);
+  const Tensor y = at::zeros_like(x);
+  auto model = Sequential(layers::Dense(1), layers::GaussianLikelihood());
+  model->build(x, y);
+  model->at<layers::DenseImpl>(0).weight.trainable(false).assign(0.0);
+  model->at<layers::DenseImpl>(0).bias.trainable(false).assign(0.0);
+  EXPECT_LT(fit(model, x, y, FitOptions().epochs(30000)).loss.back(), -15);
+}
+
 }  // namespace
 }  // namespace credence::test

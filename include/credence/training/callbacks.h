@@ -68,7 +68,7 @@ struct Callback {
 namespace callbacks {
 
 /// What is to fall, from the History so far. By default the last validation loss, or without validation data the last
-/// negative ELBO.
+/// loss, with a KL weight of 1.
 using Monitor = std::function<double(const History&)>;
 
 struct EarlyStoppingOptions {

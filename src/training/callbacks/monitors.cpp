@@ -30,10 +30,12 @@ class Watch {
   /// True for a new best.
   bool look(const FitState& state) {
     const History& history = state.history;
-    const auto& series = history.validation_loss.empty() ? history.negative_elbo : history.validation_loss;
-    const double value = monitor_ ? monitor_(history) : series.back();
     // While the KL weight still rises, the model is not yet minimising what is watched.
     const bool is_annealing = state.kl_weight > std::exchange(kl_weight_, state.kl_weight);
+    // Importance weights let the ELBO fall as their own bound rises.
+    const auto& bound = state.kl_weight == 1 && !is_annealing ? history.loss : history.negative_elbo;
+    const double value =
+        monitor_ ? monitor_(history) : (history.validation_loss.empty() ? bound : history.validation_loss).back();
     waited_ = value < mark_ - min_delta_ || is_annealing ? 0 : waited_ + 1;
     if (value < mark_ - min_delta_) mark_ = value;
     if (std::isnan(value) || value >= best_) return false;
