@@ -64,6 +64,9 @@ if(CREDENCE_BUILD_TABLES)
   credence_tests(tables credence_tables)
 
   file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+  if(NOT TARGET credence_distributed)
+    list(FILTER pages EXCLUDE REGEX "/distributed\\.md$")
+  endif()
   list(JOIN pages "," page_list)
   set(snippets ${CMAKE_CURRENT_BINARY_DIR}/doc_snippets.cpp)
   add_custom_command(OUTPUT ${snippets} DEPENDS ${pages} doc_snippets.cmake
@@ -72,7 +75,8 @@ if(CREDENCE_BUILD_TABLES)
   add_executable(docs_tests)
   credence_sources(docs_tests ${snippets})
   target_compile_options(docs_tests PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
-  target_link_libraries(docs_tests PRIVATE credence::credence credence_tables GTest::gtest_main)
+  target_link_libraries(docs_tests PRIVATE credence::credence credence_tables GTest::gtest_main
+                        $<TARGET_NAME_IF_EXISTS:credence_distributed>)
   # The snippets read data/ and write their files to the working directory.
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/data ${CMAKE_CURRENT_BINARY_DIR}/data SYMBOLIC)
   add_test(NAME docs COMMAND docs_tests --gtest_brief=1)
