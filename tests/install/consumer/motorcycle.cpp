@@ -26,7 +26,8 @@ int main(int argc, char** argv) {
       Sequential(layers::LatentVariable(1), layers::GP(layers::GPOptions(1).inducing(20)),
                  layers::GP(layers::GPOptions(1).inducing(20).mean(means::Identity())), layers::GaussianLikelihood());
   fit(model, x, y, FitOptions().epochs(3000));
-  export_torchscript(model, x, "model.pt");
+  save(model, "model.safetensors");
+  export_torchscript(load("model.safetensors"), x, "model.pt");
 
   const Tensor mean = torch::jit::load("model.pt").forward({x}).toTuple()->elements()[0].toTensor();
   const double unexplained = (mean - y).square().mean().item<double>();
