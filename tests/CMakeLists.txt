@@ -33,6 +33,9 @@ credence_tests(likelihoods)
 credence_tests(variational)
 credence_tests(flows)
 credence_tests(training)
+# GCC sees an uninitialised value in LibTorch's data loader, where there is none.
+set(loader_warnings $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+target_compile_options(training_tests PRIVATE ${loader_warnings})
 credence_tests(devices)
 credence_tests(resume credence_save)
 if(TARGET credence_distributed)
@@ -74,7 +77,7 @@ if(CREDENCE_BUILD_TABLES)
                              ${CMAKE_CURRENT_SOURCE_DIR}/doc_snippets.cmake)
   add_executable(docs_tests)
   credence_sources(docs_tests ${snippets})
-  target_compile_options(docs_tests PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
+  target_compile_options(docs_tests PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable ${loader_warnings})
   target_link_libraries(docs_tests PRIVATE credence::credence credence_tables GTest::gtest_main
                         $<TARGET_NAME_IF_EXISTS:credence_distributed>)
   # The snippets read data/ and write their files to the working directory.
