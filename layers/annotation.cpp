@@ -3,8 +3,8 @@
 namespace credence {
 
 const Annotation& Distribution::annotation() const {
-  static const Annotation none;
-  return annotation_ != nullptr ? *annotation_ : none;
+  static const Annotation kNone;
+  return annotation_ != nullptr ? *annotation_ : kNone;
 }
 
 Distribution Distribution::annotated(Annotation annotation) const {

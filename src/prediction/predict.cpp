@@ -44,8 +44,8 @@ class Prediction {
   using Choose = std::function<std::vector<Distribution>(std::vector<Distribution>)>;
 
   Prediction(const Model& model, const TensorGroup& x, const PredictOptions& options)
-      : model_(checked(model, x, options)),
-        x_(x),
+      : model_(model),
+        x_(checked(model, x, options)),
         options_(options),
         evaluation_(model.module()),
         predictor_(model, input(0, 1), options.samples(), options.seed()) {}
@@ -83,9 +83,9 @@ class Prediction {
   }
 
  private:
-  static const Model& checked(const Model& model, const TensorGroup& x, const PredictOptions& options) {
+  static TensorGroup checked(const Model& model, const TensorGroup& x, const PredictOptions& options) {
     check_prediction("predict", model, x, options);
-    return model;
+    return x;
   }
 
   [[nodiscard]] TensorGroup input(int64_t start, int64_t size) const {
@@ -132,7 +132,7 @@ class Prediction {
   }
 
   const Model& model_;
-  const TensorGroup& x_;
+  TensorGroup x_;
   const PredictOptions& options_;
   at::NoGradGuard no_grad_;
   EvaluationMode evaluation_;

@@ -31,6 +31,11 @@ bool takes_importance_weights(const Model& model, const Batch& example, LossOpti
   }
 }
 
+std::vector<Distribution> mixed_over_draws(const Predictor& predictor, std::vector<Distribution> heads) {
+  for (Distribution& head : heads) head = predictor.mix(predictor.by_draw(head));
+  return heads;
+}
+
 Batch some_rows(const Batch& batch, int64_t start, int64_t count) {
   // Without their indices, rows are taken for new ones.
   return map_tensors({batch.x, batch.y, {}, batch.weights},
@@ -66,8 +71,7 @@ void Scorer::prepare(const Batch& example) {
   repeats_ =
       has_encoder_ && takes_importance_weights(model_, example, trial) ? std::min(options_.samples(), kMostRepeats) : 1;
   may_replay_ = options_.replay() && Purity(model_, {}).objection().empty();
-  std::vector<Distribution> mixed;
-  for (const Distribution& head : predictor.run(x)) mixed.push_back(predictor.mix(predictor.by_draw(head)));
+  const std::vector<Distribution> mixed = mixed_over_draws(predictor, predictor.run(x));
   const TensorGroup targets = targets_for(mixed, x, example.y);
   heads_.clear();
   for (size_t i = 0; i < mixed.size(); ++i) heads_.emplace_back(mixed[i], targets[i]);
@@ -78,8 +82,7 @@ Tensor Scorer::sums(const Batch& given) {
   Predictor& predictor = predictor_.value();
   const TensorGroup x = input_for_model(model_, batch.x);
   const std::vector<Distribution> heads = predictor.run(x);
-  std::vector<Distribution> mixed;
-  for (const Distribution& head : heads) mixed.push_back(predictor.mix(predictor.by_draw(head)));
+  const std::vector<Distribution> mixed = mixed_over_draws(predictor, heads);
   const TensorGroup targets = targets_for(mixed, x, batch.y);
   check_targets(model_, heads, targets);
 

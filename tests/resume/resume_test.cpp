@@ -62,7 +62,7 @@ TEST(Resume, AtAnyStepWithAndWithoutReplay) {
   for (const bool replay : {true, false}) {
     for (const int64_t batch : {8, 30}) {
       expect_exact_resume(
-          [&](std::vector<Callback> callbacks) {
+          [&](const std::vector<Callback>& callbacks) {
             const Sequential model = noisy_model();
             const History history = fit(model, data.x, data.y,
                                         FitOptions().epochs(12).batch_size(batch).replay(replay).callbacks(callbacks));

@@ -18,7 +18,8 @@ TEST(Loader, TrainsAsTheSameBatchesInMemoryDo) {
   const Data data = make_data(50);
   const auto make = [] {
     seed(0);
-    return Sequential(layers::Standardize(), layers::DenseVariational(2), layers::GaussianLikelihood(), layers::Destandardize());
+    return Sequential(layers::Standardize(), layers::DenseVariational(2), layers::GaussianLikelihood(),
+                      layers::Destandardize());
   };
   const auto options = FitOptions().epochs(6).seed(3);
   const Sequential in_memory = make();

@@ -25,7 +25,7 @@ struct QuadratureLikelihoodOptions {
 /// y ~ function(f), for any distribution. For parameters that are learnt, derive from Likelihood.
 class QuadratureLikelihoodImpl : public BuiltIn<QuadratureLikelihoodImpl, Likelihood> {
  public:
-  explicit QuadratureLikelihoodImpl(QuadratureLikelihoodOptions options);
+  explicit QuadratureLikelihoodImpl(QuadratureLikelihoodOptions given);
 
   [[nodiscard]] bool is_pure() const override { return options.is_pure() && BuiltIn::is_pure(); }
   void reset() override {}

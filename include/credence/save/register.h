@@ -36,11 +36,11 @@ void callable_as_any(Result (M::*)(Arguments...));
 template <class M, class Options, class Visit, class Get, class Make>
 Kind kind_of(std::string name, Options defaults, Visit visit, Get get, Make make) {
   Kind kind{std::move(name), typeid(M),
-            [=](Field& field, const torch::nn::Module& module) {
+            [visit, get = std::move(get)](Field& field, const torch::nn::Module& module) {
               auto options = get(dynamic_cast<const M&>(module));
               visit(field, options);
             },
-            [=](Field& field) -> ModulePointer {
+            [defaults = std::move(defaults), visit, make = std::move(make)](Field& field) -> ModulePointer {
               Options options = defaults;
               visit(field, options);
               return make(options);
