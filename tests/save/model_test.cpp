@@ -96,6 +96,18 @@ TEST_F(Saving, AnUnbuiltModelComesBackUnbuilt) {
   EXPECT_TRUE(std::isfinite(train_briefly(again, make_data(20)).loss.back()));
 }
 
+TEST_F(Saving, ACheckpointHoldsTheModel) {
+  const auto make = [] { return Sequential(Dense(4), IndependentNormal(2), KLDivergence(dist::Laplace(0, 1))); };
+  const Data data = make_data(20);
+  const auto options = FitOptions().epochs(2).progress(false).callbacks({callbacks::checkpoint(path)});
+  const Sequential model = make();
+  fit(model, data.x, data.y, options);
+  EXPECT_TRUE(close(flat_parameters(*load(path)), flat_parameters(*model), 0));
+  const Sequential resumed = make();
+  fit(resumed, data.x, data.y, options);
+  EXPECT_TRUE(close(flat_parameters(*resumed), flat_parameters(*model), 0));
+}
+
 Distribution reloaded_prior(const Distribution& prior, const fs::path& path) {
   save(KLDivergence(prior), path);
   return *load.as<KLDivergenceImpl>(path)->options.prior();
