@@ -41,7 +41,8 @@ target_link_libraries(credence_simd PRIVATE hwy::hwy)
 add_library(credence SHARED $<TARGET_OBJECTS:credence_simd>)
 add_library(credence::core ALIAS credence)
 credence_sources(credence src/core src/replay src/math src/bijectors src/distributions src/parameters src/kernels
-                 src/means src/flows layers src/model src/training src/prediction)
+                 src/means src/flows layers src/model src/training src/prediction src/joint src/diagnostics src/mcmc
+                 src/vi src/evidence src/smc src/ep src/mixtures src/partitions src/state_space src/sts)
 target_compile_features(credence PUBLIC cxx_std_20)
 target_include_directories(credence PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_include_directories(credence SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

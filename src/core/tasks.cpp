@@ -1,0 +1,36 @@
+#include <ATen/Parallel.h>
+#include <credence/core/tasks.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+#include <vector>
+
+namespace credence {
+
+void run_tasks(int64_t count, int64_t threads, const std::function<void(int64_t, const std::stop_token&)>& task) {
+  if (count < 1) return;
+  if (threads == 0) threads = at::get_num_threads();
+  std::atomic<int64_t> next = 0;
+  std::stop_source stop;  // NOLINT(misc-const-correctness): request_stop() is const only in some libraries
+  std::exception_ptr failure;
+  const auto work = [&] {
+    // at::set_num_threads() would change other threads too.
+    at::internal::lazy_init_num_threads();
+    omp_set_num_threads(static_cast<int>(std::max<int64_t>(threads / count, 1)));
+    try {
+      for (int64_t index = next++; index < count && !stop.stop_requested(); index = next++)
+        task(index, stop.get_token());
+    } catch (...) {
+      if (stop.request_stop()) failure = std::current_exception();
+    }
+  };
+  {
+    std::vector<std::jthread> workers(std::min(count, threads));
+    for (std::jthread& worker : workers) worker = std::jthread(work);
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace credence
