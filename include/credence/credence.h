@@ -18,6 +18,8 @@
 #include <credence/flows/network_steps.h>
 #include <credence/flows/normalizing_flow.h>
 #include <credence/flows/spline.h>
+#include <credence/joint/evaluator.h>
+#include <credence/joint/posterior.h>
 #include <credence/kernels/all.h>
 #include <credence/layers/all_distribution_layers.h>
 #include <credence/layers/all_gp.h>

@@ -14,13 +14,13 @@ double largest_finite(const Tensor& tensor) {
 
 }  // namespace
 
-bool agree(const std::vector<Tensor>& replayed, const std::vector<Tensor>& eager) {
+bool agree(const std::vector<Tensor>& replayed, const std::vector<Tensor>& eager, bool is_single) {
   if (replayed.size() != eager.size()) return false;
   // A gradient near an optimum is the small difference of large terms, so the other results set a floor to its scale.
   double overall = 0;
   for (const Tensor& tensor : eager) overall = std::max(overall, largest_finite(tensor));
-  const bool is_single =
-      std::ranges::any_of(eager, [](const Tensor& t) { return t.defined() && t.scalar_type() == at::kFloat; });
+  is_single = is_single ||
+              std::ranges::any_of(eager, [](const Tensor& t) { return t.defined() && t.scalar_type() == at::kFloat; });
   // Solves against a jittered kernel matrix lose about half of the digits.
   const double tolerance = is_single ? 2e-2 : 1e-6;
 

@@ -15,6 +15,7 @@ class Checkpoint {
   void save();
   void restore() const;
 
+  [[nodiscard]] bool has_generators() const { return !generators_.empty(); }
   /// Tracks the same things, and saves them as they are now.
   [[nodiscard]] Checkpoint now() const;
   /// The saved copies of the tensors.

@@ -20,7 +20,7 @@ namespace credence::replay {
 
 class Step::State {
  public:
-  explicit State(Body body) : body_(std::move(body)) {}
+  State(Body body, std::optional<std::vector<Tensor>> varying) : body_(std::move(body)), varying_(std::move(varying)) {}
 
   const std::vector<Tensor>& run() {
     if (!report_.eager_reason.empty() || is_observed()) {
@@ -54,6 +54,15 @@ class Step::State {
     std::ranges::transform(results, results.begin(), fresh_copy);
     return results;
   }
+
+  bool replay_unchecked() { return compiled_ && compiled_->run(); }
+
+  bool matches_eager() {
+    if (!replay_unchecked()) return true;
+    return agree(compiled_->results, body_(), compiled_->is_single);
+  }
+
+  [[nodiscard]] bool draws() const { return compiled_ && compiled_->start.has_generators(); }
 
   const std::vector<Tensor>& redo_eagerly() {
     if (!last_was_replayed_ || !compiled_) return eager_results_;
@@ -101,6 +110,7 @@ class Step::State {
     int64_t probation_end = 0;
     int64_t trips = 0;
     std::optional<Digest> digest{};
+    bool is_single = false;  // whether float64 results may have come through float32
 
     /// False if a guard tripped.
     bool run() { return program ? program->run() : (digest = device_program->run()).has_value(); }
@@ -208,10 +218,12 @@ class Step::State {
   void compile(Recording recording) {
     const Unrecorded unrecorded;
     Graph& graph = recording.graph;
+    if (varying_) freeze_externals(graph, *varying_);
     optimize(graph);
     const std::vector<Stage> stages = schedule(graph, at::get_num_threads());
     compiled_ = std::make_unique<Compiled>(Program(graph, stages), nullptr, std::move(recording.results),
                                            std::move(recording.watches), std::move(recording.start));
+    compiled_->is_single = varying_ && recording.computes_in_single;
     listing_ = replay::listing(graph, stages);
     report_.bytes = compiled_->program->bytes();
     for (const Node& node : graph.nodes) {
@@ -229,7 +241,8 @@ class Step::State {
       }
       compiled_->start.restore();
       if (compiled_->run()) {
-        if (agree(compiled_->results, expected) && agree(compiled_->start.now().tensors(), after_eager.tensors())) {
+        if (agree(compiled_->results, expected, compiled_->is_single) &&
+            agree(compiled_->start.now().tensors(), after_eager.tensors())) {
           return replayed();
         }
         note_disagreement();
@@ -250,6 +263,7 @@ class Step::State {
   }
 
   Body body_;
+  std::optional<std::vector<Tensor>> varying_;
   std::unique_ptr<Compiled> compiled_;
   std::optional<at::Device> device_;  // once a run has shown that the step needs one
   std::vector<Tensor> eager_results_;
@@ -260,7 +274,9 @@ class Step::State {
   std::string listing_;
 };
 
-Step::Step(Body body) : state_(std::make_unique<State>(std::move(body))) {}
+Step::Step(Body body) : state_(std::make_unique<State>(std::move(body), std::nullopt)) {}
+Step::Step(Body body, std::vector<Tensor> varying)
+    : state_(std::make_unique<State>(std::move(body), std::move(varying))) {}
 Step::Step(Step&&) noexcept = default;
 Step& Step::operator=(Step&&) noexcept = default;
 Step::~Step() = default;
@@ -270,6 +286,9 @@ std::vector<Tensor> Step::call(std::span<const Tensor> inputs, std::span<const T
   return state_->call(inputs, values, writes_inputs);
 }
 const std::vector<Tensor>& Step::redo_eagerly() { return state_->redo_eagerly(); }
+bool Step::replay_unchecked() { return state_->replay_unchecked(); }
+bool Step::matches_eager() { return state_->matches_eager(); }
+bool Step::draws() const { return state_->draws(); }
 const Digest* Step::digest() { return state_->digest(); }
 void Step::forget() { state_->reset({}); }
 void Step::disable(std::string reason) { state_->reset(std::move(reason)); }

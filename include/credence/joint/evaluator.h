@@ -17,7 +17,7 @@ class Evaluator {
   /// What evaluate() gives beside the log density.
   struct Wanted {
     bool gradient = true;
-    bool tempering = false;  ///< set_inverse_temperature() and log_likelihood()
+    bool tempering = false;  ///< set_inverse_temperature(), log_prior() and log_likelihood()
   };
 
   Evaluator(const Posterior& posterior, Wanted wanted, Replay replay = Replay::kYes);
@@ -34,6 +34,7 @@ class Evaluator {
   /// Sets beta, which is 1 at first.
   void set_inverse_temperature(double beta);
   /// At the last point.
+  [[nodiscard]] double log_prior() const;
   [[nodiscard]] double log_likelihood() const;
 
   /// Compares the replay with the model's own code at z, such as a kept draw. False if they differ here or ever did:
@@ -41,6 +42,7 @@ class Evaluator {
   [[nodiscard]] bool verify(std::span<const double> z);
 
   [[nodiscard]] const replay::Report& report() const;
+  [[nodiscard]] const std::string& listing() const;
   /// How often the model threw at a point, and what it last said.
   [[nodiscard]] int64_t refusals() const;
   [[nodiscard]] const std::string& last_refusal() const;

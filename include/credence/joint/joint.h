@@ -22,8 +22,8 @@ class Joint {
   [[nodiscard]] Values sample_given(const Values& given, const Generator& generator = {}) const;
   /// The joint log density of one value of every variable, added terms included.
   [[nodiscard]] Tensor log_prob(const Values& values) const;
-  /// The distribution of the other variables, given these.
-  [[nodiscard]] Posterior pin(const Values& observed) const;
+  /// The distribution of the other variables, given these. Inference starts from any values in `start`.
+  [[nodiscard]] Posterior pin(const Values& observed, const Values& start = {}) const;
 
   void operator()(Trace& trace) const { function_(trace); }
 

@@ -24,7 +24,7 @@ struct LogTerms {
 class Posterior {
  public:
   /// What Joint::pin gives.
-  Posterior(Joint model, const Values& observed);
+  Posterior(Joint model, const Values& observed, const Values& start = {});
   /// A bare log density of one variable "x", shaped like `start`, from which inference starts. It counts as likelihood.
   Posterior(std::function<Tensor(const Tensor&)> log_density, const Tensor& start);
 
@@ -59,6 +59,8 @@ class Posterior {
 
   /// The inverse of constrain(), from values of every free variable. Other names are ignored.
   [[nodiscard]] Tensor unconstrain(const Values& values) const;
+  /// Likewise from values of every free variable: new draws of the pinned ones, in their pinned shapes.
+  [[nodiscard]] Values sample_predictive(const Values& values, const Generator& generator = {}) const;
   /// [count, D].
   [[nodiscard]] Tensor sample_prior(int64_t count, const Generator& generator = {}) const;
   /// The name of an element of z, such as "beta[2]".
@@ -66,6 +68,10 @@ class Posterior {
 
  private:
   struct State;
+
+  /// Those of the free variables, and their leading shape.
+  [[nodiscard]] std::pair<Values, Shape> free_values(const Values& values) const;
+
   std::shared_ptr<const State> state_;
 };
 

@@ -37,6 +37,9 @@ class Step {
   using Body = std::function<std::vector<Tensor>()>;
 
   explicit Step(Body body);
+  /// The caller promises that only these tensors, and those that the body writes, change between runs. Work on the
+  /// others, such as a model's data, is then done once.
+  Step(Body body, std::vector<Tensor> varying);
   Step(Step&&) noexcept;
   Step& operator=(Step&&) noexcept;
   ~Step();
@@ -48,6 +51,14 @@ class Step {
   /// reads, and with results that are the caller's to keep. Large tensors are used where they lie, if they can be,
   /// unless the body `writes_inputs`.
   std::vector<Tensor> call(std::span<const Tensor> inputs, std::span<const Tensor> values, bool writes_inputs = false);
+
+  /// For a body that neither draws nor writes, after a run() that was a replay: replays again into the same results,
+  /// with none of run()'s checks. False if a guard tripped.
+  [[nodiscard]] bool replay_unchecked();
+  /// For such a body: false if a replay, run now, differs from the eager step. It overwrites the results.
+  [[nodiscard]] bool matches_eager();
+  /// Whether the recording uses a generator.
+  [[nodiscard]] bool draws() const;
 
   /// Takes back the last run's draws and writes, if it was a replay, and runs it again eagerly.
   const std::vector<Tensor>& redo_eagerly();

@@ -10,6 +10,20 @@
 
 namespace credence::replay {
 
+void freeze_externals(Graph& graph, std::span<const Tensor> varying) {
+  std::vector<bool> is_written(graph.buffers.size());
+  for (const Node& node : graph.nodes) {
+    for (const View& view : node.outputs()) is_written[view.buffer] = true;
+  }
+  for (size_t i = 0; i < graph.buffers.size(); ++i) {
+    Buffer& buffer = graph.buffers[i];
+    const auto is_it = [&](const Tensor& tensor) { return tensor.defined() && tensor.is_alias_of(buffer.memory); };
+    if (buffer.role != Role::kExternal || is_written[i] || std::ranges::any_of(varying, is_it)) continue;
+    buffer.role = Role::kConstant;
+    if (buffer.numel == 1 && is_real(buffer.dtype)) buffer.literal = buffer.memory.item<double>();
+  }
+}
+
 void fold_constants(Graph& graph) {
   const auto has_role = [&](Role role) { return [&graph, role](const View& v) { return graph.of(v).role == role; }; };
   std::vector<Node> rest;

@@ -5,6 +5,9 @@
 // Each pass keeps what a graph computes, up to rounding. optimize() runs them in the order in which they stand here.
 namespace credence::replay {
 
+/// Makes constants of the caller's tensors, except `varying` and those that the graph writes. optimize() does not.
+void freeze_externals(Graph& graph, std::span<const Tensor> varying);
+
 /// Removes copies, identities, repeated work and work repeated along a broadcast dimension.
 void simplify(Graph& graph);
 

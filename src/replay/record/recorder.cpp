@@ -132,6 +132,7 @@ void Recorder::after(const c10::OperatorHandle& op, Values arguments, Values ret
       return;
     }
   }
+  for (const Tensor& result : results) recording_.computes_in_single |= result.scalar_type() == at::kFloat;
   if (!lower({recording_.graph, tensors_, op, arguments, results})) record_library_call(op, arguments, results);
 }
 

@@ -15,6 +15,7 @@ struct Recording {
   std::vector<Tensor> results;  // a replay writes the step's results here
   std::vector<Watch> watches;
   Checkpoint start;  // what the step changed, as it was before
+  bool computes_in_single = false;
 };
 
 /// Turns the operations that an Interception shows it into a graph.
