@@ -43,6 +43,8 @@ add_library(credence::core ALIAS credence)
 credence_sources(credence src/core src/replay src/math src/bijectors src/distributions src/parameters src/kernels
                  src/means src/flows layers src/model src/training src/prediction src/joint src/diagnostics src/mcmc
                  src/vi src/evidence src/smc src/ep src/mixtures src/partitions src/state_space src/sts)
+set_source_files_properties(src/diagnostics/chain_statistics.cpp src/diagnostics/pareto_tail.cpp PROPERTIES
+                            SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O3)
 target_compile_features(credence PUBLIC cxx_std_20)
 target_include_directories(credence PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_include_directories(credence SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

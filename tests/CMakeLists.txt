@@ -32,6 +32,7 @@ credence_tests(heads)
 credence_tests(likelihoods)
 credence_tests(variational)
 credence_tests(flows)
+credence_tests(diagnostics)
 credence_tests(training)
 # GCC sees an uninitialised value in LibTorch's data loader, where there is none.
 set(loader_warnings $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

@@ -6,6 +6,9 @@
 #include <credence/core/operand.h>
 #include <credence/core/random.h>
 #include <credence/core/tensor.h>
+#include <credence/diagnostics/convergence.h>
+#include <credence/diagnostics/draws.h>
+#include <credence/diagnostics/pareto.h>
 #include <credence/distributions/all_combinators.h>
 #include <credence/distributions/all_continuous.h>
 #include <credence/distributions/all_discrete.h>
