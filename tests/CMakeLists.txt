@@ -37,6 +37,7 @@ credence_tests(training)
 # GCC sees an uninitialised value in LibTorch's data loader, where there is none.
 set(loader_warnings $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_compile_options(training_tests PRIVATE ${loader_warnings})
+credence_tests(joint)
 credence_tests(devices)
 credence_tests(resume credence_save)
 if(TARGET credence_distributed)

@@ -22,6 +22,7 @@
 #include <credence/flows/normalizing_flow.h>
 #include <credence/flows/spline.h>
 #include <credence/joint/evaluator.h>
+#include <credence/joint/module_joint.h>
 #include <credence/joint/posterior.h>
 #include <credence/kernels/all.h>
 #include <credence/layers/all_distribution_layers.h>
