@@ -33,7 +33,8 @@ Sequential network(const Stage& last, const Stage& head) {
 
 /// The features are strongly correlated, and so are their weights, which a mean-field posterior would miss.
 layers::DenseVariational bayesian(int64_t units) {
-  return layers::DenseVariational(layers::DenseVariationalOptions(units).posterior(layers::Posterior::kFullCovariance));
+  return layers::DenseVariational(
+      layers::DenseVariationalOptions(units).posterior(layers::WeightPosterior::kFullCovariance));
 }
 
 void plot(Panel& panel, const Sequential& model, const Tensor& grid, bool is_bayesian) {

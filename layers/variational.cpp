@@ -39,7 +39,7 @@ Distribution over_weight_vector(const Distribution& distribution) {
 }  // namespace
 
 void VariationalLayer::check_options(std::string_view name, const WeightOptions& options) const {
-  const bool is_full = options.posterior() == Posterior::kFullCovariance;
+  const bool is_full = options.posterior() == WeightPosterior::kFullCovariance;
   require(!options.prior() || !options.prior_model(), "{}: prior and prior_model are both set; give one", name);
   require(!is_full || !options.posterior_model(),
           "{}: posterior is kFullCovariance and posterior_model is set; give one", name);
@@ -51,7 +51,7 @@ void VariationalLayer::check_options(std::string_view name, const WeightOptions&
 
 void VariationalLayer::declare_weights(std::string_view name, WeightOptions& options) {
   require_positive(name, "initial_scale", options.initial_scale());
-  is_full_ = options.posterior() == Posterior::kFullCovariance;
+  is_full_ = options.posterior() == WeightPosterior::kFullCovariance;
   if (!options.posterior_model()) {
     loc = declare("loc");
     scale = declare("scale", bijectors::Softplus());

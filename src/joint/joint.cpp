@@ -10,7 +10,7 @@ namespace {
 
 Values draw_rest(const Joint& model, const Values& given, const Generator& generator) {
   const Values none;
-  Walk walk(none, [&](const Variable& variable) -> Mapped {
+  Walk walk(none, [&](const FreeVariable& variable) -> Mapped {
     const Tensor* value = given.find(variable.name);
     return {value != nullptr ? *value : variable.draw(generator), {}};
   });
@@ -35,7 +35,7 @@ Values Joint::sample_given(const Values& given, const Generator& generator) cons
   Values used;
   std::optional<Shape> leading;
   const Values none;
-  Walk first(none, [&, scratch = make_generator(0)](const Variable& variable) -> Mapped {
+  Walk first(none, [&, scratch = make_generator(0)](const FreeVariable& variable) -> Mapped {
     const Tensor* all = given.find(variable.name);
     if (all == nullptr) return {variable.draw(variable.options().device().is_cpu() ? scratch : generator), {}};
     if (!leading) leading = all->sizes().slice(0, std::max<int64_t>(all->dim() - std::ssize(variable.shape), 0)).vec();
@@ -53,7 +53,7 @@ Values Joint::sample_given(const Values& given, const Generator& generator) cons
 }
 
 Tensor Joint::log_prob(const Values& values) const {
-  Walk walk(values, [&](const Variable& variable) -> Mapped {
+  Walk walk(values, [&](const FreeVariable& variable) -> Mapped {
     refuse("Joint.log_prob: there is no value for \"{}\" among {}", variable.name, values.names());
   });
   function_(walk);

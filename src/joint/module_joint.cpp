@@ -28,7 +28,8 @@ std::vector<Unknown> unknowns_of(const Model& model, const std::optional<Distrib
     require(layer == nullptr || !layer->global_kl().defined(),
             "joint_of: {} holds a variational posterior of its own; use its plain counterpart", label(named));
     if (const auto* part = named.module->as<Part>())
-      constrained.insert(constrained.end(), part->constrained_parameters().begin(), part->constrained_parameters().end());
+      constrained.insert(constrained.end(), part->constrained_parameters().begin(),
+                         part->constrained_parameters().end());
   }
   std::vector<Unknown> unknowns;
   for (const auto& item : distinct_parameters(*model)) {

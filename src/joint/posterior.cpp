@@ -152,7 +152,8 @@ Tensor Posterior::unconstrain(const Values& values) const {
 Values Posterior::sample_predictive(const Values& values, const Generator& generator) const {
   const auto [used, leading] = free_values(values);
   const auto one = [&](const Values& given) {
-    Walk walk(observed(), [&](const Variable& free) -> Mapped { return {given[free.name].to(free.options()), {}}; });
+    Walk walk(observed(),
+              [&](const FreeVariable& free) -> Mapped { return {given[free.name].to(free.options()), {}}; });
     walk.scores = false;
     walk.redraws.emplace(generator);
     state_->run(walk);
@@ -165,7 +166,7 @@ Tensor Posterior::sample_prior(int64_t count, const Generator& generator) const 
   require(count > 0, "Posterior.sample_prior: count is {}; it must be positive", count);
   const auto one = [&](const Values& /*none*/) {
     std::vector<Tensor> pieces;
-    Walk walk(observed(), [&](const Variable& variable) -> Mapped {
+    Walk walk(observed(), [&](const FreeVariable& variable) -> Mapped {
       const Bijector bijector = variable.bijector();
       // A draw may round to the edge of the support, as that of a vague gamma prior does.
       const Tensor z = bijector.inverse(variable.draw(generator));

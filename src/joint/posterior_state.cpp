@@ -10,7 +10,7 @@ namespace credence {
 namespace {
 
 /// Found by inverting a point that no bijector refuses. Its values do not matter.
-Shape unconstrained_shape(const Variable& variable, const Bijector& bijector) {
+Shape unconstrained_shape(const FreeVariable& variable, const Bijector& bijector) {
   if (bijector.input_rank() == 0 && bijector.output_rank() == 0) return variable.shape;
   const Shape& shape = variable.shape;
   if (std::ssize(shape) < bijector.output_rank()) {
@@ -24,7 +24,7 @@ Shape unconstrained_shape(const Variable& variable, const Bijector& bijector) {
 }
 
 /// A free variable's given value, or a random one, and where that lies in unconstrained space.
-std::pair<Tensor, Tensor> placed(const Variable& variable, const Values& given, const Generator& generator,
+std::pair<Tensor, Tensor> placed(const FreeVariable& variable, const Values& given, const Generator& generator,
                                  double radius) {
   const Bijector bijector = variable.bijector();
   const Tensor* value = given.find(variable.name);
@@ -68,7 +68,7 @@ void Posterior::State::survey() {
   for (int attempt = 1;; ++attempt) {
     sites.clear();
     dimension = 0;
-    Walk walk(observed, [&](const Variable& variable) -> Mapped {
+    Walk walk(observed, [&](const FreeVariable& variable) -> Mapped {
       const auto [value, z] = placed(variable, start, generator, attempt % 2 == 0 ? 2 : 0.1);
       sites.push_back({std::string(variable.name), variable.shape, z.sizes().vec(), dimension, z.numel()});
       dimension += z.numel();
@@ -100,7 +100,7 @@ Walk::Supply Posterior::State::reader(const Tensor& z) const {
   Shape sizes(sites.size());
   std::ranges::transform(sites, sizes.begin(), &Site::size);
   // The gradient of a split is one concatenation; that of each slice would be a whole vector.
-  return [this, pieces = z.split_with_sizes(sizes)](const Variable& variable) {
+  return [this, pieces = z.split_with_sizes(sizes)](const FreeVariable& variable) {
     const auto site = std::ranges::find(sites, variable.name, &Site::name);
     if (site == sites.end() || site->shape != variable.shape) {
       refuse_model("\"{}\" of shape {} was not in the model's first run; names and shapes must not depend on values",
@@ -122,7 +122,7 @@ void Posterior::State::run(Walk& walk) const {
 Tensor Posterior::State::place(const Values& given, const Generator& generator, double radius) const {
   const at::NoGradGuard no_grad;
   Values points;
-  Walk walk(observed, [&](const Variable& variable) -> Mapped {
+  Walk walk(observed, [&](const FreeVariable& variable) -> Mapped {
     const auto [value, z] = placed(variable, given, generator, radius);
     points.set(variable.name, z.flatten());
     return {value, {}};

@@ -42,13 +42,13 @@ Tensor Rows::operator()(const Tensor& all) const {
   return indices_.defined() ? all.index_select(0, indices_.to(all.device())) : all;
 }
 
-at::TensorOptions Variable::options() const {
+at::TensorOptions FreeVariable::options() const {
   if (distribution != nullptr) return distribution->options();
   const std::vector<Tensor> bounds = bijector().parameters();
   return bounds.empty() ? at::dtype(at::kDouble) : bounds.front().options();
 }
 
-Bijector Variable::bijector() const {
+Bijector FreeVariable::bijector() const {
   std::optional<Support> support;
   const auto lack = refusal_of([&] { support = distribution != nullptr ? distribution->support() : *flat_support; });
   if (!support) refuse_model("\"{}\" cannot be inferred: {}", name, lack.value_or(""));
@@ -58,7 +58,7 @@ Bijector Variable::bijector() const {
       support->name);
 }
 
-Tensor Variable::draw(const Generator& generator) const {
+Tensor FreeVariable::draw(const Generator& generator) const {
   if (distribution == nullptr)
     refuse_model("\"{}\" has a flat prior, which cannot be drawn from; give its value", name);
   return distribution->sample({}, generator);
@@ -84,7 +84,7 @@ void Walk::claim(std::string_view name) {
   names_.emplace_back(name);
 }
 
-Tensor Walk::supplied(const Variable& variable) {
+Tensor Walk::supplied(const FreeVariable& variable) {
   auto [value, log_det] = supply_(variable);
   values.set(variable.name, value);
   if (!scores) return value;
@@ -131,7 +131,7 @@ Tensor Walk::visit(std::string_view name, const Distribution& distribution, cons
 
 Tensor Walk::flat(std::string_view name, const Shape& shape, const Support& support) {
   claim(name);
-  const Variable variable{name, shape, nullptr, &support};
+  const FreeVariable variable{name, shape, nullptr, &support};
   const Tensor* value = pinned_.find(name);
   if (value == nullptr) return supplied(variable);
   pinned_names.emplace_back(name);

@@ -20,7 +20,7 @@ template <class... Args>
 std::optional<std::string> refusal_of(const std::function<void()>& work);
 
 /// A variable that is not pinned, as the model declares it.
-struct Variable {
+struct FreeVariable {
   std::string_view name;
   Shape shape;
   const Distribution* distribution;  ///< null if the prior is flat
@@ -37,7 +37,7 @@ struct Variable {
 class Walk final : public Trace {
  public:
   /// A value, and the log Jacobian of the map that gave it, if any.
-  using Supply = std::function<Mapped(const Variable&)>;
+  using Supply = std::function<Mapped(const FreeVariable&)>;
   enum class Role : uint8_t { kPrior, kPinned, kFactor };
 
   struct Term {
@@ -74,7 +74,7 @@ class Walk final : public Trace {
   Tensor visit(std::string_view name, const Distribution& distribution, const Rows* rows) override;
   void add(std::string_view name, const Tensor& log_density, const Rows* rows) override;
   void claim(std::string_view name);
-  Tensor supplied(const Variable& variable);
+  Tensor supplied(const FreeVariable& variable);
   Tensor observe(std::string_view name, const Distribution& distribution, const Tensor& value, double weight);
 
   const Values& pinned_;

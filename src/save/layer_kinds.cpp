@@ -30,7 +30,7 @@ void visit_event(Field& f, layers::EventOptions& o) {
 
 void visit_weights(Field& f, layers::WeightOptions& o) {
   using layers::Estimator;
-  using layers::Posterior;
+  using layers::WeightPosterior;
   f("bias", o.bias());
   f("initial_scale", o.initial_scale());
   f("posterior_model", o.posterior_model());
@@ -42,7 +42,7 @@ void visit_weights(Field& f, layers::WeightOptions& o) {
             {"local_reparameterization", Estimator::kLocalReparameterization},
             {"flipout", Estimator::kFlipout}});
   f.choice("posterior", o.posterior(),
-           {{"mean_field", Posterior::kMeanField}, {"full_covariance", Posterior::kFullCovariance}});
+           {{"mean_field", WeightPosterior::kMeanField}, {"full_covariance", WeightPosterior::kFullCovariance}});
 }
 
 void visit_conv_variational(Field& f, layers::ConvVariationalOptions& o) {

@@ -131,7 +131,8 @@ TEST(Joint, ErrorsNameTheSite) {
   EXPECT_TRUE(throws(pinned(normal, {{"y", numbers({0, NAN, 0}).view({3, 1})}}), {"\"y\"[1, 0] is", "nan"}));
   EXPECT_TRUE(throws(pinned([](Trace& t) { t.flat("a"), t.flat("a"); }), {"\"a\" twice"}));
   EXPECT_TRUE(throws(pinned([](Trace& t) { t.sample("k", dist::Poisson(1.0)); }), {"\"k\"", "integers"}));
-  EXPECT_TRUE(throws(pinned([](Trace& t) { t.sample("b", dist::Normal(0.0, -t.flat("a").abs())); }), {"\"a\"", "scale"}));
+  EXPECT_TRUE(
+      throws(pinned([](Trace& t) { t.sample("b", dist::Normal(0.0, -t.flat("a").abs())); }), {"\"a\"", "scale"}));
   EXPECT_TRUE(throws(pinned([](Trace& t) { t.factor("f", (t.flat("a", {2}) * 0).sqrt()); }), {"gradient for a[0]"}));
   EXPECT_TRUE(throws([] { std::ignore = scale_model().pin({}, {{"scale", -1.0}}); }, {"scale", "-1", "support"}));
   EXPECT_TRUE(throws([] { std::ignore = Joint([](Trace& t) { t.flat("a"); }).sample(); }, {"\"a\"", "flat"}));
@@ -189,9 +190,8 @@ TEST(Evaluator, TempersTheLikelihoodAlone) {
 
 TEST(Evaluator, AFloat32ModelReplays) {
   const Tensor x = torch::randn({200, 3}, make_generator(0));
-  const Joint model([&](Trace& t) {
-    t.sample("y", dist::Normal(x.mv(t.sample("w", dist::Normal(torch::zeros({3}), 1.0))), 1.0));
-  });
+  const Joint model(
+      [&](Trace& t) { t.sample("y", dist::Normal(x.mv(t.sample("w", dist::Normal(torch::zeros({3}), 1.0))), 1.0)); });
   EXPECT_EQ(check_evaluator(model.pin({{"y", x.sum(1)}}), 1e-2, 0.1).eager, 0);
 }
 
@@ -210,7 +210,8 @@ TEST(ModuleJoint, EqualsTheSameModelAsAFunction) {
   const Tensor z = torch::randn({30, 4}, make_generator(1), torch::kDouble);
   const Values draws = posterior.constrain(z);
   const std::vector<Tensor> values = draws.tensors();
-  const Distribution expected = dist::Normal(values[0].squeeze(1).mm(x.t()) + values[1], values[2].sqrt().view({30, 1}));
+  const Distribution expected =
+      dist::Normal(values[0].squeeze(1).mm(x.t()) + values[1], values[2].sqrt().view({30, 1}));
   EXPECT_TRUE(close(posterior.pointwise_log_likelihood(z)["y"], expected.log_prob(y), 1e-8));
   const Tensor drawn = joint_of(model, x, dist::Normal(0.0, 2.0)).sample_given(draws, make_generator(2))["y"];
   EXPECT_NEAR(((drawn.squeeze(-1) - expected.mean()) / expected.stddev()).std().item<double>(), 1, 0.12);

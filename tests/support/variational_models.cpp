@@ -6,7 +6,7 @@ std::vector<ModelRow> variational_models() {
   using namespace layers;
   namespace nn = torch::nn;
   static constexpr auto kFull = [](int64_t units) {
-    return DenseVariationalOptions(units).posterior(Posterior::kFullCovariance);
+    return DenseVariationalOptions(units).posterior(WeightPosterior::kFullCovariance);
   };
   static constexpr auto kImage = [](const Shape& shape) {
     return Sequential(Dense(c10::multiply_integers(shape)), nn::Unflatten(1, shape));
@@ -48,9 +48,10 @@ std::vector<ModelRow> variational_models() {
        ModelRow::kReal, true},
       {"Convolution3",
        [] {
-         return Sequential(kImage({1, 2, 2, 3}),
-                           ConvVariational(ConvVariationalOptions(2, {2, 2, 3}).posterior(Posterior::kFullCovariance)),
-                           nn::Flatten(), GaussianLikelihood());
+         return Sequential(
+             kImage({1, 2, 2, 3}),
+             ConvVariational(ConvVariationalOptions(2, {2, 2, 3}).posterior(WeightPosterior::kFullCovariance)),
+             nn::Flatten(), GaussianLikelihood());
        },
        ModelRow::kReal, true},
   };

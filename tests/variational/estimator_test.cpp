@@ -70,7 +70,7 @@ TEST(Estimators, AgreeForALayerThatRunsThreeTimes) {
 TEST(Estimators, AgreeForAFullCovariance) {
   expect_same_mean_and_less_variance(
       [](Estimator e) {
-        return Sequential(DenseVariational(noisy_dense(1, e).posterior(Posterior::kFullCovariance)), Dense(2),
+        return Sequential(DenseVariational(noisy_dense(1, e).posterior(WeightPosterior::kFullCovariance)), Dense(2),
                           GaussianLikelihood(1.0));
       },
       {Estimator::kLocalReparameterization});
@@ -89,7 +89,7 @@ TEST(Estimators, AgreeInAConvolution) {
 TEST(Estimators, GiveEachRowOneSetOfWeightsForAllItsUses) {
   const Tensor x = make_data(6).x;
   for (const auto& options : {noisy_dense(2, Estimator::kAuto), noisy_dense(2, Estimator::kFlipout),
-                              noisy_dense(1, Estimator::kAuto).posterior(Posterior::kFullCovariance)}) {
+                              noisy_dense(1, Estimator::kAuto).posterior(WeightPosterior::kFullCovariance)}) {
     DenseVariational layer(options);
     Pass pass(Pass::Purpose::kLoss);
     pass.copies = 2;

@@ -39,7 +39,7 @@ struct LinearProblem {
 };
 
 DenseVariationalOptions full_covariance(int64_t units) {
-  return DenseVariationalOptions(units).posterior(Posterior::kFullCovariance);
+  return DenseVariationalOptions(units).posterior(WeightPosterior::kFullCovariance);
 }
 
 TEST(Weights, AFullCovarianceRecoversTheConjugatePosterior) {

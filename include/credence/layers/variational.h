@@ -13,14 +13,14 @@ enum class Estimator : uint8_t {
   kFlipout,                  ///< one draw, whose signs each row flips in its own way; mean-field only
 };
 
-enum class Posterior : uint8_t { kMeanField, kFullCovariance };
+enum class WeightPosterior : uint8_t { kMeanField, kFullCovariance };
 
 /// A layer's weights are one matrix [inputs, units], with one more row at the end for the bias. A distribution over
 /// them has that event shape, or is over the vector of all of them, row by row.
 struct WeightOptions {
   TORCH_ARG(bool, bias) = true;
   TORCH_ARG(Estimator, estimator) = Estimator::kAuto;
-  TORCH_ARG(Posterior, posterior) = Posterior::kMeanField;
+  TORCH_ARG(WeightPosterior, posterior) = WeightPosterior::kMeanField;
   /// The posterior's standard deviation at the start.
   TORCH_ARG(double, initial_scale) = 0.01;
   /// In place of `posterior`: a module that gives a reparameterised distribution over the weights. Its input is the
@@ -43,7 +43,7 @@ struct ChainedWeightOptions : WeightOptions {
   // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
   CREDENCE_CHAINED_ARG(bool, bias)
   CREDENCE_CHAINED_ARG(Estimator, estimator)
-  CREDENCE_CHAINED_ARG(Posterior, posterior)
+  CREDENCE_CHAINED_ARG(WeightPosterior, posterior)
   CREDENCE_CHAINED_ARG(double, initial_scale)
   CREDENCE_CHAINED_ARG(std::optional<Stage>, posterior_model)
   CREDENCE_CHAINED_ARG(std::optional<Distribution>, prior)
