@@ -198,7 +198,7 @@ TEST(Evaluator, AFloat32ModelReplays) {
 TEST(ModuleJoint, EqualsTheSameModelAsAFunction) {
   const Tensor x = torch::randn({20, 2}, make_generator(0), torch::kDouble);
   const Tensor y = x.sum(1);
-  const auto model = Sequential(torch::nn::Linear(2, 1), layers::GaussianLikelihood());
+  auto model = Sequential(torch::nn::Linear(2, 1), layers::GaussianLikelihood());
   model->build(x, y);
   EXPECT_TRUE(throws([&] { joint_of(model, x); }, {"weight has no prior"}));
   const std::vector<Tensor> parameters = model->parameters();
