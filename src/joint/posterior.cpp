@@ -108,8 +108,7 @@ Values Posterior::constrain(const Tensor& points) const {
   const auto [flat, leading] = checked_points(points, dimension());
   const auto one = [&](const Values& point) {
     Walk walk(observed(), state_->reader(point["z"]));
-    walk.scores = false;
-    state_->run(walk);
+    walk.run_until(model(), state_->kept);
     return walk.values;
   };
   return for_each_point(one, {{"z", flat}}, leading);
@@ -175,10 +174,7 @@ Tensor Posterior::sample_prior(int64_t count, const Generator& generator) const 
       pieces.push_back(inside.flatten().to(at::kCPU, at::kDouble));
       return {bijector.forward(inside), {}};
     });
-    walk.scores = false;
-    // A refusal after the last free variable only means that the likelihood is zero there.
-    if (const auto refusal = refusal_of([&] { model()(walk); }); refusal && pieces.size() < sites().size())
-      refuse("Posterior.sample_prior: {}", *refusal);
+    walk.run_until(model(), state_->kept);
     return Values{{"z", at::cat(pieces)}};
   };
   return for_each_point(one, {}, {count})["z"];

@@ -80,6 +80,7 @@ void Posterior::State::survey() {
     if (refusal)
       refuse("the model refused each of {} starting points; the last {}: {}", kTries, whereabouts(walk), *refusal);
     rows = walk.total_rows;
+    kept = walk.values.size();
     for (const std::string& name : observed.names()) {
       require(std::ranges::count(walk.pinned_names, name) > 0,
               "Joint.pin: \"{}\" is not a random variable of the model, whose sites are {}", name, walk.names());
@@ -127,8 +128,7 @@ Tensor Posterior::State::place(const Values& given, const Generator& generator, 
     points.set(variable.name, z.flatten());
     return {value, {}};
   });
-  walk.scores = false;
-  run(walk);
+  walk.run_until(model, kept);
   std::vector<Tensor> pieces(sites.size());
   std::ranges::transform(sites, pieces.begin(), [&](const Site& site) { return points[site.name]; });
   return at::cat(pieces);

@@ -13,6 +13,7 @@ struct Posterior::State {
   std::vector<Site> sites{};
   int64_t dimension = 0;
   int64_t rows = 0;
+  size_t kept = 0;  ///< free variables and deterministic sites
   bool has_proper_prior = true;
 
   /// Runs the model to fill in the members above, and checks it.

@@ -7,6 +7,8 @@
 namespace credence {
 namespace {
 
+struct WalkIsLongEnough : std::exception {};
+
 double weight_of(const Rows* rows) {
   return rows == nullptr ? 1 : static_cast<double>(rows->total()) / static_cast<double>(rows->size());
 }
@@ -84,9 +86,25 @@ void Walk::claim(std::string_view name) {
   names_.emplace_back(name);
 }
 
+void Walk::keep(std::string_view name, const Tensor& value) {
+  values.set(name, value);
+  if (values.size() == enough_) throw WalkIsLongEnough();
+}
+
+void Walk::run_until(const Joint& model, size_t count) {
+  scores = false;
+  enough_ = count;
+  try {
+    model(*this);
+  } catch (const WalkIsLongEnough&) {
+    return;
+  }
+  refuse_model("a run of the model named only {}; the names must not depend on values", names_);
+}
+
 Tensor Walk::supplied(const FreeVariable& variable) {
   auto [value, log_det] = supply_(variable);
-  values.set(variable.name, value);
+  keep(variable.name, value);
   if (!scores) return value;
   if (log_det.defined()) terms.push_back({names_.back(), Role::kPrior, log_det});
   if (variable.distribution != nullptr)
@@ -147,7 +165,7 @@ Tensor Walk::flat(std::string_view name, const Shape& shape, const Support& supp
 Tensor Walk::deterministic(std::string_view name, const Tensor& value) {
   claim(name);
   if (!value.defined()) refuse_model("the deterministic site \"{}\" is an undefined tensor", name);
-  values.set(name, value);
+  keep(name, value);
   return value;
 }
 

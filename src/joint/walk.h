@@ -56,6 +56,9 @@ class Walk final : public Trace {
   Tensor deterministic(std::string_view name, const Tensor& value) override;
   Rows rows(int64_t total) override;
 
+  /// Runs the model only until `values` has `count` entries, so that a likelihood which nothing reads is not computed.
+  void run_until(const Joint& model, size_t count);
+
   /// Of the terms that are priors, or of the others.
   [[nodiscard]] Tensor sum(bool of_priors) const;
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
@@ -74,11 +77,13 @@ class Walk final : public Trace {
   Tensor visit(std::string_view name, const Distribution& distribution, const Rows* rows) override;
   void add(std::string_view name, const Tensor& log_density, const Rows* rows) override;
   void claim(std::string_view name);
+  void keep(std::string_view name, const Tensor& value);
   Tensor supplied(const FreeVariable& variable);
   Tensor observe(std::string_view name, const Distribution& distribution, const Tensor& value, double weight);
 
   const Values& pinned_;
   Supply supply_;
+  size_t enough_ = 0;
   std::vector<std::string> names_;
 };
 

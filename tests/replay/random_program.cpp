@@ -225,13 +225,16 @@ class Run {
     const int64_t dim = below(x.dim());
     const Tensor other = fitted(any(), x).expand_as(x);
     const Tensor chosen = indices_.remainder(x.size(dim));
-    const std::array<std::function<Tensor()>, 8> choices = {
+    const std::array<std::function<Tensor()>, 11> choices = {
+        [&] { return x.transpose(0, dim).index({chosen}); },
+        [&] { return x.index({at::indexing::Ellipsis, indices_.remainder(x.size(-1)) - (below(2) * x.size(-1))}); },
+        [&] { return x.cumsum(dim) / x.size(dim); },
         [&] { return at::cat({x, other}, dim); },
         [&] { return x.dim() < 4 ? at::stack({other, x}, dim) : x; },
         [&] { return x.index_select(dim, chosen); },
         [&] { return x.index_add(dim, chosen, other.index_select(dim, chosen), 0.3); },
         [&] { return at::constant_pad_nd(x, {1, 2}, 0.5); },
-        [&] { return x.flip(dim); },  // run by ATen
+        [&] { return x.flip(dim); },
         [&] { return x.repeat(Shape(x.dim(), x.numel() < 500 ? 2 : 1)); },
         [&] { return (x.to(at::kDouble) * 0.9).to(x.dtype()); },
     };

@@ -58,6 +58,7 @@ Call::Call(const Graph& graph, const Node& node, std::span<char* const> addresse
   const LoopNest nest = plan_loops(graph, node);
   kernel_ = nest.kernel;
   loop_ = nest.loop;
+  is_plain_ = nest.outer.empty();
   for (const Axis& axis : nest.outer)
     outer_.push_back({axis.size, {}, node.kind == Kind::kFold && axis.strides[0] == 0});
   for (size_t i = 0; i < node.operands.size(); ++i) {

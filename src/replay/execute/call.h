@@ -13,23 +13,27 @@ class Call {
   Call(const Graph& graph, const Node& node, std::span<char* const> addresses);
 
   /// Each operand moves on by this many bytes from one tile to the next.
-  void set_advance(size_t operand, int64_t bytes) { advance_[operand] = bytes; }
+  void set_advance(size_t operand, int64_t bytes) {
+    advance_[operand] = bytes;
+    is_plain_ = false;
+  }
   /// The tiles all fold into the same result.
   void fold_over_tiles() { folds_over_tiles_ = true; }
 
   /// Operands in [from, from + bytes) are now at the same offsets from `to`.
   void move(const char* from, size_t bytes, char* to) {
-    for (char*& address : data_) {
-      if (std::less_equal<const char*>()(from, address) && std::less<const char*>()(address, from + bytes))
-        address = to + (address - from);
+    for (void*& address : data_) {
+      if (std::less_equal<const void*>()(from, address) && std::less<const void*>()(address, from + bytes))
+        address = to + (static_cast<char*>(address) - from);
     }
   }
 
   /// False if the run must be abandoned. `resume` says that this thread has run an earlier tile.
   [[nodiscard]] bool run(int64_t tile, bool resume) const {
+    if (is_plain_) return kernel_(loop_, data_.data(), false), true;
     if (kernel_ == nullptr) return host_();
     Pointers data;
-    for (size_t i = 0; i < data.size(); ++i) data[i] = data_[i] + tile * advance_[i];
+    for (size_t i = 0; i < data.size(); ++i) data[i] = static_cast<char*>(data_[i]) + tile * advance_[i];
     if (outer_.empty()) {
       kernel_(loop_, data.data(), resume && folds_over_tiles_);
     } else {
@@ -52,7 +56,8 @@ class Call {
   void run_outer(size_t level, Pointers data, bool accumulate) const;
 
   simd::Kernel kernel_ = nullptr;
-  std::array<char*, simd::kMaxOperands> data_{};
+  Pointers data_{};
+  bool is_plain_ = false;  // one call of the kernel, in no tile
   Steps advance_{};
   bool folds_over_tiles_ = false;
   std::vector<Outer> outer_;

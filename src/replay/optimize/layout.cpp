@@ -14,6 +14,7 @@ constexpr double kRowCost = 2;          // starting a row
 constexpr double kAcrossLanesCost = 5;  // summing the lanes of a vector
 constexpr double kCallCost = 25;
 constexpr double kTransposeCost = 4;  // for each vector moved
+constexpr int64_t kCacheBytes = 1 << 19;
 
 /// Whether a kernel that vectorises along `dim` can read the view as it is.
 bool suits(const View& view, int dim) { return view.strides[dim] <= 1; }
@@ -53,6 +54,8 @@ class Layouts {
       const int inner = cheapest_inner(node);
       Dims order = memory_order(node, inner);
       for (int i = 1; i < std::ssize(node.operands); ++i) {
+        if (inner >= 0 && is_streamed(node.operands[i]))
+          streamed_along_.try_emplace(node.operands[i].buffer, node.operands[i].strides[inner]);
         if (inner >= 0 && !suits(node.operands[i], inner)) node.operands[i] = rearranged(node.operands[i], order);
       }
       if (node.kind == Kind::kFold && node.operands.size() == 3) {
@@ -129,6 +132,11 @@ class Layouts {
     return run;
   }
 
+  /// Whether it is a constant that does not fit in the cache.
+  [[nodiscard]] bool is_streamed(const View& view) const {
+    return graph_.of(view).role == Role::kConstant && view.distinct() * graph_.of(view).width() > kCacheBytes;
+  }
+
   [[nodiscard]] double cost(const Node& node, int inner) const {
     const int64_t lanes = simd::lanes(real_type(graph_.of(node.result()).dtype));
     int64_t length = 1;
@@ -144,6 +152,9 @@ class Layouts {
       return kCallCost + (kTransposeCost * static_cast<double>(view.distinct()) / static_cast<double>(lanes));
     };
     for (const View& view : node.inputs()) {
+      // Constants are rearranged only once, but a second copy of a large one doubles the traffic from memory.
+      const auto streamed = streamed_along_.find(view.buffer);
+      if (streamed != streamed_along_.end() && streamed->second != view.strides[inner]) total += transposing(view);
       if (suits(view, inner) || graph_.of(view).role == Role::kConstant) continue;
       const auto key = copy_key(view, inner);
       if (!key || !copies_.contains(*key)) total += transposing(view);
@@ -197,6 +208,7 @@ class Layouts {
   Graph& graph_;
   Rewriter rewriter_;
   std::unordered_map<int, int64_t> wanted_;  // for a value that is copied out whole, the stride that should be 1
+  std::unordered_map<int, int64_t> streamed_along_;  // for a large constant, the stride that its first reader ran along
   std::map<CopyKey, Copy> copies_;
 };
 

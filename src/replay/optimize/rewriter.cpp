@@ -6,6 +6,7 @@ namespace credence::replay {
 
 void Rewriter::run(const std::function<void(Node&)>& visit) {
   std::vector<Node> nodes = std::exchange(graph_.nodes, {});
+  graph_.nodes.reserve(3 * nodes.size());  // growing would copy each node
   for (const Node& node : nodes) {
     for (const View& view : node.outputs()) ++writes_left_[view.buffer];
     for (const View& view : node.inputs()) ++readers_[view.buffer];
@@ -77,6 +78,7 @@ void remove_dead_nodes(Graph& graph) {
     return needed[view.buffer] || graph.of(view).role == Role::kExternal || graph.of(view).role == Role::kResult;
   };
   std::vector<Node> live;
+  live.reserve(graph.nodes.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (!node->is_opaque() && node->kind != Kind::kGuard && std::ranges::none_of(node->outputs(), is_needed)) continue;
     for (const View& view : node->operands) needed[view.buffer] = true;

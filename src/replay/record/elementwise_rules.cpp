@@ -40,6 +40,10 @@ Term logical(const Operation& o) {
   return map(kOp, a, o.mask("other", o.graph.of(a.view).dtype));
 }
 
+Term product(const Operation& o) {
+  return o.results.front().scalar_type() == at::kBool ? logical<Map::kMin, true>(o) : binary<Map::kMul>(o);
+}
+
 template <bool kBitwise>
 Term negation(const Operation& o) {
   covered_if(!kBitwise || o.tensor("self").scalar_type() == at::kBool);
@@ -120,7 +124,11 @@ Term softplus(const Operation& o) { return map(Map::kSoftplus, o["self"] * o["be
 
 Term softplus_backward(const Operation& o) {
   const Term x = o["self"] * o["beta"];
-  return o["grad_output"] * where(map(Map::kLess, o["threshold"], x), x.number(1), map(Map::kSigmoid, x));
+  const Term slope = map(Map::kSigmoid, x);
+  // Above this the sigmoid rounds to 1 anyway.
+  if (o.number("threshold", 0) >= (o.results.front().scalar_type() == at::kFloat ? 18 : 38))
+    return o["grad_output"] * slope;
+  return o["grad_output"] * where(map(Map::kLess, o["threshold"], x), x.number(1), slope);
 }
 
 Term if_positive(const Term& x, const Term& then, const Term& otherwise) {
@@ -198,7 +206,7 @@ Rules elementwise_rules() {
       {"add", [](O o) { return o["self"] + o["other"] * o["alpha"]; }},
       {"sub", [](O o) { return o["self"] - o["other"] * o["alpha"]; }},
       {"rsub", [](O o) { return o["other"] - o["self"] * o["alpha"]; }},
-      {"mul", binary<Map::kMul>},
+      {"mul", product},
       {"div", binary<Map::kDiv>},
       {"maximum", binary<Map::kMax>},
       {"minimum", binary<Map::kMin>},

@@ -53,60 +53,14 @@ Term concatenate(const Operation& o) {
   return {&o.graph, whole};
 }
 
-/// The operands of a gather or scatter along `dim`, over the space [the dense side's dimensions..., choice].
-struct Indexing {
-  View dense;
-  View chosen;
-  View index;
-};
-
-Indexing index_along(const Operation& o, int dim, const View& dense, const View& chosen) {
-  covered_if(o.tensor("index").scalar_type() == at::kLong && o.tensor("index").dim() == 1);
-  const int rank = dense.rank();
-  View index = o.stored(o.tensor("index")).view;
-  o.graph.guard(index, 0, static_cast<double>(chosen.sizes[dim] - 1));
-  Dims space = dense.sizes;
-  space.push_back(chosen.sizes[dim]);
-  for (int after = dim; after < rank; ++after) index = index.unsqueeze(1);
-  return {dense.unsqueeze(rank).expand(space), chosen.unsqueeze(rank).swap(dim, rank).expand(space),
-          index.expand(space)};
-}
-
-Term index_select(const Operation& o) {
-  const Term source = o.stored(o.tensor("self"));
-  const int dim = o.dim(source.view.rank());
-  const View result = o.graph.allocate(o.graph.of(source.view).dtype, Dims(o.results.front().sizes()));
-  const auto [dense, chosen, index] = index_along(o, dim, result, source.view);
-  o.graph.nodes.push_back({.kind = Kind::kGather, .operands = {dense, chosen, index}, .core = 1});
-  return source.with(result);
-}
-
-Term index_add(const Operation& o) {
-  const Term base = o["self"];
-  const Term source = o["source"] * o["alpha"];
-  covered_if(source.view.rank() == base.view.rank());
-  const View result = o.graph.allocate(o.graph.of(base.view).dtype, base.view.sizes, Role::kVariable);
-  const auto [dense, chosen, index] = index_along(o, o.dim(result.rank()), source.view, result);
-  o.graph.copy(result, base.view);
-  o.graph.nodes.push_back({.kind = Kind::kScatterAdd, .operands = {chosen, dense, index}, .core = 1});
-  return base.with(result);
-}
-
 }  // namespace
 
 Rules movement_rules() {
   const Rule same = [](const Operation& o) { return converted(o, o.tensor("self")); };
   Rules rules = {
-      {"clone", same},
-      {"_to_copy", same},
-      {"copy", copy_from},
-      {"fill", fill},
-      {"cat", concatenate<false>},
-      {"stack", concatenate<true>},
-      {"index_select", index_select},
-      {"index_add", index_add},
-      {"eye", recorded_result},
-      {"arange", recorded_result},
+      {"clone", same},          {"_to_copy", same},          {"copy", copy_from},
+      {"fill", fill},           {"cat", concatenate<false>}, {"stack", concatenate<true>},
+      {"eye", recorded_result}, {"arange", recorded_result},
   };
   for (const char* name : {"zero", "zeros", "ones", "full", "scalar_tensor", "zeros_like", "ones_like", "full_like",
                            "new_zeros", "new_ones", "new_full"}) {

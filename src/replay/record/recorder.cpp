@@ -6,6 +6,8 @@
 #include <torch/csrc/autograd/graph_task.h>
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <set>
 #include <string_view>
 
@@ -15,6 +17,9 @@
 
 namespace credence::replay {
 namespace {
+
+/// A guard reads this many elements sooner than two folds would.
+constexpr int64_t kShortGuard = 24;
 
 bool allocates_only(const std::string& name) {
   static const std::set<std::string_view> kNames = {"aten::empty", "aten::empty_strided", "aten::empty_like",
@@ -194,10 +199,18 @@ void Recorder::assume_between(const Tensor& x, double low, double high) {
   Graph& graph = recording_.graph;
   View view = tensors_.read(x);
   if (!is_real(graph.of(view).dtype)) view = graph.cast(view, at::kDouble);
-  const auto extreme = [&](simd::Fold op) { return graph.cast(graph.fold(op, {view}, view.dims()), at::kDouble); };
-  const View above = graph.map(simd::Map::kLess, {graph.literal(low, at::kDouble), extreme(simd::Fold::kMin)});
-  const View below = graph.map(simd::Map::kLess, {extreme(simd::Fold::kMax), graph.literal(high, at::kDouble)});
-  graph.guard(graph.map(simd::Map::kMul, {above, below}), 1, 1);
+  if (low == -HUGE_VAL && high == HUGE_VAL && view.numel() > kShortGuard) return graph.guard_finite(view);
+  // A guard's bounds are inclusive. They avoid subnormal numbers, which some programs flush to zero.
+  const auto inside = [single = graph.of(view).dtype == at::kFloat](double bound, double towards) -> double {
+    if (bound == 0) return std::copysign(single ? FLT_MIN : DBL_MIN, towards);
+    return single ? std::nextafter(static_cast<float>(bound), static_cast<float>(towards))
+                  : std::nextafter(bound, towards);
+  };
+  const double least = inside(low, HUGE_VAL);
+  const double greatest = inside(high, -HUGE_VAL);
+  if (view.rank() <= 1 && view.numel() <= kShortGuard) return graph.guard(view, least, greatest);
+  graph.guard(graph.fold(simd::Fold::kMin, {view}, view.dims()), least, greatest);
+  graph.guard(graph.fold(simd::Fold::kMax, {view}, view.dims()), least, greatest);
 }
 
 /// from_blob() can give one piece of memory two storages, which the graph would take to be independent.

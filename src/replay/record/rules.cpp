@@ -63,7 +63,8 @@ void Operation::set_result(size_t index, const Term& term) const {
 bool lower(const Operation& operation) {
   static const Rules kRules = [] {
     Rules rules;
-    for (Rules part : {elementwise_rules(), reduction_rules(), matrix_rules(), movement_rules()}) rules.merge(part);
+    for (Rules part : {elementwise_rules(), reduction_rules(), matrix_rules(), movement_rules(), indexing_rules()})
+      rules.merge(part);
     return rules;
   }();
 

@@ -81,6 +81,7 @@ Rules elementwise_rules();
 Rules reduction_rules();
 Rules matrix_rules();
 Rules movement_rules();
+Rules indexing_rules();
 
 /// Appends the nodes for an operation, if a rule covers it.
 bool lower(const Operation& operation);
