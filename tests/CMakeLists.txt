@@ -37,6 +37,7 @@ credence_tests(likelihoods)
 credence_tests(variational test_models)
 credence_tests(flows test_models)
 credence_tests(diagnostics)
+credence_tests(vi credence_save)
 credence_tests(training test_models)
 # GCC sees an uninitialised value in LibTorch's data loader, where there is none.
 set(loader_warnings $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

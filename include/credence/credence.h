@@ -62,6 +62,7 @@
 #include <credence/training/fit.h>
 #include <credence/training/loss.h>
 #include <credence/training/summary.h>
+#include <credence/vi/map.h>
 #include <torch/nn.h>
 #include <torch/optim.h>
 #include <torch/types.h>
