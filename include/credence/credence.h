@@ -44,6 +44,13 @@
 #include <credence/math/linear_algebra.h>
 #include <credence/math/scalar_functions.h>
 #include <credence/math/special.h>
+#include <credence/mcmc/chains.h>
+#include <credence/mcmc/hmc.h>
+#include <credence/mcmc/kernel.h>
+#include <credence/mcmc/metric.h>
+#include <credence/mcmc/nuts.h>
+#include <credence/mcmc/random_walk.h>
+#include <credence/mcmc/replica_exchange.h>
 #include <credence/model/batches.h>
 #include <credence/model/model.h>
 #include <credence/parameters/modules.h>

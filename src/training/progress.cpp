@@ -21,10 +21,14 @@ Progress::~Progress() {
 }
 
 void Progress::update(double share, int64_t epoch, double loss) {
+  update(share, [&] { return fmt::format("epoch {}/{}  loss {:.4g}", epoch + 1, epochs_, loss); });
+}
+
+void Progress::update(double share, const std::function<std::string()>& text) {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_draw_ && share < 1) return;
   next_draw_ = now + std::chrono::milliseconds(100);
-  bar_->set_option(indicators::option::PostfixText{fmt::format("epoch {}/{}  loss {:.4g}", epoch + 1, epochs_, loss)});
+  bar_->set_option(indicators::option::PostfixText{text()});
   bar_->set_progress(static_cast<size_t>(share * kProgressTicks));
 }
 

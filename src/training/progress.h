@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
 
 namespace indicators {
 class ProgressBar;
@@ -13,11 +15,13 @@ namespace credence {
 /// A bar on standard error, redrawn a few times a second.
 class Progress {
  public:
-  explicit Progress(int64_t epochs);
+  explicit Progress(int64_t epochs = 0);
   ~Progress();
 
   /// `share` of the training is done.
   void update(double share, int64_t epoch, double loss);
+  /// The same for any work. `text` is called only when the bar is redrawn.
+  void update(double share, const std::function<std::string()>& text);
 
  private:
   std::unique_ptr<indicators::ProgressBar> bar_;

@@ -1,0 +1,26 @@
+#include "mcmc/hamiltonian.h"
+
+#include "simd/kernels.h"
+
+namespace credence::mcmc {
+
+double HamiltonianKernel::launch(Particle& particle, const State& state, ScalarRandom& random) const {
+  const simd::Phase phase = particle.phase();
+  std::copy_n(state.position.data(), dimension_, phase.position);
+  std::copy_n(state.gradient.data(), dimension_, phase.gradient);
+  particle.log_density = state.log_density;
+  // An overflow in the last trajectory may have left NaN in the padding.
+  for (double* array : {phase.position, phase.momentum}) std::fill(array + dimension_, array + metric.scaling().size, 0);
+  simd::fill_normal(simd::Type::kDouble, phase.momentum, dimension_, random.bits());
+  return simd::end_leapfrog(metric.scaling(), phase, 0) - state.log_density;
+}
+
+Info HamiltonianKernel::describe() const {
+  return {{"acceptance_rate", transition_.acceptance},
+          {"step_size", step_size},
+          {"energy", transition_.energy},
+          {"n_steps", static_cast<double>(transition_.steps), Statistic::Kind::kCount},
+          {"diverging", static_cast<double>(transition_.diverged), Statistic::Kind::kFlag}};
+}
+
+}  // namespace credence::mcmc

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <credence/core/error.h>
+#include <credence/mcmc/metric.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string_view>
+
+namespace credence::mcmc {
+
+// KNOB
+inline double knob(const char* name, double value) { const char* s = std::getenv(name); return s ? std::atof(s) : value; }
+
+/// What a warm-up is asked to tune.
+struct Tuning {
+  Metric metric;
+  double target_acceptance;
+  std::optional<double> step_size;  // fixed, if given
+
+  void check(std::string_view owner) const {
+    require(target_acceptance > 0 && target_acceptance < 1, "{}: target_acceptance is {}, but must be in (0, 1)", owner,
+            target_acceptance);
+    const double size = step_size.value_or(1);
+    require(size > 0 && std::isfinite(size), "{}: step_size is {}, but must be positive and finite", owner, size);
+  }
+};
+
+/// Nesterov's dual averaging of the log step size, towards a mean acceptance rate.
+class DualAveraging {
+ public:
+  /// A larger `gain` follows a change sooner, and makes the step size noisier.
+  DualAveraging(double step_size, double target, double gain)
+      : centre_(std::log(step_size)), average_(centre_), target_(target), gain_(gain) {}
+
+  /// Gives the step size to try next.
+  double update(double acceptance) {
+    constexpr double kDelay = 10;
+    constexpr double kMostLog = 300;
+    ++count_;
+    excess_ += acceptance - target_;
+    const double next = std::clamp(centre_ + gain_ * std::sqrt(count_) * excess_ / (count_ + kDelay), -kMostLog, kMostLog);
+    average_ += (next - average_) * 2 / (count_ + 1);  // weights that grow linearly forget the start
+    return std::exp(next);
+  }
+
+  /// The step size to keep.
+  [[nodiscard]] double average() const { return std::exp(average_); }
+
+ private:
+  double centre_;
+  double average_;
+  double target_;
+  double gain_;
+  double count_ = 0;
+  double excess_ = 0;
+};
+
+}  // namespace credence::mcmc
