@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 add_executable(bench_steps)
 credence_sources(bench_steps steps.cpp)
@@ -25,5 +26,5 @@ foreach(source IN LISTS suites)
   set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name})
   target_include_directories(bench_${name} PRIVATE . ${PROJECT_SOURCE_DIR}/examples)
   target_compile_definitions(bench_${name} PRIVATE CREDENCE_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
-  target_link_libraries(bench_${name} PRIVATE credence::credence credence_tables)
+  target_link_libraries(bench_${name} PRIVATE credence::credence credence_tables nlohmann_json::nlohmann_json)
 endforeach()

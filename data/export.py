@@ -1,4 +1,4 @@
-"""Regenerates the CSV files in this folder. Needs NumPy, scikit-learn, and R with its packages boot and MASS."""
+"""Regenerates the CSV files in this folder. Needs NumPy, scikit-learn, and R with the packages named below."""
 
 import subprocess
 from pathlib import Path
@@ -11,6 +11,9 @@ R_FRAMES = {
     "motor": "boot::motor",
     "pima_train": "MASS::Pima.tr",
     "pima_test": "MASS::Pima.te",
+    "reedfrogs": "emdbook::ReedfrogPred",
+    "sitka": "MASS::Sitka",
+    "veteran": "survival::veteran",
     "quakes": "datasets::quakes[c('long', 'lat', 'mag', 'stations', 'depth')]",
 }
 

@@ -98,8 +98,9 @@ class ChainRun {
       if (!outcome.eager_reason.empty()) eager_reason = outcome.eager_reason;
     }
     if (refusals > 0) {
-      result.add_warning(fmt::format("The model refused {} points after warm-up, which counted as impossible. The last time: {}",
-                                     refusals, last_refusal));
+      result.add_warning(
+          fmt::format("The model refused {} points after warm-up, which counted as impossible. The last time: {}",
+                      refusals, last_refusal));
     }
     if (replay_ == Replay::kYes && !eager_reason.empty())
       result.add_warning("The model was not replayed, which is slower: " + eager_reason);
@@ -188,7 +189,8 @@ Draws run_chains(const Posterior& posterior, const mcmc::Sampler& sampler, const
   }
   // One chain's mismatch puts every chain's replay in doubt.
   Draws draws = mcmc::ChainRun(posterior, sampler, options, seeds, Replay::kNo).draws();
-  if (options.replay) draws.add_warning("A replay of the model differed from its own code, so the chains were run again without replay.");
+  if (options.replay)
+    draws.add_warning("A replay of the model differed from its own code, so the chains were run again without replay.");
   return draws;
 }
 

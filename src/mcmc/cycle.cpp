@@ -38,7 +38,8 @@ Sampler cycle(std::vector<Sampler> samplers) {
     wanted.gradient |= sampler.wanted.gradient;
     wanted.tempering |= sampler.wanted.tempering;
   }
-  return {.make = [all = std::move(samplers)](const Context& context) { return std::make_unique<CycleKernel>(all, context); },
+  return {.make = [all = std::move(samplers)](
+                      const Context& context) { return std::make_unique<CycleKernel>(all, context); },
           .wanted = wanted};
 }
 

@@ -76,7 +76,8 @@ Ellipsoid low_rank_metric(const Tensor& pairs, const std::vector<double>& scales
   if (!spectrum) return {.scales = scales};
   const Tensor sizes = spectrum->stretches.log().abs();
   const int64_t clear = (sizes > knob("THR", 0.1) + knob("NOISE", 1) * spectrum->noise).sum().item<int64_t>();
-  const int64_t rank = std::min(padded_size(clear, simd::kRankPadding), std::min(sizes.size(0), 48 + 5000 / std::ssize(scales)));
+  const int64_t rank =
+      std::min(padded_size(clear, simd::kRankPadding), std::min(sizes.size(0), 48 + 5000 / std::ssize(scales)));
   if (rank == 0) return {.scales = scales};
   const Tensor kept = std::get<1>(sizes.topk(rank));
   return {scales, spectrum->directions.index_select(0, kept), spectrum->stretches.index_select(0, kept)};
@@ -104,8 +105,9 @@ std::vector<double> fisher_scales(const Windows& window, std::vector<double> pre
   const std::vector<double> positions = column_deviations(window.positions(), window.draws());
   const std::vector<double> gradients = column_deviations(window.gradients(), window.draws());
   for (size_t i = 0; i < present.size(); ++i) {
-    const double scale = gradients[i] > 0 ? std::min(std::sqrt(positions[i] / gradients[i]), kMostExtrapolation * positions[i])
-                                          : positions[i];
+    const double scale = gradients[i] > 0
+                             ? std::min(std::sqrt(positions[i] / gradients[i]), kMostExtrapolation * positions[i])
+                             : positions[i];
     if (std::isnormal(scale)) present[i] = scale;
   }
   return present;

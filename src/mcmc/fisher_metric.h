@@ -4,7 +4,8 @@
 #include "mcmc/windows.h"
 
 // Metrics that minimise the Fisher divergence between the transformed posterior and a standard normal. They solve
-// M Cov(gradient) M = Cov(position), so for a normal posterior any D + 1 points in general position give its covariance.
+// M Cov(gradient) M = Cov(position), so for a normal posterior any D + 1 points in general position give its
+// covariance.
 namespace credence::mcmc {
 
 /// The diagonal one. Where the window tells nothing of a coordinate, it keeps its `present` scale.

@@ -10,7 +10,8 @@ double HamiltonianKernel::launch(Particle& particle, const State& state, ScalarR
   std::copy_n(state.gradient.data(), dimension_, phase.gradient);
   particle.log_density = state.log_density;
   // An overflow in the last trajectory may have left NaN in the padding.
-  for (double* array : {phase.position, phase.momentum}) std::fill(array + dimension_, array + metric.scaling().size, 0);
+  for (double* array : {phase.position, phase.momentum})
+    std::fill(array + dimension_, array + metric.scaling().size, 0);
   simd::fill_normal(simd::Type::kDouble, phase.momentum, dimension_, random.bits());
   return simd::end_leapfrog(metric.scaling(), phase, 0) - state.log_density;
 }

@@ -45,11 +45,15 @@ class TunedHamiltonian final : public Kernel {
   void end_window() {
     const std::vector<double> before = kernel_->metric.get().scales;
     const std::vector<double> scales = tuning_.metric == Metric::kIdentity ? before : fisher_scales(windows_, before);
-    if (windows_.are_over() && (windows_.drifts() || largest_ratio(scales, last_scales_) > knob("RATIO", 2) || needs_more_draws()))
+    if (windows_.are_over() &&
+        (windows_.drifts() || largest_ratio(scales, last_scales_) > knob("RATIO", 2) || needs_more_draws()))
       windows_.extend();
     last_scales_ = scales;
     update_metric(scales);
-    if (knob("SHOW", 0) > 0) fmt::println("window {} n {} steps/draw {:.1f} eps {:.3g} rank {} drift {} ratio {:.2f}", windows_.count(), windows_.draws(), 1.0 * window_steps_ / windows_.draws(), kernel_->step_size, kernel_->metric.get().rank(), windows_.drifts(), largest_ratio(scales, before));
+    if (knob("SHOW", 0) > 0)
+      fmt::println("window {} n {} steps/draw {:.1f} eps {:.3g} rank {} drift {} ratio {:.2f}", windows_.count(),
+                   windows_.draws(), 1.0 * window_steps_ / windows_.draws(), kernel_->step_size,
+                   kernel_->metric.get().rank(), windows_.drifts(), largest_ratio(scales, before));
     window_steps_ = 0;
   }
 
@@ -60,14 +64,17 @@ class TunedHamiltonian final : public Kernel {
            dimension <= 500;
   }
 
-  [[nodiscard]] bool may_be_dense() const { return tuning_.metric == Metric::kAuto || tuning_.metric == Metric::kDense; }
+  [[nodiscard]] bool may_be_dense() const {
+    return tuning_.metric == Metric::kAuto || tuning_.metric == Metric::kDense;
+  }
 
   void update_metric(const std::vector<double>& scales) {
     // Before the last window, correlations are sought only if that is cheap beside the steps it could save.
     const int64_t draws = windows_.draws();
     const auto spare_steps = static_cast<double>(window_steps_ - 5 * draws);
     const bool is_worthwhile =
-        windows_.are_over() || (draws >= 8 && spare_steps > knob("SPARE", 1) * steps_per_estimate(draws, kernel_->dimension()));
+        windows_.are_over() ||
+        (draws >= 8 && spare_steps > knob("SPARE", 1) * steps_per_estimate(draws, kernel_->dimension()));
     if (may_be_dense() && is_worthwhile && kernel_->dimension() > 1) {
       const auto estimate = tuning_.metric == Metric::kDense ? dense_metric : automatic_metric;
       kernel_->metric.set(estimate(windows_, scales));
@@ -78,7 +85,8 @@ class TunedHamiltonian final : public Kernel {
 
   void restart_step_size(const State& state, ScalarRandom& random) {
     const bool is_early = !windows_.are_over() && windows_.count() < 5;
-    kernel_->most_steps = is_early ? (int64_t(knob("MOST", 16)) << windows_.count()) - 1 : std::numeric_limits<int64_t>::max();
+    kernel_->most_steps =
+        is_early ? (int64_t(knob("MOST", 16)) << windows_.count()) - 1 : std::numeric_limits<int64_t>::max();
     kernel_->step_size = tuning_.step_size ? *tuning_.step_size : search_step_size(state, random);
     averaging_.emplace(kernel_->step_size, tuning_.target_acceptance, is_early ? knob("EGAIN", 10) : knob("GAIN", 4));
   }

@@ -72,7 +72,8 @@ class ExchangeKernel final : public Kernel {
       replica.log_likelihood = evaluator_.log_likelihood();
     }
     for (size_t k = 0; k < swap_rates_.size(); ++k) {
-      const double gain = (ladder_[k] - ladder_[k + 1]) * (replicas_[k + 1].log_likelihood - replicas_[k].log_likelihood);
+      const double gain =
+          (ladder_[k] - ladder_[k + 1]) * (replicas_[k + 1].log_likelihood - replicas_[k].log_likelihood);
       swap_rates_[k] = std::isnan(gain) ? 0 : std::exp(std::min(gain, 0.0));
     }
     for (size_t k = steps_++ % 2; k < swap_rates_.size(); k += 2) {
@@ -100,7 +101,8 @@ class ExchangeKernel final : public Kernel {
 std::vector<double> first_ladder(const Posterior& posterior, const ReplicaExchangeOptions& options) {
   const std::vector<double>& given = options.inverse_temperatures();
   const bool is_proper = posterior.has_proper_prior();
-  const double least = given.empty() ? options.least_inverse_temperature().value_or(is_proper ? 0 : 1e-3) : given.back();
+  const double least =
+      given.empty() ? options.least_inverse_temperature().value_or(is_proper ? 0 : 1e-3) : given.back();
   if (given.empty()) {
     require(options.replicas() >= 2, "replica_exchange: replicas is {}, but must be at least 2", options.replicas());
     require(least >= 0 && least < 1, "replica_exchange: least_inverse_temperature is {}, but must be in [0, 1)", least);

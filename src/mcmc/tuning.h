@@ -11,7 +11,10 @@
 namespace credence::mcmc {
 
 // KNOB
-inline double knob(const char* name, double value) { const char* s = std::getenv(name); return s ? std::atof(s) : value; }
+inline double knob(const char* name, double value) {
+  const char* s = std::getenv(name);
+  return s ? std::atof(s) : value;
+}
 
 /// What a warm-up is asked to tune.
 struct Tuning {
@@ -40,7 +43,8 @@ class DualAveraging {
     constexpr double kMostLog = 300;
     ++count_;
     excess_ += acceptance - target_;
-    const double next = std::clamp(centre_ + gain_ * std::sqrt(count_) * excess_ / (count_ + kDelay), -kMostLog, kMostLog);
+    const double next =
+        std::clamp(centre_ + gain_ * std::sqrt(count_) * excess_ / (count_ + kDelay), -kMostLog, kMostLog);
     average_ += (next - average_) * 2 / (count_ + 1);  // weights that grow linearly forget the start
     return std::exp(next);
   }

@@ -79,7 +79,8 @@ std::vector<double> column_deviations(std::span<const double> rows, int64_t coun
 
 double largest_ratio(std::span<const double> scales, std::span<const double> others) {
   double largest = 1;
-  for (size_t i = 0; i < scales.size(); ++i) largest = std::max({largest, scales[i] / others[i], others[i] / scales[i]});
+  for (size_t i = 0; i < scales.size(); ++i)
+    largest = std::max({largest, scales[i] / others[i], others[i] / scales[i]});
   return largest;
 }
 
