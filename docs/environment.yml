@@ -1,0 +1,6 @@
+name: credence-reference
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - doxygen=1.18
