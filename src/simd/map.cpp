@@ -46,7 +46,7 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kOp == Map::kEqual) return hn::IfThenElseZero(hn::Eq(a, b), one);
   if constexpr (kOp == Map::kNotEqual) return hn::IfThenZeroElse(hn::Eq(a, b), one);
   if constexpr (kOp == Map::kExpSub) return exp(hn::Sub(a, b));
-  if constexpr (kOp == Map::kSoftplus) return hn::IfThenElse(hn::Gt(a, b), a, log1p(exp(a)));
+  if constexpr (kOp == Map::kSoftplus) return hn::IfThenElse(hn::Gt(a, b), a, softplus(a));
   if constexpr (kOp == Map::kWhere) return hn::IfThenElse(hn::Eq(a, zero), c, b);
   if constexpr (kOp == Map::kPassAbove) return hn::IfThenZeroElse(hn::Le(b, c), a);
   if constexpr (kOp == Map::kMulAdd) return hn::MulAdd(a, b, c);

@@ -54,13 +54,15 @@ HWY_INLINE V exp(V x) {
   constexpr int kDegree = kSingle ? 7 : 13;
   constexpr double kLog2High = 0.693359375;  // has few bits, so that n times it is exact
   constexpr double kLog2Low = -2.121944400546905827679e-4;
+  // Multiplying down to zero takes a slow path through the processor, so those lanes compute exp(0) and are cleared.
+  const auto vanishes = hn::Lt(x, splat(x, kSingle ? -104 : -746));
   const V limit = splat(x, kSingle ? 110 : 750);
-  x = hn::IfThenElse(hn::Gt(hn::Abs(x), limit), hn::CopySignToAbs(limit, x), x);
+  x = hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, limit), limit, x));
   const V n = hn::Round(hn::Mul(x, splat(x, std::numbers::log2e)));
   const V r = hn::NegMulAdd(n, splat(x, kLog2Low), hn::NegMulAdd(n, splat(x, kLog2High), x));
   const V r_squared = hn::Mul(r, r);
   const V series = hn::MulAdd(alternate_terms<1, kDegree>(r_squared), r, alternate_terms<0, kDegree>(r_squared));
-  return scale_by_power_of_two(series, n);
+  return hn::IfThenZeroElse(vanishes, scale_by_power_of_two(series, n));
 }
 
 template <class V>
@@ -79,6 +81,31 @@ HWY_INLINE V log1p(V x) {
   const V sum = hn::Add(x, one);
   const V correction = hn::Div(hn::Sub(x, hn::Sub(sum, one)), sum);
   return hn::Add(log(sum), hn::IfThenElseZero(hn::IsFinite(correction), correction));
+}
+
+/// 1 / kFrom + u / (kFrom + 4) + u^2 / (kFrom + 8) + ..., with divisors up to kTo.
+template <int kFrom, int kTo, class V>
+HWY_INLINE V alternate_reciprocals(V u) {
+  if constexpr (kFrom + 4 > kTo) {
+    return splat(u, 1.0 / kFrom);
+  } else {
+    return hn::MulAdd(alternate_reciprocals<kFrom + 4, kTo>(u), u, splat(u, 1.0 / kFrom));
+  }
+}
+
+/// max(x, 0) + log(1 + e) for e = exp(-|x|). That logarithm is 2 atanh(s) with s = e / (2 + e), at most a third.
+template <class V>
+HWY_INLINE V softplus(V x) {
+  constexpr int kDegree = sizeof(hn::TFromV<V>) == 4 ? 13 : 31;
+  const V e = exp(hn::Neg(hn::Abs(x)));
+  const V twice_s = hn::Div(e, hn::MulAdd(e, splat(x, 0.5), splat(x, 1)));
+  // The floor changes nothing, but keeps the powers from the slow path of subnormal numbers.
+  const V s = hn::Max(hn::Mul(twice_s, splat(x, 0.5)), splat(x, 2e-9));
+  const V square = hn::Mul(s, s);
+  const V fourth = hn::Mul(square, square);
+  const V series =
+      hn::MulAdd(alternate_reciprocals<3, kDegree>(fourth), square, alternate_reciprocals<1, kDegree>(fourth));
+  return hn::MulAdd(twice_s, series, hn::ZeroIfNegative(x));
 }
 
 template <class V>
