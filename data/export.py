@@ -14,6 +14,10 @@ R_FRAMES = {
     "reedfrogs": "emdbook::ReedfrogPred",
     "sitka": "MASS::Sitka",
     "veteran": "survival::veteran",
+    "nile": "data.frame(year = 1871:1970, flow = c(Nile))",
+    "air_passengers": (
+        "data.frame(month = sprintf('%d-%02d', rep(1949:1960, each = 12), 1:12), passengers = c(AirPassengers))"
+    ),
     "quakes": "datasets::quakes[c('long', 'lat', 'mag', 'stations', 'depth')]",
 }
 
