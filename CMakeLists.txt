@@ -45,6 +45,10 @@ credence_sources(credence src/core src/replay src/math src/bijectors src/distrib
                  src/vi src/evidence src/smc src/ep src/mixtures src/partitions src/state_space src/sts)
 set_source_files_properties(src/diagnostics/chain_statistics.cpp src/diagnostics/pareto_tail.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O3)
+# The Kalman scan is a hot loop that sees no LibTorch header.
+file(GLOB scan_sources CONFIGURE_DEPENDS src/state_space/scan/*.cpp)
+set_source_files_properties(${scan_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno")
 target_compile_features(credence PUBLIC cxx_std_20)
 target_include_directories(credence PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_include_directories(credence SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

@@ -4,6 +4,7 @@
 #include <credence/distributions/all_multivariate.h>
 #include <credence/distributions/gaussian_process.h>
 #include <credence/distributions/gaussian_process_regression_model.h>
+#include <credence/state_space/linear_gaussian_state_space.h>
 
 #include "save/cursor.h"
 #include "save/value_table.h"
@@ -141,6 +142,39 @@ void add_other_families(DistributionTable& table) {
       });
 }
 
+void add_state_space(DistributionTable& table) {
+  using dist::LinearGaussianStateSpace;
+  using Names = std::vector<std::string>;
+  static constexpr std::array kKeys = {"transition",        "transition_covariance",
+                                       "observation",       "observation_covariance",
+                                       "transition_offset", "observation_offset"};
+  table.add<LinearGaussianStateSpace>(
+      "LinearGaussianStateSpace",
+      {kKeys[0], kKeys[1], kKeys[2], kKeys[3], kKeys[4], kKeys[5], "per_step", "initial_mean", "initial_covariance",
+       "initial_diffuse", "num_steps"},
+      [](const LinearGaussianStateSpace& v) {
+        const auto [t, q, z, h, c, d] = v.system();
+        Names per_step;
+        const auto* key = kKeys.begin();
+        for (const auto* coefficient : {&t, &q, &z, &h, &c, &d}) {
+          if (coefficient->varies) per_step.emplace_back(*key);
+          ++key;
+        }
+        const auto [mean, covariance, diffuse] = v.initial();
+        return std::make_tuple(t.values, q.values, z.values, h.values, c.values, d.values, per_step, mean, covariance,
+                               diffuse, v.num_steps());
+      },
+      [](const Tensor& t, const Tensor& q, const Tensor& z, const Tensor& h, const Tensor& c, const Tensor& d,
+         const Names& per_step, const Tensor& mean, const Tensor& covariance, const Tensor& diffuse, int64_t steps) {
+        const auto of = [&](size_t key, const Tensor& values) {
+          return std::ranges::count(per_step, kKeys[key]) > 0 ? state_space::per_step(values)
+                                                              : state_space::Coefficient(values);
+        };
+        return LinearGaussianStateSpace({of(0, t), of(1, q), of(2, z), of(3, h), of(4, c), of(5, d)},
+                                        {mean, covariance, diffuse}, steps);
+      });
+}
+
 }  // namespace
 
 Distribution blank(std::type_identity<Distribution> /*type*/) { return dist::Deterministic(0.0, Validate::kNo); }
@@ -150,6 +184,7 @@ void convey(Field& field, Distribution& value) {
     DistributionTable table;
     add_plain_families(table);
     add_other_families(table);
+    add_state_space(table);
     return table;
   }();
   if (!field.is_loading()) return kTable.write(field, value.family());

@@ -27,13 +27,10 @@ class LinearGaussianStateSpace final : public Parametric<LinearGaussianStateSpac
   [[nodiscard]] int64_t observation_size() const { return event_shape().back(); }
   [[nodiscard]] int64_t state_size() const { return parameter(0).size(-1); }
 
-  // These are differentiable once, in the parameters and in y.
+  // Like log_prob(), these are differentiable once, in the parameters and in y.
   /// The terms [..., n] of log_prob(): the density of each step given the earlier ones, or 0 if it is missing.
   [[nodiscard]] Tensor pointwise_log_prob(const Tensor& y) const;
-  [[nodiscard]] state_space::Filtered filter(const Tensor& y) const;
-  /// filter(y).predictions, without the memory of the states' covariances.
-  [[nodiscard]] state_space::Moments one_step_predictions(const Tensor& y) const;
-  /// filter(y).next, likewise.
+  /// The state at step n, given y.
   [[nodiscard]] state_space::State state_after(const Tensor& y) const;
   /// The `steps` observations that follow y, given y. Coefficients that vary must cover n + steps steps.
   [[nodiscard]] LinearGaussianStateSpace forecast(const Tensor& y, int64_t steps) const;
@@ -41,14 +38,17 @@ class LinearGaussianStateSpace final : public Parametric<LinearGaussianStateSpac
   [[nodiscard]] LinearGaussianStateSpace starting_from(const state_space::State& state, int64_t steps,
                                                        int64_t first = 0) const;
 
-  // These are given all of y, and have no gradient.
-  /// The moments of the states.
+  // The moments and draws that these give have no gradient.
+  [[nodiscard]] state_space::Filtered filter(const Tensor& y) const;
+  /// filter(y).predictions, without the memory of the states' covariances.
+  [[nodiscard]] state_space::Moments one_step_predictions(const Tensor& y) const;
+  /// The moments of the states, given all of y.
   [[nodiscard]] state_space::Moments smooth(const Tensor& y) const;
   /// The moments of readout[t] x[t], for a readout [..., k, m]. With few rows it is quicker than the states' own.
   [[nodiscard]] state_space::Moments smooth(const Tensor& y, const state_space::Coefficient& readout) const;
   /// smooth(y).mean, without the cost of the covariances.
   [[nodiscard]] Tensor posterior_mean(const Tensor& y) const;
-  /// Whole paths of the state: shape + [..., n, m].
+  /// Whole paths of the state, given all of y: shape + [..., n, m].
   [[nodiscard]] Tensor posterior_sample(const Tensor& y, at::IntArrayRef shape = {},
                                         const Generator& generator = {}) const;
 
@@ -64,6 +64,16 @@ class LinearGaussianStateSpace final : public Parametric<LinearGaussianStateSpac
  private:
   Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
   Tensor log_density(const Tensor& value) const override;
+
+  /// Refuses a y of the wrong shape, and gives it in the parameters' dtype.
+  [[nodiscard]] Tensor checked_series(std::string_view method, const Tensor& y) const;
+  /// Also refuses infinite values.
+  [[nodiscard]] Tensor checked_data(std::string_view method, const Tensor& y) const;
+  /// starting_from(), without checking the state's values.
+  [[nodiscard]] LinearGaussianStateSpace continued(std::string_view method, const state_space::State& state,
+                                                   int64_t steps, int64_t first) const;
+
+  int64_t varying_;  ///< bit i is set if parameter i has a dimension of steps
 };
 
 }  // namespace credence::dist

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "state_space/scan/information.h"
+#include "state_space/scan/sensors.h"
+
+namespace credence::state_space::scan {
+
+/// The Kalman recursion for one task, given the directions' coefficients, and its record for a pass backwards.
+class Filter {
+ public:
+  /// What can be recalled. Beliefs are large, so most are dropped and found again from a checkpoint.
+  enum class Keep : uint8_t { kNothing, kUpdates, kBeliefs };
+
+  /// One scalar observation.
+  struct Update {
+    enum class Kind : uint8_t { kMissing, kCertain, kNoisy };
+
+    Kind kind;
+    double variance;
+    const double* gain;
+    /// Of each lane. Unless it is noisy, these are 0 for the series whose value is possible.
+    const double* errors;
+  };
+
+  Filter(const Task& task, Keep keep, double vague_ratio);
+
+  /// From the prediction for step t to the filtered belief.
+  void observe(int64_t t);
+  /// From there to the prediction for step t + 1.
+  void advance(int64_t t);
+
+  /// After the last step, changes the lanes of the belief and of the record.
+  void rebase(const Estimate& estimate);
+  /// Makes step t's record available. Steps are recalled from the last to the first; belief() is lost.
+  void recall(int64_t t);
+
+  [[nodiscard]] Update update(int64_t t, int64_t i) const {
+    const int64_t slot = ((t - first_) * count_) + i;
+    return {kinds_[slot], variances_[slot], gains_[slot], errors_[slot]};
+  }
+  [[nodiscard]] Rows filtered_covariance(int64_t t) const { return covariances_.from((t - first_) * rows_); }
+  [[nodiscard]] Rows filtered_lanes(int64_t t) const { return lanes_.from((t - first_) * rows_); }
+
+  [[nodiscard]] const Start& start() const { return start_; }
+  [[nodiscard]] const Belief& belief() const { return belief_; }
+  [[nodiscard]] Sensors& sensors() { return sensors_; }
+  /// Whether the directions matter at step t. In most models they fade away, and their lanes are then dropped.
+  [[nodiscard]] bool has_directions(int64_t t) const { return t < faded_; }
+  [[nodiscard]] int64_t width(int64_t t) const { return has_directions(t) ? belief_.lanes.stride() : padded(series_); }
+
+ private:
+  void condition(int64_t t, int64_t i);
+  void mark_impossible(int64_t t, int64_t i, double* errors) const;
+  void repair(int64_t i, const double* gain, double variance);
+  void fade(int64_t t);
+
+  const simd::RowKernels& kernels_ = simd::row_kernels();
+  int64_t steps_;
+  int64_t states_;
+  int64_t count_;
+  int64_t series_;
+  Keep keep_;
+  Sensors sensors_;
+  Start start_;
+  Belief belief_;
+  int64_t faded_;
+  bool is_recalling_ = false;
+
+  Operator transition_;
+  Array state_noise_;
+  Matrix state_noise_now_;
+  std::vector<Array> y_;
+  std::vector<Array> y_offsets_;
+  std::vector<Array> state_offsets_;
+  Matrix state_offsets_now_;
+  Matrix spare_lanes_;
+  std::vector<double> cross_;  ///< the covariance of the state with an observation
+
+  // The record of the steps from first_ on.
+  int64_t rows_;
+  int64_t segment_;
+  int64_t first_ = 0;
+  std::vector<Belief> checkpoints_;
+  std::vector<Update::Kind> kinds_;
+  std::vector<double> variances_;
+  Matrix gains_;
+  Matrix errors_;
+  Matrix covariances_;
+  Matrix lanes_;
+};
+
+}  // namespace credence::state_space::scan

@@ -1,0 +1,103 @@
+#include "state_space/scan/information.h"
+
+#include <cmath>
+
+namespace credence::state_space::scan {
+
+void Estimate::apply(Rows lanes, int64_t count) const {
+  constexpr int64_t kBlock = 48;
+  const Matrix old(std::min(count, kBlock), directions, Matrix::Fill::kNothing);
+  for (int64_t first = 0; first < count && directions > 0; first += kBlock) {
+    const int64_t rows = std::min(kBlock, count - first);
+    for (int64_t i = 0; i < rows; ++i) {
+      std::copy_n(lanes[first + i] + series, directions, old[i]);
+      std::fill_n(lanes[first + i] + series, directions, 0.0);
+    }
+    multiply(Product::kAdd, {lanes[first], lanes.stride}, old, change, rows, directions, change.stride());
+  }
+}
+
+Information::Information(const Start& start, int64_t series)
+    : series_(series),
+      directions_(start.directions),
+      width_(padded(series + directions_)),
+      known_(std::ssize(start.vague_variances)),
+      weight_size_(start.loading_size * start.direction_size),
+      basis_(directions_, directions_),
+      equations_(directions_, width_),
+      variances_(start.vague_variances),
+      row_(zeros(series + padded(directions_))) {
+  variances_.resize(directions_);
+  for (int64_t j = 0; j < directions_; ++j) basis_[j][j] = 1;
+  for (int64_t j = 0; j < known_; ++j) equations_[j][series_ + j] = 1;
+}
+
+Information::Innovation Information::add(const double* errors, double variance) {
+  double* weights = row_.data() + series_;
+  std::copy_n(errors, series_, row_.data());
+  kernels_.combine(weights, errors + series_, basis_, directions_, basis_.stride());
+  double pivot = 0;
+  if (known_ < directions_) {
+    weight_size_ = std::max(weight_size_, largest({weights, 0}, 1, directions_));
+    const double norm = std::sqrt(dot(weights + known_, weights + known_, directions_ - known_));
+    if (norm > kNegligible * weight_size_) pivot = align(weights, norm);
+    std::fill(weights + known_, weights + directions_, 0.0);
+    weights[known_] = pivot;
+  }
+  variance = kernels_.rotate(row_.data(), variance, equations_, variances_.data(), series_, known_, width_);
+  if (pivot != 0) {
+    for (int64_t lane = 0; lane < series_; ++lane) equations_[known_][lane] = row_[lane] / pivot;
+    equations_[known_][series_ + known_] = 1;
+    variances_[known_++] = variance / (pivot * pivot);
+  }
+  return {row_.data(), variance, std::abs(pivot)};
+}
+
+double Information::align(double* weights, double norm) {
+  // A Householder reflection. With the largest weight first, it leaves alone the coordinates that have none.
+  double* mirror = weights + known_;
+  const int64_t count = directions_ - known_;
+  const int64_t first =
+      std::ranges::max_element(mirror, mirror + count, {}, [](double x) { return std::abs(x); }) - mirror;
+  std::swap(mirror[0], mirror[first]);
+  const double pivot = -std::copysign(norm, mirror[0]);
+  mirror[0] -= pivot;
+  for (int64_t i = 0; i < directions_; ++i) {
+    double* row = basis_[i] + known_;
+    std::swap(row[0], row[first]);
+    const double factor = dot(row, mirror, count) / (pivot * mirror[0]);
+    for (int64_t j = 0; j < count; ++j) row[j] += factor * mirror[j];
+  }
+  return pivot;
+}
+
+Matrix Information::solve() const {
+  Matrix solution(directions_, width_);
+  for (int64_t j = known_; j < directions_; ++j) solution[j][series_ + j] = 1;
+  for (int64_t j = known_ - 1; j >= 0; --j) {
+    double* row = solution[j];
+    kernels_.combine(row, equations_[j] + series_ + j + 1, solution.from(j + 1), known_ - j - 1, width_);
+    for (int64_t lane = 0; lane < series_; ++lane) row[lane] += equations_[j][lane];
+    for (int64_t lane = 0; lane < width_; ++lane) row[lane] = -row[lane];
+    row[series_ + j] = std::sqrt(variances_[j]);
+  }
+  return solution;
+}
+
+Estimate Information::estimate() const {
+  Estimate estimate{series_, directions_, known_, Matrix(directions_, width_)};
+  multiply(Product::kSet, estimate.change, basis_, solve(), directions_, directions_, width_);
+  return estimate;
+}
+
+void Information::standardize(const Matrix& solution) const {
+  std::vector<double> later(width_);
+  for (int64_t j = 0; j < known_; ++j) {
+    kernels_.combine(later.data(), equations_[j] + series_ + j + 1, solution.from(j + 1), known_ - j - 1, width_);
+    for (int64_t lane = 0; lane < series_; ++lane) later[lane] += equations_[j][lane];
+    const double scale = 1 / std::sqrt(variances_[j]);
+    for (int64_t lane = 0; lane < width_; ++lane) solution[j][lane] = (solution[j][lane] + later[lane]) * scale;
+  }
+}
+
+}  // namespace credence::state_space::scan

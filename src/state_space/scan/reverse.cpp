@@ -1,0 +1,55 @@
+#include "state_space/scan/reverse.h"
+
+namespace credence::state_space::scan {
+namespace {
+
+Array transposed(const Array& array) { return {array.data, array.step, array.col, array.row}; }
+
+}  // namespace
+
+Reverse::Reverse(const Task& task, Filter& filter, bool with_covariance)
+    : filter_(filter),
+      with_covariance_(with_covariance),
+      transposed_(transposed(task.array(kTransition)), task.problem.states, task.problem.states),
+      gradient_{Matrix(filter.sensors().size(), filter.sensors().size()),
+                Matrix(filter.sensors().size(), filter.width(0))},
+      spare_lanes_(gradient_.lanes.clone()),
+      cross_(zeros(filter.sensors().size())),
+      gain_(cross_),
+      carried_(filter.width(0)) {}
+
+void Reverse::retreat(int64_t t) {
+  filter_.recall(t);
+  Sensors& sensors = filter_.sensors();
+  sensors.move_to(t);
+  transposed_.move_to(t);
+  if (with_covariance_) transposed_.sandwich(gradient_.covariance, gradient_.covariance);
+  transposed_.apply(spare_lanes_, gradient_.lanes, filter_.width(t));
+  std::swap(spare_lanes_, gradient_.lanes);
+  if (sensors.are_coupled()) sensors.clear_noises(gradient_.covariance, gradient_.lanes);
+}
+
+// Forwards, with M = P z: F = z'M + h, K = M / F, e = y - z'X, X += K e', P -= M M' / F.
+void Reverse::unobserve(int64_t t, int64_t i, double* errors, double& variance, bool through_gain) {
+  const Filter::Update update = filter_.update(t, i);
+  const int64_t live = filter_.sensors().live(i);
+  const int64_t width = filter_.width(t);
+  const double* loading = filter_.sensors().loading(i);
+  if (with_covariance_) {
+    double* cross = cross_.data();
+    if (through_gain) kernels_.dots(gain_.data(), gradient_.lanes, update.errors, live, width);
+    kernels_.combine(cross, update.gain, gradient_.covariance, live, padded(live));
+    const double precision = 1 / update.variance;
+    double sum = 0;
+    for (int64_t j = 0; j < live; ++j) sum += update.gain[j] * (cross[j] - (gain_[j] * precision));
+    variance += sum;
+    for (int64_t j = 0; j < live; ++j) cross[j] = (gain_[j] * precision) - (2 * cross[j]) + (variance * loading[j]);
+    kernels_.add_outer(gradient_.covariance, 0.5, loading, cross, live, padded(live));
+    kernels_.add_outer(gradient_.covariance, 0.5, cross, loading, live, padded(live));
+  }
+  kernels_.combine(carried_.data(), update.gain, gradient_.lanes, live, width);
+  for (int64_t lane = 0; lane < width; ++lane) errors[lane] += carried_[lane];
+  kernels_.add_outer(gradient_.lanes, -1, loading, errors, live, width);
+}
+
+}  // namespace credence::state_space::scan
