@@ -9,6 +9,8 @@
 
 namespace credence::layers {
 
+constexpr double kRelativeFloor = 1e-4;
+
 GaussianMixtureImpl::GaussianMixtureImpl(const GaussianMixtureOptions& options)
     : options(options), is_full_(options.covariance() == Covariance::kFull) {
   require(options.components() > 0, "GaussianMixture: components is {}; it must be positive", options.components());
@@ -48,7 +50,29 @@ void GaussianMixtureImpl::build(const Tensor& points, const Tensor& all_points) 
   loc.initialize_if_empty(centres);
   scale.initialize_if_empty(variance.sqrt());
   if (is_full_) shear.initialize_if_empty(at::zeros({count, points.size(1), points.size(1)}, points.options()));
-  floor_.set_data(1e-4 * spread);
+  floor_.set_data(kRelativeFloor * spread);
+}
+
+void GaussianMixtureImpl::initialize(const Tensor& log_weights, const Tensor& means, const Tensor& root,
+                                     const Tensor& spread) {
+  const int64_t count = options.components();
+  const int64_t width = spread.numel();
+  const bool is_diagonal = root.sizes() == means.sizes();
+  require(log_weights.sizes() == at::IntArrayRef(count) && spread.dim() == 1 &&
+              means.sizes() == at::IntArrayRef({count, width}) &&
+              (is_diagonal || (is_full_ && root.sizes() == at::IntArrayRef({count, width, width}))),
+          "GaussianMixture: the values have shapes {}, {}, {} and {}; they must be [k], [k, d], [k, d] or with full "
+          "covariance [k, d, d], and [d], for k = {}",
+          log_weights.sizes(), means.sizes(), root.sizes(), spread.sizes(), count);
+  const c10::InferenceMode lasting_tensors(false);
+  const at::NoGradGuard no_grad;
+  const Tensor stddev = is_diagonal ? root : root.diagonal(0, -2, -1);
+  const Tensor floor = at::minimum(kRelativeFloor * spread, stddev.amin(0) / 2);
+  scale.initialize(stddev - floor);
+  logits.initialize(log_weights);
+  loc.initialize(means);
+  if (is_full_) shear.initialize(((is_diagonal ? root.diag_embed() : root) / stddev.unsqueeze(-1)).tril(-1));
+  floor_.set_data(floor);
 }
 
 Distribution GaussianMixtureImpl::forward(const Tensor& x) {

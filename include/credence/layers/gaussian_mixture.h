@@ -24,6 +24,9 @@ class GaussianMixtureImpl : public BuiltIn<GaussianMixtureImpl, Layer> {
   Distribution forward(const Tensor& x);
   /// A dist::MixtureSameFamily.
   [[nodiscard]] Distribution distribution() const;
+  /// Replaces every value. `root` holds Cholesky factors, or standard deviations [components, d]. The floor comes from
+  /// `spread` [d], and is lowered where a component is narrower than twice that.
+  void initialize(const Tensor& log_weights, const Tensor& means, const Tensor& root, const Tensor& spread);
 
   void reset() override;
   [[nodiscard]] std::string describe() const override;
