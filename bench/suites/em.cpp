@@ -40,7 +40,8 @@ struct Workload {
     auto options = EmOptions().regularization(1e-6).generator(make_generator(0));
     if (method == Method::kRestarts) return fit_em(layer, x, options.restarts(4)).log_likelihood;
     if (method == Method::kVariational) {
-      const Tensor concentration = fit_variational_em(layer, x, options.restarts(1).prune(false)).posterior.concentration;
+      const Tensor concentration =
+          fit_variational_em(layer, x, options.restarts(1).prune(false)).posterior.concentration;
       return (concentration.max() / concentration.sum()).item<double>();
     }
     options.start(dist::MixtureSameFamily(dist::Categorical(at::zeros({components}, x.options())),

@@ -16,6 +16,10 @@
 #include <credence/distributions/cumulative_distribution.h>
 #include <credence/distributions/distribution.h>
 #include <credence/distributions/kl.h>
+#include <credence/evidence/bayes_factor.h>
+#include <credence/evidence/bridge.h>
+#include <credence/evidence/warp_mixture.h>
+#include <credence/evidence/warp_u.h>
 #include <credence/export/torchscript.h>
 #include <credence/flows/linear_steps.h>
 #include <credence/flows/network_steps.h>
@@ -51,6 +55,7 @@
 #include <credence/mcmc/nuts.h>
 #include <credence/mcmc/random_walk.h>
 #include <credence/mcmc/replica_exchange.h>
+#include <credence/mixtures/em.h>
 #include <credence/model/batches.h>
 #include <credence/model/model.h>
 #include <credence/parameters/modules.h>

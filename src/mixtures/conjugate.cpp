@@ -26,7 +26,8 @@ Tensor prior_scale(const Problem& problem, const Tensor& given) {
   if (!given.defined()) return problem.covariance / std::pow(problem.components, 2.0 / static_cast<double>(columns));
   const Tensor scale = given.detach().to(problem.mean.options());
   require(scale.sizes() == at::IntArrayRef(columns) || scale.sizes() == at::IntArrayRef({columns, columns}),
-          "{0}: the prior's scale has shape {1}; it must be [{2}] or [{2}, {2}]", problem.caller, scale.sizes(), columns);
+          "{0}: the prior's scale has shape {1}; it must be [{2}] or [{2}, {2}]", problem.caller, scale.sizes(),
+          columns);
   const Tensor matrix = scale.dim() == 1 ? scale.diag() : scale;
   require(matrix.isfinite().all().item<bool>() && matrix.allclose(matrix.t(), 1e-5, 0) &&
               std::get<1>(at::linalg_cholesky_ex(matrix)).item<int>() == 0,
@@ -42,8 +43,8 @@ Conjugate Conjugate::prior(const Problem& problem, const GaussianMixturePrior& g
   const double df = given.df().value_or(size + 2);
   require_positive(problem.caller, "the prior's concentration", concentration);
   require_positive(problem.caller, "the prior's mean_precision", given.mean_precision());
-  require(df > size - 1 && std::isfinite(df), "{}: the prior's df is {}; it must be finite and above {}", problem.caller,
-          df, size - 1);
+  require(df > size - 1 && std::isfinite(df), "{}: the prior's df is {}; it must be finite and above {}",
+          problem.caller, df, size - 1);
   const auto for_each = [&](double value) { return at::full({problem.components, 1, 1}, value, at::kDouble); };
   const Tensor scale = prior_scale(problem, given.scale());
   return {.concentration = for_each(concentration),

@@ -28,8 +28,8 @@ MixtureLayer& mixture_in(std::string_view caller, const Model& model) {
 
 em::Problem problem_for(std::string_view caller, const MixtureLayer& layer, const Tensor& x, const EmOptions& options) {
   for (const Parameter& parameter : layer.constrained_parameters()) {
-    require(parameter.trainable() && !parameter.prior(), "{}: {} is frozen or has a prior, which EM cannot keep; use fit",
-            caller, parameter.name());
+    require(parameter.trainable() && !parameter.prior(),
+            "{}: {} is frozen or has a prior, which EM cannot keep; use fit", caller, parameter.name());
   }
   return {caller, x, layer.options.components(), layer.options.covariance() == layers::Covariance::kFull, options};
 }
@@ -97,8 +97,8 @@ Tensor responsibilities(const Model& model, const Tensor& x) {
 
 std::ostream& operator<<(std::ostream& stream, const EmResult& result) {
   stream << fmt::format("log likelihood {:.6g} per row, BIC {:.6g}; {} after {} iterations; starts: {}\n",
-                        result.log_likelihood, result.bic, result.converged ? "converged" : "stopped", result.iterations,
-                        result.objectives.size());
+                        result.log_likelihood, result.bic, result.converged ? "converged" : "stopped",
+                        result.iterations, result.objectives.size());
   for (const std::string& warning : result.warnings) stream << "warning: " << warning << '\n';
   return stream;
 }

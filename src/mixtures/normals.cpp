@@ -9,7 +9,9 @@
 
 namespace credence::em {
 
-Tensor self_outer(const Tensor& vectors, const Tensor& like) { return vectors * (is_full(like) ? vectors.mT() : vectors); }
+Tensor self_outer(const Tensor& vectors, const Tensor& like) {
+  return vectors * (is_full(like) ? vectors.mT() : vectors);
+}
 
 Tensor diagonal_of(const Tensor& matrices) {
   return is_full(matrices) ? matrices.diagonal(0, -2, -1).unsqueeze(-1) : matrices;

@@ -80,7 +80,8 @@ Run best_of_starts(const Problem& problem, const Maximize& maximize) {
   Run best;
   std::vector<double> objectives;
   for (int64_t i = 0; i < runs; ++i) {
-    Run run{i == 0 && has_start ? given_start(problem) : k_means_start(problem, replay::draw_seed(options.generator()))};
+    Run run{i == 0 && has_start ? given_start(problem)
+                                : k_means_start(problem, replay::draw_seed(options.generator()))};
     iterate(problem, maximize, options.iterations(), run);
     objectives.push_back(run.result.trace.back());
     if (i == 0 || merit(run) > merit(best)) best = std::move(run);
@@ -99,7 +100,8 @@ std::optional<Run> better_with_fewer(const Problem& problem, const Maximize& max
   if (problem.components - empty < 2) return std::nullopt;
   for (int64_t i = empty; i < problem.components; ++i) {
     Run trial{best.normals};
-    trial.normals.log_weights = best.normals.log_weights.index_fill(0, order[i], -std::numeric_limits<double>::infinity());
+    trial.normals.log_weights =
+        best.normals.log_weights.index_fill(0, order[i], -std::numeric_limits<double>::infinity());
     iterate(problem, maximize, kTrialIterations, trial);
     if (trial.result.trace.back() <= best.result.trace.back() + problem.options.tolerance()) continue;
     iterate(problem, maximize, problem.options.iterations(), trial);
@@ -133,7 +135,8 @@ void check_options(std::string_view caller, const EmOptions& options) {
 Tensor as_table(std::string_view caller, const Tensor& x) {
   check_shapes(caller, {x});
   require(x.dim() <= 2, "{}: x has shape {}; it must be [rows, columns]", caller, x.sizes());
-  require(!x.is_complex() && x.layout() == at::kStrided, "{}: x is complex or sparse; it must be real and dense", caller);
+  require(!x.is_complex() && x.layout() == at::kStrided, "{}: x is complex or sparse; it must be real and dense",
+          caller);
   const Tensor table = x.dim() == 1 ? x.detach().unsqueeze(1) : x.detach();
   return table.to(at::kCPU, x.scalar_type() == at::kFloat ? at::kFloat : at::kDouble).resolve_neg();
 }

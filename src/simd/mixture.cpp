@@ -231,7 +231,8 @@ void run_sweep_mixture(const MixtureScores& mixture, const MixtureRows& rows, in
     tile.normalise(results.totals);
     if (results.log_density != nullptr) std::copy_n(tile.log_density, size, results.log_density + begin);
     for (int64_t k = 0; k < components && results.responsibilities != nullptr; ++k) {
-      for (int64_t t = 0; t < size; ++t) results.responsibilities[(begin + t) * components + k] = scores[k * stride + t];
+      for (int64_t t = 0; t < size; ++t)
+        results.responsibilities[(begin + t) * components + k] = scores[k * stride + t];
     }
     for (int64_t k = 0; k < components && results.counts != nullptr; ++k)
       mixture.is_full ? tile.add_full_moments(k, results) : tile.add_diagonal_moments(k, results);

@@ -46,7 +46,8 @@ TEST_P(Em, FollowsScikitLearnFromTheSameStart) {
   EXPECT_EQ(static_cast<double>(result.iterations), at_end[0]);
   EXPECT_NEAR(result.bic, at_end[1], 1e-5);
   EXPECT_TRUE(std::ranges::is_sorted(result.trace));
-  EXPECT_TRUE(close(layer->loc.value().flatten(), doubles(GetParam() ? sklearn::full_means : sklearn::diag_means), 1e-6));
+  EXPECT_TRUE(
+      close(layer->loc.value().flatten(), doubles(GetParam() ? sklearn::full_means : sklearn::diag_means), 1e-6));
   EXPECT_NEAR(layer->distribution().log_prob(x).mean().item<double>(), result.log_likelihood, 1e-10);
 }
 
@@ -128,9 +129,9 @@ TEST_P(Em, PrefersARunWithoutCollapseToAHigherLikelihood) {
   const Tensor point = reference_rows()[0];
   const Tensor x = at::cat({reference_rows(), point.expand({12, 3})});
   const Tensor means = at::stack({point, x[1], x[2]});
-  const Distribution on_the_point = dist::MixtureSameFamily(
-      dist::Categorical(at::zeros({3}, at::kDouble)),
-      dist::Independent(dist::Normal(means, doubles({0.01, 3, 3}).unsqueeze(1)), 1));
+  const Distribution on_the_point =
+      dist::MixtureSameFamily(dist::Categorical(at::zeros({3}, at::kDouble)),
+                              dist::Independent(dist::Normal(means, doubles({0.01, 3, 3}).unsqueeze(1)), 1));
   auto layer = layer_of(3);
   const EmResult result = fit_em(layer, x, seeded_em().start(on_the_point).restarts(3));
   EXPECT_TRUE(result.is_reliable()) << result;

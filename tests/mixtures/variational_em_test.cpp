@@ -61,8 +61,9 @@ TEST(VariationalEm, TheBoundIsTheEvidenceWhereNoRowIsInDoubt) {
                 exact_evidence(near, is_full), 1e-8);
     // Of one labelling, whose probability is Dirichlet-multinomial.
     const double labels = std::lgamma(30.5) + std::lgamma(20.5) - std::lgamma(51.0) - 2 * std::lgamma(0.5);
-    EXPECT_NEAR(fit_variational_em(mixture_layer(2, is_full), at::cat({near, far}), seeded_em(), reference_prior()).elbo,
-                labels + exact_evidence(near, is_full) + exact_evidence(far, is_full), 1e-3);
+    EXPECT_NEAR(
+        fit_variational_em(mixture_layer(2, is_full), at::cat({near, far}), seeded_em(), reference_prior()).elbo,
+        labels + exact_evidence(near, is_full) + exact_evidence(far, is_full), 1e-3);
   }
 }
 

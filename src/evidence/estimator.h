@@ -1,0 +1,16 @@
+#pragma once
+
+#include <credence/evidence/bridge.h>
+
+namespace credence::bridging {
+
+/// log(q1 / q2) at draws of one of the two densities, as float64 [chain, draw].
+struct LogRatios {
+  Tensor values;
+  bool are_independent = false;
+};
+
+/// The optimal bridge estimate of log(Z1 / Z2), with its error and warnings.
+BridgeResult estimate(const LogRatios& first, const LogRatios& second);
+
+}  // namespace credence::bridging
