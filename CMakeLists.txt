@@ -43,6 +43,7 @@ add_library(credence::core ALIAS credence)
 credence_sources(credence src/core src/replay src/math src/bijectors src/distributions src/parameters src/kernels
                  src/means src/flows layers src/model src/training src/prediction src/joint src/diagnostics src/mcmc
                  src/vi src/evidence src/smc src/ep src/mixtures src/partitions src/state_space src/sts)
+credence_sources(credence src/ascent)
 set_source_files_properties(src/diagnostics/chain_statistics.cpp src/diagnostics/pareto_tail.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O3)
 # The Kalman scan is a hot loop that sees no LibTorch header.

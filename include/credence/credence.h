@@ -8,6 +8,7 @@
 #include <credence/core/tensor.h>
 #include <credence/diagnostics/convergence.h>
 #include <credence/diagnostics/draws.h>
+#include <credence/diagnostics/loo.h>
 #include <credence/diagnostics/pareto.h>
 #include <credence/distributions/all_combinators.h>
 #include <credence/distributions/all_continuous.h>
@@ -76,6 +77,8 @@
 #include <credence/training/loss.h>
 #include <credence/training/summary.h>
 #include <credence/vi/map.h>
+#include <credence/vi/surrogates.h>
+#include <credence/vi/vi.h>
 #include <torch/nn.h>
 #include <torch/optim.h>
 #include <torch/types.h>

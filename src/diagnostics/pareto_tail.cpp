@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <vector>
+#include <utility>
 
 namespace credence::diagnostics {
 namespace {
@@ -16,6 +16,12 @@ struct ParetoTail {
   double k;
   double scale;
 };
+
+double log_sum_exp(std::span<const double> terms) {
+  LogSum sum;
+  for (const double term : terms) sum.add(term);
+  return sum.value();
+}
 
 size_t first_quartile(size_t count) { return (count + 2) / 4 - 1; }
 
@@ -54,23 +60,16 @@ ParetoTail fit_tail(std::span<const double> x) {
   return {.k = (count * k + 5) / (count + 10), .scale = -k / theta};
 }
 
-/// For log weights whose largest is 0.
-double smooth_tail(std::span<double> log_weights, double relative_ess) {
-  const auto count = static_cast<double>(log_weights.size());
-  const auto length = static_cast<size_t>(
-      count * relative_ess > 225 ? std::min(3 * std::sqrt(count / relative_ess), count - 1) : count / 5);
-  if (length < kShortestTail) return kNoFit;
-  std::vector<std::pair<double, size_t>> order(log_weights.size());
-  for (size_t i = 0; i < order.size(); ++i) order[i] = {log_weights[i], i};
-  std::span tail = std::span(order).last(length);
-  std::ranges::nth_element(order, order.end() - static_cast<std::ptrdiff_t>(length) - 1);
-  std::ranges::sort(tail);
-  const double cutoff = std::exp(order[order.size() - length - 1].first);
+/// Replaces the ascending log weights after the first, which is the cutoff. The last is 0.
+double smooth_tail(std::span<double> ascending) {
+  std::span<double> tail = ascending.subspan(1);
+  if (tail.size() < kShortestTail) return kNoFit;
+  const double cutoff = std::exp(ascending.front());
   if (cutoff > 1 - 1e-9) return 0;  // only rounding tells the largest weights apart
 
-  std::vector<double> excess(length);
-  std::ranges::transform(tail, excess.begin(), [&](const auto& entry) { return std::exp(entry.first) - cutoff; });
-  if (excess[first_quartile(length)] == 0) {
+  std::vector<double> excess(tail.size());
+  std::ranges::transform(tail, excess.begin(), [&](double value) { return std::exp(value) - cutoff; });
+  if (excess[first_quartile(excess.size())] == 0) {
     // Ties with the cutoff, or weights that underflow, are no part of the tail.
     std::erase(excess, 0.0);
     if (excess.size() < kShortestTail) return kNoFit;
@@ -81,29 +80,82 @@ double smooth_tail(std::span<double> log_weights, double relative_ess) {
   for (size_t i = 0; i < tail.size(); ++i) {
     const double hazard = -std::log1p(-(static_cast<double>(i) + 0.5) / static_cast<double>(tail.size()));
     const double quantile = scale * (k == 0 ? hazard : std::expm1(k * hazard) / k);
-    log_weights[tail[i].second] = std::min(std::log(cutoff + quantile), 0.0);
+    tail[i] = std::min(std::log(cutoff + quantile), 0.0);
   }
   return k;
 }
 
+void subtract_from_all(std::span<double> values, double amount) {
+  for (double& value : values) value -= amount;
+}
+
 }  // namespace
 
-double log_sum_exp(std::span<const double> x) {
-  const double most = std::ranges::max(x);
-  if (std::isinf(most)) return most;
-  double sum = 0;
-  for (const double value : x) sum += std::exp(value - most);
-  return most + std::log(sum);
+size_t tail_length(size_t draws, double relative_ess) {
+  const auto count = static_cast<double>(draws);
+  return static_cast<size_t>(count * relative_ess > 225 ? std::min(3 * std::sqrt(count / relative_ess), count - 1)
+                                                        : count / 5);
 }
 
 double smooth_log_weights(std::span<double> log_weights, double relative_ess) {
-  const auto subtract = [&](double amount) {
-    for (double& value : log_weights) value -= amount;
-  };
-  subtract(std::ranges::max(log_weights));
-  const double k = smooth_tail(log_weights, relative_ess);
-  subtract(log_sum_exp(log_weights));
+  subtract_from_all(log_weights, std::ranges::max(log_weights));
+  std::vector<size_t> order(log_weights.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto weight_of = [&](size_t i) { return log_weights[i]; };
+  const std::span<size_t> largest = std::span(order).last(tail_length(order.size(), relative_ess) + 1);
+  std::ranges::nth_element(order, order.end() - std::ssize(largest), {}, weight_of);
+  std::ranges::sort(largest, {}, weight_of);
+  std::vector<double> tail(largest.size());
+  std::ranges::transform(largest, tail.begin(), weight_of);
+  const double k = smooth_tail(tail);
+  for (size_t i = 0; i < tail.size(); ++i) log_weights[largest[i]] = tail[i];
+  subtract_from_all(log_weights, log_sum_exp(log_weights));
   return k;
+}
+
+void LogSum::add(double term) {
+  if (term <= most_) {
+    sum_ += std::exp(term - most_);
+  } else {
+    sum_ = sum_ * std::exp(most_ - term) + 1;
+    most_ = term;
+  }
+}
+
+double LogSum::value() const { return most_ + std::log(sum_); }
+
+void LeftOut::add(double log_likelihood) {
+  likelihoods_.add(log_likelihood);
+  ++count_;
+  const double log_weight = -log_likelihood;
+  if (largest_.size() == kept_) {
+    if (log_weight <= largest_.front()) return others_.add(log_weight);
+    std::ranges::pop_heap(largest_, std::greater());
+    others_.add(std::exchange(largest_.back(), log_weight));
+  } else {
+    largest_.push_back(log_weight);
+  }
+  std::ranges::push_heap(largest_, std::greater());
+}
+
+// The weight of a draw is 1 / likelihood, so their product is 1 but for what smoothing changes.
+LeftOut::Estimate LeftOut::estimate() const {
+  std::vector<double> raw = largest_;
+  std::ranges::sort(raw);
+  const double most = raw.back();
+  subtract_from_all(raw, most);
+  std::vector<double> smoothed = raw;
+  const double k = smooth_tail(smoothed);
+  LogSum weights = others_;
+  LogSum products;
+  if (count_ > kept_) products.add(std::log(static_cast<double>(count_ - kept_)));
+  for (size_t i = 0; i < raw.size(); ++i) {
+    weights.add(smoothed[i] + most);
+    products.add(smoothed[i] - raw[i]);
+  }
+  return {.left_out = products.value() - weights.value(),
+          .left_in = likelihoods_.value() - std::log(static_cast<double>(count_)),
+          .k = k};
 }
 
 }  // namespace credence::diagnostics

@@ -14,13 +14,13 @@ class Evaluator::State {
  public:
   State(Posterior posterior, Wanted wanted, Replay replay)
       : posterior_(std::move(posterior)),
-        wanted_(wanted),
+        wanted_(std::move(wanted)),
         dimension_(posterior_.dimension()),
         z_(at::zeros({dimension_}, at::kDouble)),
         beta_(at::ones({}, at::kDouble)),
         point_(z_.data_ptr<double>(), dimension_),
-        usual_([this] { return formula(); }, {z_, beta_}),
-        unusual_([this] { return formula(); }, {z_, beta_}) {
+        usual_([this] { return formula(); }, varying()),
+        unusual_([this] { return formula(); }, varying()) {
     if (replay == Replay::kNo) stop_replaying("replay is turned off");
   }
 
@@ -71,6 +71,10 @@ class Evaluator::State {
     return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
   }
 
+  [[nodiscard]] std::vector<Tensor> varying() const {
+    return wanted_.rows.defined() ? std::vector{z_, beta_, wanted_.rows} : std::vector{z_, beta_};
+  }
+
   [[nodiscard]] Results addresses(const std::vector<Tensor>& results) const {
     return {results[0].const_data_ptr<double>(), wanted_.gradient ? results[1].const_data_ptr<double>() : nullptr};
   }
@@ -78,7 +82,7 @@ class Evaluator::State {
   [[nodiscard]] std::vector<Tensor> formula() const {
     const at::AutoGradMode mode(wanted_.gradient);
     const Tensor z = z_.detach().requires_grad_(wanted_.gradient);
-    const auto [prior, likelihood] = posterior_.log_terms(z);
+    const auto [prior, likelihood] = posterior_.log_terms(z, wanted_.rows);
     const Tensor total = prior + (wanted_.tempering ? beta_ * likelihood : likelihood);
     std::vector<Tensor> results = {wanted_.tempering ? at::stack({prior.detach(), likelihood.detach()}) : total};
     if (!wanted_.gradient) return results;
@@ -207,7 +211,7 @@ class Evaluator::State {
 };
 
 Evaluator::Evaluator(const Posterior& posterior, Wanted wanted, Replay replay)
-    : state_(std::make_unique<State>(posterior, wanted, replay)) {}
+    : state_(std::make_unique<State>(posterior, std::move(wanted), replay)) {}
 Evaluator::Evaluator(Evaluator&&) noexcept = default;
 Evaluator& Evaluator::operator=(Evaluator&&) noexcept = default;
 Evaluator::~Evaluator() = default;

@@ -1,6 +1,7 @@
 #include "joint/walk.h"
 
 #include <ATen/ATen.h>
+#include <credence/distributions/sample.h>
 
 #include <algorithm>
 
@@ -128,8 +129,10 @@ Tensor Walk::observe(std::string_view name, const Distribution& distribution, co
   if (scores) {
     // Or float32 data would pull a float64 distribution down to their precision.
     const bool widens = distribution.options().dtype() == at::kDouble;
-    terms.push_back(
-        {names_.back(), Role::kPinned, distribution.log_prob(widens ? value.to(at::kDouble) : value), weight});
+    // Independent copies stay apart, so that each can be left out.
+    const bool is_copies = distribution.is<dist::Sample>() && distribution.batch_shape().empty();
+    const Distribution each = is_copies ? distribution.as<dist::Sample>().base() : distribution;
+    terms.push_back({names_.back(), Role::kPinned, each.log_prob(widens ? value.to(at::kDouble) : value), weight});
   }
   return value;
 }

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <ostream>
 
+#include "ascent/lbfgs.h"
 #include "diagnostics/warnings.h"
 #include "joint/walk.h"
-#include "vi/lbfgs.h"
 
 namespace credence {
 namespace {

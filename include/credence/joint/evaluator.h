@@ -18,6 +18,8 @@ class Evaluator {
   struct Wanted {
     bool gradient = true;
     bool tempering = false;  ///< set_inverse_temperature(), log_prior() and log_likelihood()
+    /// The indices of a minibatch, which the caller may change in place between calls. Undefined for all rows.
+    Tensor rows{};
   };
 
   Evaluator(const Posterior& posterior, Wanted wanted, Replay replay = Replay::kYes);

@@ -1,4 +1,4 @@
-#include "vi/line_search.h"
+#include "ascent/line_search.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "vi/line_search.h"
+#include "ascent/line_search.h"
 
 namespace credence::ascent {
 

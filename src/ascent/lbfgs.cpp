@@ -1,4 +1,4 @@
-#include "vi/lbfgs.h"
+#include "ascent/lbfgs.h"
 
 #include <credence/math/scalar_functions.h>
 
@@ -20,8 +20,8 @@ double weighted_squares(const Vector& weights, const Vector& x) {
                                [](double weight, double value) { return weight * value * value; });
 }
 
-/// Rescales the coordinates until each row of the Hessian has about unit length. The rows are probed with the signs of
-/// a Hadamard matrix, which is exact for up to 8 coordinates and costs no more for any number.
+/// Rescales the coordinates until each row of the Hessian has about unit length. Up to 8 coordinates are probed
+/// exactly, with the signs of a Hadamard matrix, and more with 8 sets of random signs.
 void equilibrate(const Objective& objective, const Point& at, Vector& variances) {
   constexpr int kRounds = 8;
   constexpr double kMostChange = 1e4;
@@ -33,13 +33,15 @@ void equilibrate(const Objective& objective, const Point& at, Vector& variances)
   for (int round = 0; round < kRounds; ++round) {
     for (size_t i = 0; i < size; ++i) {
       const double magnitude = std::abs(at.x[i]);
-      const double length = std::clamp(reach * std::sqrt(variances[i]), 1e-14 * magnitude, 0.01 * (1 + magnitude));
-      shift[i] = random.uniform() < 0.5 ? length : -length;
+      shift[i] = std::clamp(reach * std::sqrt(variances[i]), 1e-14 * magnitude, 0.01 * (1 + magnitude));
     }
     std::ranges::fill(squares, 0);
     bool is_finite = true;
     for (size_t probe = 0; probe < probes && is_finite; ++probe) {
-      for (size_t i = 0; i < size; ++i) x[i] = at.x[i] + (std::popcount(i & probe) % 2 == 0 ? shift[i] : -shift[i]);
+      for (size_t i = 0; i < size; ++i) {
+        const uint64_t bits = size <= probes ? i & probe : random.bits();
+        x[i] = at.x[i] + (std::popcount(bits) % 2 == 0 ? shift[i] : -shift[i]);
+      }
       is_finite = std::isfinite(objective(x, gradient));
       for (size_t i = 0; i < size; ++i) squares[i] += std::pow(gradient[i] - at.gradient[i], 2);
     }
@@ -49,7 +51,7 @@ void equilibrate(const Objective& objective, const Point& at, Vector& variances)
     }
     bool has_settled = true;
     for (size_t i = 0; i < size; ++i) {
-      const double found = std::abs(shift[i]) / std::sqrt(squares[i] / static_cast<double>(probes));
+      const double found = shift[i] / std::sqrt(squares[i] / static_cast<double>(probes));
       const double before = variances[i];
       variances[i] = std::clamp(std::clamp(found, before / kMostChange, before * kMostChange), 1e-100, 1e30);
       has_settled = has_settled && variances[i] < 4 * before && before < 4 * variances[i];

@@ -1,0 +1,106 @@
+#include "vi/placement.h"
+
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+#include <credence/math/scalar_functions.h>
+#include <credence/replay/primitives.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "ascent/lbfgs.h"
+#include "training/shuffle.h"
+
+namespace credence::surrogates {
+namespace {
+
+constexpr ascent::Limits kRoughly = {.iterations = 300, .tolerance = 1e-3, .history = 20};
+
+/// The mean-field ELBO of x = (means, log standard deviations), on the same few draws at every call, so that L-BFGS can
+/// climb it. Unlike the density, it has no peak in the neck of a funnel. The draws are random signs and their mirror
+/// images, which is exact for independent normals.
+class FixedBound {
+ public:
+  FixedBound(Evaluator& model, uint64_t seed) : model_(model), z_(model.dimension()), slope_(z_.size()) {
+    math::ScalarRandom random(seed);
+    signs_.resize(z_.size());
+    for (uint64_t& bits : signs_) bits = random.bits();
+  }
+
+  double operator()(std::span<const double> x, std::span<double> gradient) {
+    const size_t size = z_.size();
+    ascent::Vector offsets(size);
+    double value = 0;
+    for (size_t i = 0; i < size; ++i) {
+      value += x[size + i];
+      offsets[i] = std::exp(x[size + i]);
+      gradient[i] = 0;
+      gradient[size + i] = 1;
+    }
+    for (uint64_t draw = 0; draw < kDraws && std::isfinite(value); ++draw) {
+      const auto offset = [&](size_t i) {
+        return ((signs_[i] >> draw / 2) + draw) % 2 == 0 ? offsets[i] : -offsets[i];
+      };
+      for (size_t i = 0; i < size; ++i) z_[i] = x[i] + offset(i);
+      value += model_.evaluate(z_, slope_) / kDraws;
+      for (size_t i = 0; i < size; ++i) {
+        gradient[i] += slope_[i] / kDraws;
+        gradient[size + i] += slope_[i] * offset(i) / kDraws;
+      }
+    }
+    return value;
+  }
+
+ private:
+  static constexpr uint64_t kDraws = 8;
+
+  Evaluator& model_;
+  std::vector<uint64_t> signs_;  // a bit for each pair of draws
+  ascent::Vector z_, slope_;
+};
+
+Placement place_point(Evaluator& model, const ascent::Vector& start) {
+  const ascent::Climb climb = ascent::maximise(
+      [&](std::span<const double> z, std::span<double> gradient) { return model.evaluate(z, gradient); }, start,
+      kRoughly);
+  return {at::tensor(climb.top.x), at::tensor(climb.variances).sqrt()};
+}
+
+Placement place_normals(Evaluator& model, ascent::Vector x, uint64_t seed) {
+  const int64_t size = model.dimension();
+  FixedBound bound(model, seed);
+  x.resize(2 * size, std::log(kStartingSpread));
+  for (ascent::Vector gradient(x.size()); !std::isfinite(bound(x, gradient));) {
+    if (x.back() < -60) throw NumericalError("vi: the model refuses points beside the starting point, however near");
+    std::fill(x.begin() + size, x.end(), x.back() - 2);
+  }
+  const ascent::Climb climb = ascent::maximise(std::ref(bound), std::move(x), kRoughly);
+  const Tensor found = at::tensor(climb.top.x);
+  // So few draws can miss a direction in which the posterior is narrow, and a start that is too wide is slow to mend.
+  const Tensor widest = 2 * at::tensor(climb.variances).slice(0, 0, size).sqrt();
+  return {found.slice(0, 0, size), at::minimum(found.slice(0, size).exp(), widest)};
+}
+
+/// Undefined for all.
+Tensor some_rows(int64_t total, int64_t count, uint64_t seed) {
+  if (count >= total) return {};
+  Shape order(total);
+  shuffle_rows(order, seed);
+  return at::tensor(at::IntArrayRef(order).slice(0, count));
+}
+
+}  // namespace
+
+Placement search_placement(const Posterior& posterior, const Tensor& start, bool has_spread,
+                           const StartOptions& options) {
+  const uint64_t seed = replay::draw_seed(options.generator());
+  const Tensor rows = some_rows(posterior.rows(), options.rows().value_or(posterior.rows()), seed + 1);
+  const ascent::Vector z(start.const_data_ptr<double>(), start.const_data_ptr<double>() + start.numel());
+  for (Replay replay = options.replay();; replay = Replay::kNo) {
+    Evaluator model(posterior, {.rows = rows}, replay);
+    Placement found = has_spread ? place_normals(model, z, seed) : place_point(model, z);
+    if (replay == Replay::kNo || model.verify({found.centre.const_data_ptr<double>(), z.size()})) return found;
+  }
+}
+
+}  // namespace credence::surrogates
