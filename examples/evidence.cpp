@@ -67,7 +67,8 @@ Metrics bridge_modes(Figure& figure) {
   // A pilot run would find the modes. With a mixture fitted to it, the Warp-U move carries NUTS from one to another.
   const Distribution mixture = fit_warp_mixture(modes.sample({1000}), WarpMixtureOptions().components(5));
   const Posterior target(log_density, modes.sample());
-  const Draws draws = run_chains(target, mcmc::cycle({mcmc::nuts_sampler(), mcmc::warp_u_sampler(mixture)}));
+  const mcmc::Sampler local = mcmc::nuts_sampler(NutsOptions().target_acceptance(0.95));  // for the steep side
+  const Draws draws = run_chains(target, mcmc::cycle({local, mcmc::warp_u_sampler(mixture)}));
   const BridgeResult from_chains = bridge_sampling(target, draws, BridgeOptions().warp(Warp::kU));
   std::cout << from_chains;
   const Tensor chain = draws["x"][0];

@@ -21,10 +21,22 @@ int main(int argc, char** argv) {
   const Tensor table = examples::simulated_timber();
   const Posterior timber = examples::TimberRegression{table.select(1, 2), table.select(1, 0)}.posterior();
   suite.share("timber", table);
+  // The same density as the baseline writes it: for many points at once, and compiled before the timing.
+  auto batched = compile([y = table.select(1, 0).unsqueeze(1),
+                          x = (table.select(1, 2) - table.select(1, 2).mean()).unsqueeze(1)](const Tensor& points) {
+    const auto z = points.t().contiguous().unbind();
+    const Tensor squares =
+        (y - z[1] - x * z[2]).square().sum(0) + 0.06 * (z[1] - 3000).square() + 6 * (z[2] - 185).square();
+    const double half = static_cast<double>(y.size(0)) / 2 + 1;
+    const double constant = 3 * std::log(180000) - std::numbers::ln2 + std::log(0.06 * 6) / 2 - half * math::kLogTwoPi;
+    return constant + (3 + half) * z[0] - z[0].exp() * (180000 + squares / 2);
+  });
   for (const int64_t length : {1000, 25000}) {
     const Draws draws = nuts(timber, NutsOptions().draws(length));
     measure(fmt::format("regression_{}", 4 * length), draws.unconstrained(), 0.02,
             [&] { return bridge_sampling(timber, draws, full); });
+    measure(fmt::format("regression_batched_{}", 4 * length), draws.unconstrained(), 0.02,
+            [&] { return bridge_sampling(std::ref(batched), draws.unconstrained(), full); });
   }
 
   const auto modes = examples::skewed_modes().as<dist::MixtureSameFamily>();

@@ -22,7 +22,8 @@ LOG_TWO_PI = np.log(2 * np.pi)
 
 def log_sum_exp(xp: ModuleType, x: Array) -> Array:
     top = x.max(0)
-    return top + xp.log(xp.exp(x - top).sum(0))
+    total: Array = top + xp.log(xp.exp(x - top).sum(0))
+    return total
 
 
 def regression(xp: ModuleType) -> Density:
@@ -34,7 +35,8 @@ def regression(xp: ModuleType) -> Density:
         squares = (gaps**2).sum(0) + 0.06 * (intercept - 3000) ** 2 + 6 * (slope - 185) ** 2
         half = len(y) / 2 + 1
         constant = 3 * np.log(180000) - np.log(2) + np.log(0.06 * 6) / 2 - half * LOG_TWO_PI
-        return constant + (3 + half) * log_precision - xp.exp(log_precision) * (180000 + squares / 2)
+        value: Array = constant + (3 + half) * log_precision - xp.exp(log_precision) * (180000 + squares / 2)
+        return value
 
     return density
 

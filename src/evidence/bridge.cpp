@@ -1,6 +1,8 @@
 #include <ATen/ATen.h>
+#include <ATen/Parallel.h>
 #include <credence/core/error.h>
 #include <credence/core/random.h>
+#include <credence/core/tasks.h>
 #include <credence/evidence/bridge.h>
 
 #include <ostream>
@@ -77,6 +79,14 @@ Bridged run_bridge(const BatchLogDensity& log_density, const Tensor& chains, con
   return {std::move(result), at_draws};
 }
 
+Tensor evaluate_on_threads(const Posterior& posterior, const Tensor& points) {
+  constexpr int64_t kLeastPoints = 1024;  // since each thread records the model for itself
+  const int64_t count = std::clamp<int64_t>(points.size(0) / kLeastPoints, 1, at::get_num_threads());
+  std::vector<Tensor> parts = points.tensor_split(count);
+  run_tasks(count, count, [&](int64_t i, const std::stop_token&) { parts[i] = posterior.log_density_at(parts[i]); });
+  return at::cat(parts);
+}
+
 /// A bare log density is held as a model of one flat variable, but it does have an integral.
 bool is_bare_density(const Posterior& posterior) {
   return posterior.observed().empty() && posterior.sites().size() == 1 && posterior.sites().front().name == "x";
@@ -93,7 +103,7 @@ bool is_of_another_density(const Draws& draws, const Tensor& log_density) {
 bridging::LogRatios checked_ratios(std::string_view name, const Tensor& values, double impossible) {
   require(values.defined() && (values.dim() == 1 || values.dim() == 2) && values.numel() > 0 && values.size(-1) >= 4,
           "bridge_ratio: {} must be [chain, draw] or [draw], with at least 4 draws", name);
-  require_all((values != impossible).logical_and(values == values), "bridge_ratio", name, values,
+  require_all((values != impossible).logical_and(~values.isnan()), "bridge_ratio", name, values,
               "it must be a number, at a point where the drawn density is positive");
   return {at::atleast_2d(values.detach().to(at::kCPU, at::kDouble))};
 }
@@ -110,7 +120,7 @@ BridgeResult bridge_sampling(const Posterior& posterior, const Draws& draws, con
   require(chains.size(2) == posterior.dimension(), "{}: the draws have {} coordinates and the posterior has {}",
           kBridge, chains.size(2), posterior.dimension());
   auto [result, log_density] =
-      run_bridge([&](const Tensor& points) { return posterior.log_density_at(points); }, chains, options);
+      run_bridge([&](const Tensor& points) { return evaluate_on_threads(posterior, points); }, chains, options);
   if (is_of_another_density(draws, log_density)) {
     result.warnings.emplace_back("the draws' lp is not this posterior's log density; are they of another model?");
   }

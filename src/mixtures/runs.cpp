@@ -26,8 +26,9 @@ Tensor rows_for_k_means(const Problem& problem, const at::Generator& generator) 
 Normals k_means_start(const Problem& problem, uint64_t seed) {
   constexpr double kSharpness = 1e-6;  // so narrow that each row goes to its nearest centre
   const int64_t count = problem.components;
+  if (count == 1) return {at::zeros({1, 1, 1}, at::kDouble), problem.mean, root_of(problem.covariance)};
   const Tensor sample = rows_for_k_means(problem, make_generator(seed)).to(at::kDouble);
-  const Tensor centres = count == 1 ? problem.mean : math::k_means(sample, count, seed).unsqueeze(-1);
+  const Tensor centres = math::k_means(sample, count, seed).unsqueeze(-1);
   const Tensor narrow = with_diagonal(kSharpness * problem.spread, problem.ridge).expand({count, -1, -1});
   const Statistics clusters = Sweep({at::zeros({count, 1, 1}, at::kDouble), centres, narrow}).statistics(problem.rows);
   // Each cluster gets one more row, of the average kind, so that small ones start neither empty nor sharp.
@@ -180,8 +181,8 @@ Run best_run(const Problem& problem, const Maximize& maximize, bool prunes) {
   }
   if (!result.collapsed.empty()) {
     result.warnings.push_back(fmt::format(
-        "components {} are empty, or lie on repeated or too few rows, so the likelihood depends on the regularization; "
-        "use fewer components, or fit_variational_em",
+        "components {} are empty, or so narrow that the likelihood depends on the regularization. If they lie on "
+        "repeated or too few rows, use fewer components or fit_variational_em; if not, lower the regularization",
         result.collapsed));
   }
   return best;

@@ -1,3 +1,4 @@
+#include <ATen/Parallel.h>
 #include <credence/diagnostics/convergence.h>
 #include <credence/distributions/multivariate_normal_tril.h>
 #include <credence/evidence/bayes_factor.h>
@@ -29,6 +30,14 @@ TEST(BayesFactor, FromNutsDrawsMatchesTheClosedForm) {
 
   EXPECT_THAT(bridge_sampling(on_z.posterior(), x_draws).warnings,
               testing::Contains(testing::HasSubstr("another model")));
+  const int threads = at::get_num_threads();
+  const auto on_threads = [&](int count) {
+    at::set_num_threads(count);
+    return bridge_sampling(on_x.posterior(), x_draws, BridgeOptions().generator(make_generator(1))).log_evidence;
+  };
+  EXPECT_EQ(on_threads(1), on_threads(2));
+  at::set_num_threads(threads);
+
   Draws doubted = x_draws;
   doubted.add_warning("diverged");
   const TimberRegression shifted{on_x.x, on_x.y + 1};
