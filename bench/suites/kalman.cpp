@@ -1,7 +1,7 @@
 // The Kalman scan: the log-likelihood with its gradient, and the smoothed means and covariances, in float64.
 //
-// Each problem's noise covariances are sums of fixed matrices weighted by exp(theta). The initial variance is 1e6, since
-// not every peer has a diffuse start; for Credence the two cost the same.
+// Each problem's noise covariances are sums of fixed matrices weighted by exp(theta). The initial variance is 1e6,
+// since not every peer has a diffuse start; for Credence the two cost the same.
 #include <credence/core/random.h>
 #include <credence/state_space/linear_gaussian_state_space.h>
 #include <credence/training/compile.h>
@@ -21,12 +21,15 @@ struct Problem {
   Tensor theta;               ///< [K], or [series, K]
   bool is_dense = false;      ///< whether exp(theta[-1]) also scales the transition and the observation
 
-  [[nodiscard]] dist::LinearGaussianStateSpace model(const Tensor& at, int64_t steps, double initial_variance = 1e6) const {
+  [[nodiscard]] dist::LinearGaussianStateSpace model(const Tensor& at, int64_t steps,
+                                                     double initial_variance = 1e6) const {
     const Tensor weights = at.exp();
     const auto sum_of = [&](const Tensor& parts) { return at::tensordot(weights, parts, {-1}, {0}); };
     const auto scaled = [&](const Tensor& matrix) { return is_dense ? matrix * weights[-1] : matrix; };
     return {{scaled(transition), sum_of(state_noises), scaled(observation), sum_of(observation_noises)},
-            {.covariance = initial_variance * at::eye(transition.size(0), at::kDouble)}, steps, Validate::kNo};
+            {.covariance = initial_variance * at::eye(transition.size(0), at::kDouble)},
+            steps,
+            Validate::kNo};
   }
 };
 
@@ -38,7 +41,8 @@ Problem seasonal() {
   transition[0].copy_(eye[0] + eye[1]);
   transition[1].copy_(eye[1]);
   transition[2].slice(0, 2).fill_(-1);
-  return {transition, (eye[0] + eye[2]).unsqueeze(0), at::constant_pad_nd(eye.slice(0, 0, 3), {0, 0, 0, 1}).diag_embed(),
+  return {transition, (eye[0] + eye[2]).unsqueeze(0),
+          at::constant_pad_nd(eye.slice(0, 0, 3), {0, 0, 0, 1}).diag_embed(),
           at::tensor({0.0, 0.0, 0.0, 1.0}).view({4, 1, 1}), at::tensor({7e-3, 1e-5, 6.4e-4, 1.3e-3}).log()};
 }
 
@@ -53,8 +57,12 @@ Problem dense(int64_t m, int64_t p) {
     const Tensor root = at::randn({size, 2 * size}, at::kDouble);
     return at::eye(3, at::kDouble)[slot].view({3, 1, 1}) * root.mm(root.mT()) / (2 * size);
   };
-  return {0.9 * std::get<0>(at::linalg_qr(at::randn({m, m}, at::kDouble))), at::randn({p, m}, at::kDouble),
-          covariance(m, 0), covariance(p, 1), at::zeros({3}, at::kDouble), true};
+  return {0.9 * std::get<0>(at::linalg_qr(at::randn({m, m}, at::kDouble))),
+          at::randn({p, m}, at::kDouble),
+          covariance(m, 0),
+          covariance(p, 1),
+          at::zeros({3}, at::kDouble),
+          true};
 }
 
 Problem with_own_parameters(Problem problem, int64_t series) {
@@ -65,9 +73,12 @@ Problem with_own_parameters(Problem problem, int64_t series) {
 void run(const bench::Suite& suite, const std::string& name, const Problem& problem, int64_t series, int64_t steps) {
   if (!suite.wants("gradient_" + name) && !suite.wants("smooth_" + name)) return;
   const Tensor y = problem.model(problem.theta, steps, 1).sample(problem.theta.dim() == 1 ? Shape{series} : Shape{});
-  for (const auto& [key, tensor] : {std::pair("transition", problem.transition), {"observation", problem.observation},
-                                    {"state_noises", problem.state_noises}, {"observation_noises", problem.observation_noises},
-                                    {"theta", problem.theta}, {"y", y}}) {
+  for (const auto& [key, tensor] : {std::pair("transition", problem.transition),
+                                    {"observation", problem.observation},
+                                    {"state_noises", problem.state_noises},
+                                    {"observation_noises", problem.observation_noises},
+                                    {"theta", problem.theta},
+                                    {"y", y}}) {
     suite.share(fmt::format("{}.{}", name, key), tensor);
   }
   if (suite.wants("gradient_" + name)) {
@@ -82,7 +93,9 @@ void run(const bench::Suite& suite, const std::string& name, const Problem& prob
   }
   if (suite.wants("smooth_" + name)) {
     const auto model = problem.model(problem.theta, steps);
-    const auto check = [](const state_space::Moments& found) { return found.mean[-1][20][0] + found.covariance[-1][-20][0][0]; };
+    const auto check = [](const state_space::Moments& found) {
+      return found.mean[-1][20][0] + found.covariance[-1][-20][0][0];
+    };
     bench::Suite::report({"smooth_" + name, 1e-6 * bench::least_microseconds([&] { (void)model.smooth(y); }),
                           check(model.smooth(y)).item<double>(), 1e-5});
   }

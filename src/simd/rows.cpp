@@ -62,6 +62,18 @@ struct SparseProduct {
   }
 };
 
+struct DenseProduct {
+  template <int kCount>
+  static HWY_INLINE void run(int64_t col, Rows out, Rows a, int64_t a_step, Rows b, Rows add, int64_t count,
+                             int64_t depth) {
+    for (int64_t i = 0; i < count; ++i) {
+      Panel<kCount> sum(add.data == nullptr ? nullptr : add[i] + col);
+      for (int64_t j = 0; j < depth; ++j) sum.add(a[i][j * a_step], b[j] + col);
+      sum.write(out[i] + col);
+    }
+  }
+};
+
 struct Combination {
   template <int kCount>
   static HWY_INLINE void run(int64_t col, double* out, const double* weights, Rows a, int64_t count) {
@@ -86,6 +98,10 @@ struct OuterProduct {
 
 void sparse_product(Rows out, const SparseRows& a, Rows b, Rows add, int64_t width) {
   over_panels<SparseProduct>(width, out, a, b, add);
+}
+
+void dense_product(Rows out, Rows a, int64_t a_step, Rows b, Rows add, int64_t count, int64_t depth, int64_t width) {
+  over_panels<DenseProduct>(width, out, a, a_step, b, add, count, depth);
 }
 
 void combine(double* out, const double* weights, Rows a, int64_t count, int64_t width) {
@@ -172,8 +188,8 @@ double rotate(double* row, double variance, Rows equations, double* variances, i
 }  // namespace
 
 const RowKernels* find_row_kernels() {
-  static constexpr RowKernels kKernels{sparse_product, combine,        add_outer, add_rows,
-                                       dots,           transpose_rows, mirror,    rotate};
+  static constexpr RowKernels kKernels{sparse_product, dense_product,  combine, add_outer, add_rows,
+                                       dots,           transpose_rows, mirror,  rotate};
   return &kKernels;
 }
 

@@ -26,6 +26,9 @@ struct SparseRows {
 struct RowKernels {
   /// out = a b + add, where add may be null.
   void (*sparse_product)(Rows out, const SparseRows& a, Rows b, Rows add, int64_t width);
+  /// The same for a small a whose element (i, j) is a[i][j a_step].
+  void (*dense_product)(Rows out, Rows a, int64_t a_step, Rows b, Rows add, int64_t count, int64_t depth,
+                        int64_t width);
   /// out = weights' a, skipping the weights that are zero.
   void (*combine)(double* out, const double* weights, Rows a, int64_t count, int64_t width);
   /// out += scale column row', skipping the zeros of the column.

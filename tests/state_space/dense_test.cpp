@@ -17,8 +17,10 @@ struct DenseCase {
 void PrintTo(const DenseCase& row, std::ostream* stream) { *stream << row.name; }
 
 Ssm random_model(int64_t m, int64_t p, const Tensor& diffuse = {}) {
-  return {{normals({m, m}) * 0.8 / std::sqrt(m), random_covariance({m}), normals({p, m}), random_covariance({p}), normals({m}), normals({p})},
-          {normals({m}), random_covariance({m}), diffuse}, kDenseSteps};
+  return {{normals({m, m}) * 0.8 / std::sqrt(m), random_covariance({m}), normals({p, m}), random_covariance({p}),
+           normals({m}), normals({p})},
+          {normals({m}), random_covariance({m}), diffuse},
+          kDenseSteps};
 }
 
 const std::vector<DenseCase> kDenseCases = {
@@ -26,42 +28,55 @@ const std::vector<DenseCase> kDenseCases = {
     {"CorrelatedVector", [] { return random_model(3, 3); }},
     {"MoreObservationsThanStates", [] { return random_model(2, 7, all_diffuse(2)); }},
     {"LargeAndDense", [] { return random_model(11, 3, normals({11, 2})); }},
-    {"Structural", [] { return Ssm(structural(4, vec({0.3, 0, 0.1, 0.5})), {.diffuse = all_diffuse(5)}, kDenseSteps); }},
+    {"Structural",
+     [] { return Ssm(structural(4, vec({0.3, 0, 0.1, 0.5})), {.diffuse = all_diffuse(5)}, kDenseSteps); }},
     {"EverythingVaries",
      [] {
        const int64_t n = kDenseSteps;
        return Ssm({per_step(normals({n, 3, 3}) / 2), per_step(random_covariance({n, 3})), per_step(normals({n, 2, 3})),
-                     per_step(random_covariance({n, 2})), per_step(normals({n, 3})), per_step(normals({n, 2}))},
-                    {normals({3}), random_covariance({3}), vec({0, 1, 0}) > 0}, n);
+                   per_step(random_covariance({n, 2})), per_step(normals({n, 3})), per_step(normals({n, 2}))},
+                  {normals({3}), random_covariance({3}), vec({0, 1, 0}) > 0}, n);
      }},
     {"ArimaWithoutObservationNoise",
      [] {
        const Tensor shock = matrix(3, {0, 1, 0.4});
        return Ssm({matrix(3, {1, 1, 0, 0, 0.6, 1, 0, 0, 0}), shock.mm(shock.mT()), matrix(1, {1, 1, 0})},
-                    {.covariance = matrix(3, {0, 0, 0, 0, 2.5625, 0.4, 0, 0.4, 0.16}), .diffuse = vec({1, 0, 0}) > 0}, kDenseSteps);
+                  {.covariance = matrix(3, {0, 0, 0, 0, 2.5625, 0.4, 0, 0.4, 0.16}), .diffuse = vec({1, 0, 0}) > 0},
+                  kDenseSteps);
      }},
     {"ExactIntegratedRandomWalk",
-     [] { return Ssm({matrix(2, {1, 1, 0, 1}), vec({0, 0.5}).diag(), matrix(1, {1, 0})}, {.diffuse = all_diffuse(2)}, kDenseSteps); }, 1e-7},
+     [] {
+       return Ssm({matrix(2, {1, 1, 0, 1}), vec({0, 0.5}).diag(), matrix(1, {1, 0})}, {.diffuse = all_diffuse(2)},
+                  kDenseSteps);
+     },
+     1e-7},
     // The second observation tells nothing new at first, but would if its zero loading moved.
     {"IndependentNoisesAndZeroLoadings",
      [] {
        return Ssm({matrix(2, {1, 1, 0, 1}), vec({0.2, 0}).diag(), matrix(2, {1, 0, 2, 0}), vec({0.5, 0.3}).diag()},
-                    {.diffuse = all_diffuse(2)}, kDenseSteps);
+                  {.diffuse = all_diffuse(2)}, kDenseSteps);
      }},
     {"RegressorThatStartsLate",
      [] {
        const Tensor observation = at::ones({kDenseSteps, 1, 2}, at::kDouble);
        observation.select(2, 1).copy_(normals({kDenseSteps, 1})).slice(0, 0, 6).zero_();
-       return Ssm({at::eye(2, at::kDouble), vec({0.2, 0}).diag(), per_step(observation), matrix(1, {0.4})}, {.diffuse = all_diffuse(2)}, kDenseSteps);
+       return Ssm({at::eye(2, at::kDouble), vec({0.2, 0}).diag(), per_step(observation), matrix(1, {0.4})},
+                  {.diffuse = all_diffuse(2)}, kDenseSteps);
      }},
     {"SingularObservationNoise",
      [] {
        const Tensor shock = matrix(3, {1, -0.5, 0.3});
-       return Ssm({normals({3, 3}) / 2, random_covariance({3}), normals({3, 3}) + (2 * at::eye(3)), shock.mm(shock.mT())},
-                    {.covariance = random_covariance({3})}, kDenseSteps);
-     }, 1e-7},
+       return Ssm(
+           {normals({3, 3}) / 2, random_covariance({3}), normals({3, 3}) + (2 * at::eye(3)), shock.mm(shock.mT())},
+           {.covariance = random_covariance({3})}, kDenseSteps);
+     },
+     1e-7},
     {"VaguePrior",
-     [] { return Ssm(structural(3, vec({0.3, 0.01, 0.1, 0.5})), {normals({4}), vec({2e3, 1e3, 1, 4e3}).diag()}, kDenseSteps); }, 1e-6},
+     [] {
+       return Ssm(structural(3, vec({0.3, 0.01, 0.1, 0.5})), {normals({4}), vec({2e3, 1e3, 1, 4e3}).diag()},
+                  kDenseSteps);
+     },
+     1e-6},
 };
 
 class AgainstDense : public testing::TestWithParam<DenseCase> {
@@ -117,7 +132,8 @@ TEST_P(AgainstDense, FilterAndLikelihood) {
   EXPECT_TRUE(close(model_.log_prob(y_), before.log_prob, GetParam().tolerance));
   EXPECT_TRUE(close(model_.pointwise_log_prob(y_).sum(), before.log_prob, GetParam().tolerance));
   EXPECT_TRUE(close(model_.one_step_predictions(y_).covariance, found.predictions.covariance, 0));
-  expect_moments({found.next.mean.unsqueeze(0), found.next.covariance.unsqueeze(0)}, 0, joint.states(before, kDenseSteps));
+  expect_moments({found.next.mean.unsqueeze(0), found.next.covariance.unsqueeze(0)}, 0,
+                 joint.states(before, kDenseSteps));
   EXPECT_EQ(found.next.diffuse.count_nonzero().item<int64_t>(), 0);
 }
 
@@ -147,14 +163,15 @@ TEST_P(AgainstDense, GradientOfWeightedTerms) {
   const Tensor weights = normals({kDenseSteps + 1});
   weights.slice(0, 0, kDetermined).fill_(0.7);
   weights[-1].zero_();
-  expect_same_gradients([&](const Ssm& model, const Tensor& y) { return model.pointwise_log_prob(y).dot(weights.slice(0, 0, -1)); },
-                        [&](const DenseJoint& joint, const Tensor& y) {
-                          Tensor sum = at::zeros({}, at::kDouble);
-                          for (int64_t n = kDetermined; n <= kDenseSteps; ++n) {
-                            sum = sum + (weights[n - 1] - weights[n]) * joint.given(y.slice(0, 0, n)).log_prob;
-                          }
-                          return sum;
-                        });
+  expect_same_gradients(
+      [&](const Ssm& model, const Tensor& y) { return model.pointwise_log_prob(y).dot(weights.slice(0, 0, -1)); },
+      [&](const DenseJoint& joint, const Tensor& y) {
+        Tensor sum = at::zeros({}, at::kDouble);
+        for (int64_t n = kDetermined; n <= kDenseSteps; ++n) {
+          sum = sum + (weights[n - 1] - weights[n]) * joint.given(y.slice(0, 0, n)).log_prob;
+        }
+        return sum;
+      });
 }
 
 TEST_P(AgainstDense, GradientThroughAForecast) {
@@ -162,7 +179,9 @@ TEST_P(AgainstDense, GradientThroughAForecast) {
       [](const Ssm& model, const Tensor& y) {
         return model.forecast(y.slice(0, 0, kDetermined), kDenseSteps - kDetermined).log_prob(y.slice(0, kDetermined));
       },
-      [](const DenseJoint& joint, const Tensor& y) { return joint.given(y).log_prob - joint.given(y.slice(0, 0, kDetermined)).log_prob; });
+      [](const DenseJoint& joint, const Tensor& y) {
+        return joint.given(y).log_prob - joint.given(y.slice(0, 0, kDetermined)).log_prob;
+      });
 }
 
 TEST_P(AgainstDense, FilteringContinuesAfterAnyStep) {
@@ -189,7 +208,8 @@ void expect_drawn_from(const Tensor& draws, const state_space::Moments& expected
 
 TEST_P(AgainstDense, PosteriorPathsAndForecasts) {
   const DenseJoint joint(model_);
-  expect_drawn_from(model_.posterior_sample(y_, {4000}, make_generator(2)).flatten(1), joint.states(joint.given(y_), 0, kDenseSteps));
+  expect_drawn_from(model_.posterior_sample(y_, {4000}, make_generator(2)).flatten(1),
+                    joint.states(joint.given(y_), 0, kDenseSteps));
 
   for (const int64_t steps : {1, 2, 5, 6}) {
     const Tensor past = y_.slice(0, 0, kDetermined);
@@ -201,7 +221,8 @@ TEST_P(AgainstDense, PosteriorPathsAndForecasts) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(StateSpace, AgainstDense, testing::ValuesIn(kDenseCases), [](const auto& row) { return row.param.name; });
+INSTANTIATE_TEST_SUITE_P(StateSpace, AgainstDense, testing::ValuesIn(kDenseCases),
+                         [](const auto& row) { return row.param.name; });
 
 TEST(StateSpaceGradient, MatchesFiniteDifferencesWhileTheStateIsDiffuse) {
   seed(4);
@@ -209,15 +230,18 @@ TEST(StateSpaceGradient, MatchesFiniteDifferencesWhileTheStateIsDiffuse) {
   const Tensor weights = normals({2, 6});
   Tensors values = model.parameters();
   values.push_back(normals({2, 6, 1}));
-  expect_gradients_match([&](const Tensors& x) { return (with_parameters(model, x).pointwise_log_prob(x.back()) * weights).sum(); }, values);
+  expect_gradients_match(
+      [&](const Tensors& x) { return (with_parameters(model, x).pointwise_log_prob(x.back()) * weights).sum(); },
+      values);
 }
 
-TEST(StateSpaceGradient, SurvivesTheDiffusePartFadingAway) {
+TEST(StateSpaceGradient, MatchesFiniteDifferencesLongAfterADiffuseStart) {
   seed(5);
   const Ssm model = local_level(1, 0.5, {.diffuse = all_diffuse(1)}, 100);
   const Tensor y = normals({100, 1}).cumsum(0);
   const Tensor weights = normals({100});
-  expect_gradients_match([&](const Tensors& x) { return with_parameters(model, x).pointwise_log_prob(y).dot(weights); }, model.parameters());
+  expect_gradients_match([&](const Tensors& x) { return with_parameters(model, x).pointwise_log_prob(y).dot(weights); },
+                         model.parameters());
   const DenseJoint joint(model);
   const state_space::Moments expected = joint.states(joint.given(y), 0, 100);
   EXPECT_TRUE(close(model.smooth(y).mean.flatten(), expected.mean));

@@ -17,7 +17,8 @@ TEST(StateSpaceLimits, CovariancesStayPositiveOverAMillionStepsInFloat32) {
   constexpr int64_t kSteps = 1'000'000;
   seed(0);
   // Only the sum of two random walks is seen, and almost exactly, so their correlation is within 1e-12 of -1.
-  const Ssm model({at::eye(2), at::eye(2) * 1e-2, at::ones({1, 2}), at::full({1, 1}, 1e-8)}, {.covariance = at::eye(2)}, kSteps);
+  const Ssm model({at::eye(2), at::eye(2) * 1e-2, at::ones({1, 2}), at::full({1, 1}, 1e-8)}, {.covariance = at::eye(2)},
+                  kSteps);
   const Tensor y = at::randn({kSteps, 1}).cumsum(0) * 0.14;
   const state_space::Filtered filtered = model.filter(y);
   EXPECT_EQ(filtered.states.covariance.scalar_type(), at::kFloat);
@@ -56,10 +57,12 @@ TEST(StateSpaceLimits, ALongSmoothSeasonIsStillExactlyDiffuse) {
   const Tensor x = at::stack(columns, 1);
   const Tensor y = x.mm(normals({14, 1})) + normals({kDays, 1});
   const Tensor variances = vec({0.01, 0.8}).requires_grad_();
-  const Ssm model({at::block_diag(blocks), at::constant_pad_nd(variances.slice(0, 0, 1), {0, 13}).diag(), x.slice(0, 0, 1), variances[1].view({1, 1})},
-                    {.diffuse = all_diffuse(14)}, kDays);
+  const Ssm model({at::block_diag(blocks), at::constant_pad_nd(variances.slice(0, 0, 1), {0, 13}).diag(),
+                   x.slice(0, 0, 1), variances[1].view({1, 1})},
+                  {.diffuse = all_diffuse(14)}, kDays);
 
-  const Tensor root = at::linalg_cholesky(variances[0] * at::minimum(t, t.unsqueeze(1)) + variances[1] * at::eye(kDays, at::kDouble));
+  const Tensor root =
+      at::linalg_cholesky(variances[0] * at::minimum(t, t.unsqueeze(1)) + variances[1] * at::eye(kDays, at::kDouble));
   const auto [q, r] = at::linalg_qr(at::linalg_solve_triangular(root, x, false));
   const Tensor white = at::linalg_solve_triangular(root, y, false);
   const Tensor expected = -0.5 * ((kDays - 14) * math::kLogTwoPi + (white - q.mm(q.mT().mm(white))).square().sum()) -
@@ -74,7 +77,7 @@ TEST(StateSpaceLimits, ALongSmoothSeasonIsStillExactlyDiffuse) {
 TEST(StateSpaceLimits, GradientsFromCheckpointsMatchThePlainFormula) {
   seed(3);
   const Ssm model({normals({30, 30}) / 7, random_covariance({30}), normals({2, 30}), random_covariance({2})},
-                    {normals({30}), random_covariance({30})}, 150);
+                  {normals({30}), random_covariance({30})}, 150);
   const Tensor y = normals({150, 2});
   y[70][1].fill_(NAN);
   const Tensors inputs = leaves(model.parameters());
@@ -85,19 +88,83 @@ TEST(StateSpaceLimits, GradientsFromCheckpointsMatchThePlainFormula) {
   const Tensors found = gradients(leaf.log_prob(y), inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const bool is_covariance = i == 1 || i == 3 || i == 7;
-    EXPECT_TRUE(close_in_norm(found[i], is_covariance ? 0.5 * (expected[i] + expected[i].mT()) : expected[i], 1e-10)) << i;
+    EXPECT_TRUE(close_in_norm(found[i], is_covariance ? 0.5 * (expected[i] + expected[i].mT()) : expected[i], 1e-10))
+        << i;
   }
 }
 
+/// The same model with a transition that is stated at each step, so that no step is copied.
+Ssm unsettled(const Ssm& model) {
+  state_space::System system = model.system();
+  system.transition = per_step(system.transition.values.repeat({model.num_steps(), 1, 1}));
+  return {system, model.initial(), model.num_steps(), Validate::kNo};
+}
+
+void expect_same_when_unsettled(const Ssm& model, const Tensor& y) {
+  const Ssm plain = unsettled(model);
+  const Tensor readout = normals({2, model.state_size()});
+  const auto results = [&](const Ssm& of) {
+    const state_space::Filtered filtered = of.filter(y);
+    const state_space::Moments smoothed = of.smooth(y);
+    const state_space::Moments read = of.smooth(y, readout);
+    return Tensors{
+        filtered.log_likelihood,  filtered.states.mean, filtered.states.covariance, filtered.predictions.covariance,
+        filtered.next.covariance, smoothed.mean,        smoothed.covariance,        read.mean,
+        read.covariance};
+  };
+  const Tensors found = results(model);
+  const Tensors expected = results(plain);
+  for (size_t i = 0; i < found.size(); ++i) EXPECT_TRUE(close(found[i], expected[i], 1e-9)) << "result " << i;
+
+  const Tensor weights = at::rand({model.num_steps()}, at::kDouble);
+  const auto objective = [&](const Ssm& of) {
+    return (of.pointwise_log_prob(y) * weights).sum() + of.state_after(y).covariance.sum();
+  };
+  for (const bool only_noises : {false, true}) {
+    const Tensors inputs = leaves(model.parameters());
+    for (const int i : {0, 2}) inputs[i].requires_grad_(!only_noises);
+    Tensors wanted;
+    std::ranges::copy_if(inputs, std::back_inserter(wanted), &Tensor::requires_grad);
+    const Tensors slopes = gradients(objective(with_parameters(model, inputs)), wanted);
+    const Tensors plain_slopes = gradients(objective(unsettled(with_parameters(model, inputs))), wanted);
+    for (size_t i = 0; i < wanted.size(); ++i)
+      EXPECT_TRUE(close_in_norm(slopes[i], plain_slopes[i], 1e-9)) << "gradient " << i;
+  }
+}
+
+TEST(StateSpaceLimits, CopyingSteadyStepsChangesNothing) {
+  seed(4);
+  for (const auto& [m, p] : {std::pair<int64_t, int64_t>{1, 1}, {3, 2}, {18, 3}}) {
+    SCOPED_TRACE(m);
+    const Tensor y = normals({2, 700, p});
+    y.slice(1, 200, 203).fill_(NAN);
+    y.slice(1, 400, 550).select(2, 0).fill_(NAN);
+    expect_same_when_unsettled(Ssm({0.8 * std::get<0>(at::linalg_qr(normals({m, m}))), random_covariance({m}),
+                                    normals({p, m}), random_covariance({p})},
+                                   {.diffuse = all_diffuse(m)}, 700),
+                               y);
+  }
+}
+
+TEST(StateSpaceLimits, ACovarianceAtRestStillHasAMovingDerivative) {
+  seed(5);
+  const Tensor y = normals({300, 1});
+  const double fixed_point = (0.01 + std::sqrt((0.01 * 0.01) + (4 * 0.01))) / 2;
+  expect_same_when_unsettled(local_level(0.01, 1, {.covariance = matrix(1, {fixed_point})}, 300), y);
+  expect_same_when_unsettled(local_level(0, 1, {}, 300), y);
+}
+
 TEST(StateSpaceLimits, PosteriorPathsOfAnExplosiveSystemStayNearTheData) {
-  const Ssm model({matrix(1, {1.2}), matrix(1, {1}), matrix(1, {1}), matrix(1, {1})}, {.diffuse = all_diffuse(1)}, 1000);
+  const Ssm model({matrix(1, {1.2}), matrix(1, {1}), matrix(1, {1}), matrix(1, {1})}, {.diffuse = all_diffuse(1)},
+                  1000);
   const Tensor y = at::zeros({1000, 1}, at::kDouble);
   const Tensor paths = model.posterior_sample(y, {50}, make_generator(0));
   EXPECT_NEAR((paths.square() / model.smooth(y).variance()).mean().item<double>(), 1, 0.05);
 }
 
 TEST(StateSpaceLimits, WhatTheDataLeaveUnknownHasInfiniteVariance) {
-  const Ssm trend({matrix(2, {1, 1, 0, 1}), vec({0.1, 0.01}).diag(), matrix(1, {1, 0}), matrix(1, {0.5})}, {.diffuse = all_diffuse(2)}, 3);
+  const Ssm trend({matrix(2, {1, 1, 0, 1}), vec({0.1, 0.01}).diag(), matrix(1, {1, 0}), matrix(1, {0.5})},
+                  {.diffuse = all_diffuse(2)}, 3);
   const Tensor y = matrix(3, {2, NAN, NAN});
   const state_space::Filtered filtered = trend.filter(y);
   EXPECT_TRUE(close(filtered.states.variance().slice(0, 0, 2), matrix(2, {0.5, INFINITY, INFINITY, INFINITY})));
@@ -109,7 +176,8 @@ TEST(StateSpaceLimits, WhatTheDataLeaveUnknownHasInfiniteVariance) {
   EXPECT_TRUE(throws([&] { return trend.sample(); }, {"sample", "diffuse"}));
 
   // Two levels are never told apart, but their sum is known.
-  const Ssm twins({at::eye(2, at::kDouble), vec({0.1, 0.2}).diag(), matrix(1, {1, 3}), matrix(1, {0.5})}, {.diffuse = all_diffuse(2)}, 3);
+  const Ssm twins({at::eye(2, at::kDouble), vec({0.1, 0.2}).diag(), matrix(1, {1, 3}), matrix(1, {0.5})},
+                  {.diffuse = all_diffuse(2)}, 3);
   const Ssm single = local_level(1.9, 0.5, {.diffuse = all_diffuse(1)}, 3);
   const Tensor seen = matrix(3, {2, 1, 4});
   EXPECT_TRUE(twins.smooth(seen).variance().isinf().all().item<bool>());
@@ -142,13 +210,15 @@ TEST(StateSpaceLimits, BadInputIsRefusedByName) {
   EXPECT_TRUE(throws(make({eye}), {"observation matrix"}));
   EXPECT_TRUE(throws(make({eye, eye, eye}, {}, 0), {"num_steps is 0"}));
   EXPECT_TRUE(throws(make({eye, matrix(1, {1}), eye}), {"transition_covariance has shape [1, 1]", "[2, 2]"}));
-  EXPECT_TRUE(throws(make({per_step(eye.expand({4, 2, 2})), eye, eye}), {"transition has shape [4, 2, 2]", "[5, 2, 2]"}));
+  EXPECT_TRUE(
+      throws(make({per_step(eye.expand({4, 2, 2})), eye, eye}), {"transition has shape [4, 2, 2]", "[5, 2, 2]"}));
   EXPECT_TRUE(throws(make({eye.expand({3, 2, 2}), eye.expand({4, 2, 2}), eye}), {"[3]", "[4]", "broadcast"}));
   EXPECT_TRUE(throws(make({eye, eye, eye}, {.diffuse = all_diffuse(3)}), {"initial.diffuse", "[3]"}));
   EXPECT_TRUE(throws(make({eye * NAN, eye, eye}), {"transition[0, 0]", "finite"}));
   EXPECT_TRUE(throws(make({eye, -eye, eye}), {"transition_covariance[0] is -1"}));
   EXPECT_TRUE(throws(make({eye, eye, eye, matrix(2, {1, 0.5, 0, 1})}), {"observation_covariance[0, 1]", "symmetric"}));
-  EXPECT_TRUE(throws(make({eye, eye, eye}, {.covariance = matrix(2, {1, 2, 2, 1})}), {"initial.covariance", "semi-definite"}));
+  EXPECT_TRUE(
+      throws(make({eye, eye, eye}, {.covariance = matrix(2, {1, 2, 2, 1})}), {"initial.covariance", "semi-definite"}));
 
   const Tensor noise = eye.clone().requires_grad_();
   const Ssm model({eye, noise, per_step(eye.expand({5, 2, 2})), eye}, {}, 5);

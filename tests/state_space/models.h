@@ -11,7 +11,9 @@ namespace credence::test {
 using Ssm = dist::LinearGaussianStateSpace;
 using state_space::per_step;
 
-inline Tensor matrix(int64_t rows, at::ArrayRef<double> values) { return at::tensor(values, at::kDouble).view({rows, -1}); }
+inline Tensor matrix(int64_t rows, at::ArrayRef<double> values) {
+  return at::tensor(values, at::kDouble).view({rows, -1});
+}
 inline Tensor vec(at::ArrayRef<double> values) { return at::tensor(values, at::kDouble); }
 inline Tensor normals(at::IntArrayRef shape) { return at::randn(shape, at::kDouble); }
 inline Tensor all_diffuse(int64_t states) { return at::ones({states}, at::kBool); }
@@ -23,8 +25,10 @@ inline Tensor random_covariance(Shape shape) {
   return root.matmul(root.mT()) / shape.back();
 }
 
-inline Ssm local_level(double level_variance, double observation_variance, const state_space::State& initial, int64_t steps) {
-  return {{matrix(1, {1}), matrix(1, {level_variance}), matrix(1, {1}), matrix(1, {observation_variance})}, initial, steps};
+inline Ssm local_level(double level_variance, double observation_variance, const state_space::State& initial,
+                       int64_t steps) {
+  return {
+      {matrix(1, {1}), matrix(1, {level_variance}), matrix(1, {1}), matrix(1, {observation_variance})}, initial, steps};
 }
 
 /// A local linear trend plus seasons. The variances [..., 4] are the level's, slope's, season's and observation's.
@@ -45,8 +49,8 @@ inline state_space::System structural(int64_t seasons, const Tensor& variances) 
 inline Ssm with_parameters(const Ssm& model, const Tensors& parameters) {
   state_space::System system = model.system();
   auto next = parameters.begin();
-  for (auto* each : {&system.transition, &system.transition_covariance, &system.observation, &system.observation_covariance,
-                     &system.transition_offset, &system.observation_offset}) {
+  for (auto* each : {&system.transition, &system.transition_covariance, &system.observation,
+                     &system.observation_covariance, &system.transition_offset, &system.observation_offset}) {
     each->values = *next++;
   }
   return {system, {next[0], next[1], next[2]}, model.num_steps(), Validate::kNo};
@@ -98,7 +102,8 @@ class DenseJoint {
     const auto whitened = [&](const Tensor& a) { return at::linalg_solve_triangular(root, a, false); };
     const Tensor cross = whitened(covariance_.index_select(0, rows)).mT();
     const Tensor x = whitened(design_.index_select(0, rows));
-    const Tensor errors = whitened((y.flatten().index_select(0, seen) - mean_.index_select(0, rows)).unsqueeze(1)).squeeze(1);
+    const Tensor errors =
+        whitened((y.flatten().index_select(0, seen) - mean_.index_select(0, rows)).unsqueeze(1)).squeeze(1);
     const Tensor information = x.mT().mm(x);
     const Tensor u = information.inverse().mv(x.mT().mv(errors));
     const Tensor residuals = errors - x.mv(u);
@@ -110,7 +115,9 @@ class DenseJoint {
   }
 
   /// The moments of `count` steps' states, or observations, as one vector.
-  [[nodiscard]] state_space::Moments states(const Given& all, int64_t t, int64_t count = 1) const { return part(all, t * m_, count * m_); }
+  [[nodiscard]] state_space::Moments states(const Given& all, int64_t t, int64_t count = 1) const {
+    return part(all, t * m_, count * m_);
+  }
   [[nodiscard]] state_space::Moments observations(const Given& all, int64_t t, int64_t count = 1) const {
     return part(all, ((n_ + 1) * m_) + (t * p_), count * p_);
   }

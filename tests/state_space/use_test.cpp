@@ -22,7 +22,8 @@ Ssm seasonal_model(const Tensor& variances, const Tensor& offset, int64_t steps)
 
 TEST(StateSpaceBatch, EqualsItsMembersOneByOne) {
   seed(0);
-  const Tensors inputs = leaves({at::rand({2, 4}, at::kDouble), normals({3, 1, 1}), normals({12, 3, 1, 1}).movedim(0, 2)});
+  const Tensors inputs =
+      leaves({at::rand({2, 4}, at::kDouble), normals({3, 1, 1}), normals({12, 3, 1, 1}).movedim(0, 2)});
   const Tensor weights = normals({3, 2});
   for (const bool with_gap : {false, true}) {
     if (with_gap) inputs[2].detach()[1][0][4].fill_(NAN);
@@ -30,7 +31,8 @@ TEST(StateSpaceBatch, EqualsItsMembersOneByOne) {
     const Tensor& y = inputs[2];
     ASSERT_EQ(model.batch_shape(), Shape({3, 2}));
     const auto objective = [](const Ssm& of, const Tensor& series) {
-      return of.log_prob(series) + of.forecast(series, 2).stddev().sum({-1, -2}) + of.forecast(series, 2).mean().sum({-1, -2});
+      return of.log_prob(series) + of.forecast(series, 2).stddev().sum({-1, -2}) +
+             of.forecast(series, 2).mean().sum({-1, -2});
     };
     Tensors terms;
     for (int64_t i = 0; i < 3; ++i) {
@@ -95,7 +97,8 @@ TEST(StateSpaceReplay, FollowsParametersDataAndGaps) {
 
 TEST(StateSpaceTrace, AForecastUsesOnlyAten) {
   seed(3);
-  const Ssm model({normals({3, 3}) / 2, random_covariance({3}), normals({2, 3}), random_covariance({2})}, {.diffuse = all_diffuse(3)}, 9);
+  const Ssm model({normals({3, 3}) / 2, random_covariance({3}), normals({2, 3}), random_covariance({2})},
+                  {.diffuse = all_diffuse(3)}, 9);
   const state_space::State state = model.state_after(normals({9, 2}));
   const script::Body body = [&](const TensorGroup& inputs) {
     state_space::System system = model.system();

@@ -41,7 +41,8 @@ class Adjoint {
         estimate_(estimate),
         states_(task.problem.states),
         count_(task.problem.observations),
-        reverse_(task, filter, needs_covariance(task.problem)),
+        needs_covariance_(needs_covariance(task.problem)),
+        reverse_(task, filter),
         objective_(task, filter, estimate, std::move(snapshots)),
         transition_by_lanes_(task.array(gradient_of(kTransition)), states_, states_),
         transition_by_covariance_(task.array(gradient_of(kTransition)), states_, states_, 2),
@@ -58,13 +59,15 @@ class Adjoint {
   }
 
   void step(int64_t t) {
+    filter_.recall(t);
+    if (filter_.collapses_after(t)) objective_.expand(reverse_.gradient(), filter_.collapsed());
     undo_advance(t);
     objective_.move_to(t);
     for (int64_t i = count_ - 1; i >= 0; --i) {
       if (filter_.update(t, i).kind == Filter::Update::Kind::kNoisy) undo_update(t, i);
     }
     const Sensors& sensors = filter_.sensors();
-    for (int64_t i = 0; i < count_ && noise_ && sensors.are_coupled(); ++i) {
+    for (int64_t i = 0; i < count_ && noise_ && sensors.are_coupled() && !filter_.is_copied(t); ++i) {
       const double* row = reverse_.gradient().covariance[sensors.live(i) - 1];
       for (int64_t j = 0; j < count_; ++j) noise_(t, i, j) += row[sensors.live(j) - 1];
     }
@@ -95,19 +98,23 @@ class Adjoint {
   void undo_advance(int64_t t) {
     const Belief& gradient = reverse_.gradient();
     const int64_t size = padded(states_);
-    if (state_noise_) kernels_.add(state_noise_.sum(), gradient.covariance, states_, size);
+    if (state_noise_ && !filter_.is_copied(t)) kernels_.add(state_noise_.sum(), gradient.covariance, states_, size);
     state_noise_.close(t);
     for (int64_t s = 0; s < std::ssize(state_offsets_); ++s) {
       for (int64_t i = 0; i < states_; ++i) state_offsets_[s](t, i) += gradient.lanes[i][s];
     }
-    if (!transition_by_lanes_) return reverse_.retreat(t);
-    filter_.recall(t);
-    kernels_.transpose(lanes_transposed_, filter_.filtered_lanes(t), size, filter_.width(t));
-    const int64_t lanes = task_.size() + (filter_.has_directions(t) ? estimate_.known : 0);
-    multiply(Product::kAdd, transition_by_lanes_.sum(), gradient.lanes, lanes_transposed_, states_, lanes, size);
-    reverse_.retreat(t);
-    multiply(Product::kAdd, transition_by_covariance_.sum(), Factor(reverse_.half()).transposed(),
-             filter_.filtered_covariance(t), states_, states_, size);
+    if (transition_by_lanes_) {
+      kernels_.transpose(lanes_transposed_, filter_.filtered_lanes(t), size, filter_.width(t));
+      const int64_t lanes = task_.size() + (filter_.has_directions(t) ? estimate_.known : 0);
+      multiply(Product::kAdd, transition_by_lanes_.sum(), gradient.lanes, lanes_transposed_, states_, lanes, size);
+    }
+    using enum Reverse::Covariance;
+    const Reverse::Covariance if_needed = filter_.is_copied(t) ? kDeferred : kCarried;
+    reverse_.retreat(t, needs_covariance_ ? if_needed : kIgnored);
+    if (transition_by_covariance_ && !filter_.is_copied(t)) {
+      multiply(Product::kAdd, transition_by_covariance_.sum(), Factor(reverse_.half()).transposed(),
+               filter_.filtered_covariance(t), states_, states_, size);
+    }
     transition_by_lanes_.close(t);
     transition_by_covariance_.close(t);
   }
@@ -118,20 +125,21 @@ class Adjoint {
     reverse_.unobserve(t, i, errors_.data(), variance, /*through_gain=*/true);
     for (int64_t s = 0; s < std::ssize(y_); ++s) y_[s](t, i) += errors_[s];
     for (int64_t s = 0; s < std::ssize(y_offsets_); ++s) y_offsets_[s](t, i) -= errors_[s];
-    if (noise_ && !filter_.sensors().are_coupled()) noise_(t, i, i) += variance;
+    if (noise_ && !filter_.sensors().are_coupled() && !filter_.is_copied(t)) noise_(t, i, i) += variance;
     if (!observation_) return;
 
     // The loading's gradient needs the belief before the update, so the update is taken out of the record.
     const int64_t live = filter_.sensors().live(i);
-    const Rows covariance = filter_.filtered_covariance(t);
     const Rows lanes = filter_.filtered_lanes(t);
-    kernels_.add_outer(covariance, update.variance, update.gain, update.gain, live, padded(live));
     kernels_.add_outer(lanes, -1, update.gain, update.errors, live, filter_.width(t));
+    kernels_.dots(scratch_.data(), lanes, errors_.data(), states_, filter_.width(t));
+    for (int64_t j = 0; j < states_; ++j) observation_(t, i, j) -= scratch_[j];
+    if (filter_.is_copied(t)) return;
+    const Rows covariance = filter_.filtered_covariance(t);
+    kernels_.add_outer(covariance, update.variance, update.gain, update.gain, live, padded(live));
     kernels_.combine(scratch_.data(), reverse_.cross(), covariance, live, padded(states_));
     for (int64_t j = 0; j < states_; ++j)
       observation_(t, i, j) += scratch_[j] + (variance * update.variance * update.gain[j]);
-    kernels_.dots(scratch_.data(), lanes, errors_.data(), states_, filter_.width(t));
-    for (int64_t j = 0; j < states_; ++j) observation_(t, i, j) -= scratch_[j];
   }
 
   const simd::RowKernels& kernels_ = simd::row_kernels();
@@ -140,6 +148,7 @@ class Adjoint {
   const Estimate& estimate_;
   int64_t states_;
   int64_t count_;
+  bool needs_covariance_;
   Reverse reverse_;
   Objective objective_;
   Sink transition_by_lanes_;

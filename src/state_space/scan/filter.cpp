@@ -1,6 +1,7 @@
 #include "state_space/scan/filter.h"
 
 #include <cmath>
+#include <utility>
 
 namespace credence::state_space::scan {
 namespace {
@@ -28,7 +29,9 @@ Filter::Filter(const Task& task, Keep keep, double vague_ratio)
       sensors_(task),
       start_(task, sensors_.size(), vague_ratio),
       belief_(start_.belief.clone()),
-      faded_(start_.directions > 0 ? steps_ + 1 : 0),
+      collapse_(start_.directions > 0 ? steps_ + 1 : 0),
+      settling_(task),
+      is_steady_(steps_),
       transition_(task.array(kTransition), states_, states_),
       state_noise_(task.array(kTransitionCovariance)),
       state_noise_now_(states_, states_),
@@ -40,6 +43,7 @@ Filter::Filter(const Task& task, Keep keep, double vague_ratio)
       cross_(zeros(sensors_.size())),
       rows_(padded(sensors_.size())),
       segment_(segment_for(keep, steps_, rows_ * (rows_ + width(0)))),
+      sources_(segment_),
       kinds_(segment_ * count_),
       variances_(segment_ * count_),
       gains_(segment_ * count_, rows_, Matrix::Fill::kNothing),
@@ -53,55 +57,75 @@ void Filter::observe(int64_t t) {
   if (t == first_ + segment_) first_ = t;
   const bool is_kept = keep_ == Keep::kBeliefs && (is_recalling_ || first_ + segment_ >= steps_);
   if (keep_ == Keep::kBeliefs && !is_kept && t == first_) checkpoints_.push_back(belief_.clone());
+  if (!is_recalling_) {
+    settling_.begin(t <= collapse_ || has_other_gaps(t), belief_.covariance);
+    is_steady_[t] = settling_.is_steady();
+  }
+  const bool computes = !is_copied(t);
+  if (computes) source_ = t - first_;
+  sources_[t - first_] = source_;
   sensors_.move_to(t);
   if (sensors_.are_coupled()) {
     sensors_.clear_noises(belief_.covariance, belief_.lanes);
     sensors_.place_noises(belief_.covariance);
   }
-  for (int64_t i = 0; i < count_; ++i) condition(t, i);
+  for (int64_t i = 0; i < count_; ++i) {
+    if (computes) condition_covariance(t, i);
+    condition_lanes(t, i);
+  }
   if (!is_kept) return;
-  copy(filtered_covariance(t), belief_.covariance, rows_, rows_);
-  copy(filtered_lanes(t), belief_.lanes, rows_, belief_.lanes.stride());
+  if (computes) copy(filtered_covariance(t), belief_.covariance, rows_, rows_);
+  copy(filtered_lanes(t), belief_.lanes, rows_, width(t));
 }
 
-void Filter::condition(int64_t t, int64_t i) {
-  const int64_t slot = ((t - first_) * count_) + i;
-  const int64_t lanes = width(t);
-  double* errors = errors_[slot];
-  if (!std::isfinite(y_.front()(t, i))) {
-    kinds_[slot] = Update::Kind::kMissing;
-    std::fill_n(errors, lanes, 0.0);
-    for (int64_t s = 0; s < series_; ++s) errors[s] = std::isinf(y_[s](t, i)) ? 1 : 0;
-    return;
+bool Filter::has_other_gaps(int64_t t) const {
+  for (int64_t i = 0; i < count_; ++i) {
+    if (std::isfinite(y_.front()(t, i)) != std::isfinite(y_.front()(t - 1, i))) return true;
   }
+  return false;
+}
+
+void Filter::condition_covariance(int64_t t, int64_t i) {
+  const int64_t slot = (source_ * count_) + i;
+  kinds_[slot] = Update::Kind::kMissing;
+  if (!std::isfinite(y_.front()(t, i))) return;
   const int64_t live = sensors_.live(i);
   const double* loading = sensors_.loading(i);
   const Rows covariance = belief_.covariance;
   double* cross = cross_.data();
   kernels_.combine(cross, loading, covariance, live, padded(live));
-  kernels_.combine(errors, loading, belief_.lanes, live, lanes);
-  for (int64_t s = 0; s < series_; ++s) errors[s] = y_[s](t, i) - y_offsets_[s](t, i) - errors[s];
-  for (int64_t lane = series_; lane < lanes; ++lane) errors[lane] = -errors[lane];
   if (sensors_.are_coupled()) std::fill(cross + live, cross + padded(live), 0.0);
   const double variance = dot(loading, cross, live) + sensors_.added_variance(i);
-
   if (sensors_.added_variance(i) == 0) {
     double terms = 0;
     for (int64_t j = 0; j < live; ++j) terms += loading[j] * loading[j] * covariance[j][j];
-    if (std::abs(variance) <= kRoundingError * std::abs(terms)) {
-      kinds_[slot] = Update::Kind::kCertain;
-      return mark_impossible(t, i, errors);
-    }
+    kinds_[slot] = Update::Kind::kCertain;
+    if (std::abs(variance) <= kRoundingError * std::abs(terms)) return;
   }
   kinds_[slot] = Update::Kind::kNoisy;
   variances_[slot] = variance;
   double* gain = gains_[slot];
   const double precision = 1 / variance;
   for (int64_t j = 0; j < padded(live); ++j) gain[j] = cross[j] * precision;
-  kernels_.add_outer(belief_.lanes, 1, gain, errors, live, lanes);
   kernels_.add_outer(covariance, -1, gain, cross, live, padded(live));
   constexpr double kHeavyCancellation = 1e4;
   if (variance > kHeavyCancellation * sensors_.noise()[i][i]) repair(i, gain, variance);
+}
+
+void Filter::condition_lanes(int64_t t, int64_t i) {
+  const Update found = update(t, i);
+  const int64_t lanes = width(t);
+  double* errors = errors_[((t - first_) * count_) + i];
+  if (found.kind == Update::Kind::kMissing) {
+    std::fill_n(errors, lanes, 0.0);
+    for (int64_t s = 0; s < series_; ++s) errors[s] = std::isinf(y_[s](t, i)) ? 1 : 0;
+    return;
+  }
+  kernels_.combine(errors, sensors_.loading(i), belief_.lanes, sensors_.live(i), lanes);
+  for (int64_t s = 0; s < series_; ++s) errors[s] = y_[s](t, i) - y_offsets_[s](t, i) - errors[s];
+  for (int64_t lane = series_; lane < lanes; ++lane) errors[lane] = -errors[lane];
+  if (found.kind == Update::Kind::kCertain) return mark_impossible(t, i, errors);
+  kernels_.add_outer(belief_.lanes, 1, found.gain, errors, sensors_.live(i), lanes);
 }
 
 void Filter::mark_impossible(int64_t t, int64_t i, double* errors) const {
@@ -143,24 +167,63 @@ void Filter::advance(int64_t t) {
       for (int64_t j = 0; j < states_; ++j) state_offsets_now_[j][s] = state_offsets_[s](t, j);
     }
   }
-  transition_.sandwich(belief_.covariance, belief_.covariance, state_noise_now_);
+  if (!is_copied(t)) transition_.sandwich(belief_.covariance, belief_.covariance, state_noise_now_);
   transition_.apply(spare_lanes_, belief_.lanes, width(t), state_offsets_now_);
   std::swap(spare_lanes_, belief_.lanes);
-  constexpr int64_t kFadeEvery = 16;
-  if (has_directions(t) && (t + 1) % kFadeEvery == 0) fade(t);
+  if (collapses_after(t)) collapse();
+  if (!is_recalling_ && settling_.is_watching()) {
+    settling_.end(belief_.covariance, [&](const Matrix& lanes) { return propagate(t, lanes); });
+  }
+  constexpr int64_t kFlushEvery = 32;
+  if (!has_directions(t + 1) || (t + 1) % kFlushEvery != 0) return;
+  // Directions fade away, and subnormal numbers are slow.
+  for (int64_t i = 0; i < states_; ++i) {
+    double* row = belief_.lanes[i] + series_;
+    std::replace_if(row, row + start_.directions, [](double x) { return std::abs(x) < 1e-150; }, 0.0);
+  }
 }
 
-void Filter::fade(int64_t t) {
-  constexpr double kFaded = 1e-30;
-  constexpr double kNearUnderflow = 1e-150;  // subnormal numbers are slow
-  const Rows directions = belief_.lanes.from(0, series_);
-  if (!is_recalling_ && largest(directions, states_, start_.directions) <= kFaded * start_.direction_size)
-    faded_ = t + 1;
-  const double least = has_directions(t + 1) ? kNearUnderflow : HUGE_VAL;
-  for (int64_t i = 0; i < states_; ++i) {
-    std::replace_if(
-        directions[i], directions[i] + start_.directions, [=](double x) { return std::abs(x) < least; }, 0.0);
+Matrix Filter::propagate(int64_t t, const Matrix& lanes) const {
+  const Matrix filtered(sensors_.size(), lanes.stride());
+  copy(filtered, lanes, states_, lanes.stride());
+  std::vector<double> seen(lanes.stride());
+  for (int64_t i = 0; i < count_; ++i) {
+    if (update(t, i).kind != Update::Kind::kNoisy) continue;
+    kernels_.combine(seen.data(), sensors_.loading(i), filtered, sensors_.live(i), lanes.stride());
+    kernels_.add_outer(filtered, -1, update(t, i).gain, seen.data(), sensors_.live(i), lanes.stride());
   }
+  Matrix predicted(states_, lanes.stride());
+  transition_.apply(predicted, filtered, lanes.stride());
+  return predicted;
+}
+
+void Filter::try_to_collapse(int64_t t, const Estimate& estimate) {
+  Matrix lanes = belief_.lanes.clone();
+  estimate.apply(lanes, states_);
+  const auto variance_of = [&](const double* row) { return dot(row + series_, row + series_, start_.directions); };
+  // Later data cannot shrink a coefficient's variance below what was kept of it, which bounds what the smoother loses.
+  constexpr double kMostShrinkage = 1e5;
+  double shrinkage = 0;
+  for (int64_t j = 0; j < start_.directions; ++j)
+    shrinkage += variance_of(estimate.change[j]) / start_.kept_variances[j];
+  const double most_growth = shrinkage <= kMostShrinkage ? 16 : 1e-12;
+  for (int64_t i = 0; i < states_; ++i) {
+    if (!(variance_of(lanes[i]) <= most_growth * belief_.covariance[i][i])) return;
+  }
+  collapsed_ = lanes.clone();
+  belief_.lanes = std::move(lanes);
+  collapse_ = t;
+  collapse();
+}
+
+void Filter::collapse() {
+  const Matrix transposed(belief_.lanes.stride(), states_);
+  for (int64_t i = 0; i < states_; ++i) {
+    for (int64_t j = 0; j < start_.directions; ++j)
+      transposed[j][i] = std::exchange(belief_.lanes[i][series_ + j], 0.0);
+  }
+  multiply(Product::kAdd, belief_.covariance, Factor(transposed).transposed(), transposed, states_, start_.directions,
+           padded(states_));
 }
 
 void Filter::rebase(const Estimate& estimate) {
@@ -168,7 +231,7 @@ void Filter::rebase(const Estimate& estimate) {
   for (int64_t index = 0; index < std::ssize(checkpoints_) && has_directions(index * segment_); ++index) {
     estimate.apply(checkpoints_[index].lanes, states_);
   }
-  const int64_t held = std::max<int64_t>(std::min(faded_, steps_) - first_, 0);
+  const int64_t held = std::max<int64_t>(std::min(collapse_, steps_) - first_, 0);
   estimate.apply(errors_, held * count_);
   if (keep_ == Keep::kBeliefs) estimate.apply(lanes_, held * rows_);
 }

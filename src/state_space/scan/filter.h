@@ -2,6 +2,7 @@
 
 #include "state_space/scan/information.h"
 #include "state_space/scan/sensors.h"
+#include "state_space/scan/settling.h"
 
 namespace credence::state_space::scan {
 
@@ -29,30 +30,43 @@ class Filter {
   /// From there to the prediction for step t + 1.
   void advance(int64_t t);
 
+  /// Moves the directions into the prediction for step t, with the estimate that the steps before it give, if they are
+  /// by now known well enough for that to cost no accuracy. Their lanes are then dropped.
+  void try_to_collapse(int64_t t, const Estimate& estimate);
+
   /// After the last step, changes the lanes of the belief and of the record.
   void rebase(const Estimate& estimate);
   /// Makes step t's record available. Steps are recalled from the last to the first; belief() is lost.
   void recall(int64_t t);
 
   [[nodiscard]] Update update(int64_t t, int64_t i) const {
-    const int64_t slot = ((t - first_) * count_) + i;
-    return {kinds_[slot], variances_[slot], gains_[slot], errors_[slot]};
+    const int64_t source = (sources_[t - first_] * count_) + i;
+    return {kinds_[source], variances_[source], gains_[source], errors_[((t - first_) * count_) + i]};
   }
-  [[nodiscard]] Rows filtered_covariance(int64_t t) const { return covariances_.from((t - first_) * rows_); }
+  [[nodiscard]] Rows filtered_covariance(int64_t t) const { return covariances_.from(sources_[t - first_] * rows_); }
   [[nodiscard]] Rows filtered_lanes(int64_t t) const { return lanes_.from((t - first_) * rows_); }
 
   [[nodiscard]] const Start& start() const { return start_; }
   [[nodiscard]] const Belief& belief() const { return belief_; }
   [[nodiscard]] Sensors& sensors() { return sensors_; }
-  /// Whether the directions matter at step t. In most models they fade away, and their lanes are then dropped.
-  [[nodiscard]] bool has_directions(int64_t t) const { return t < faded_; }
+  /// Whether step t has the covariances of the step before, and whether they were copied and not computed. After a
+  /// copy, belief() still has the predicted covariance.
+  [[nodiscard]] bool is_steady(int64_t t) const { return is_steady_[t]; }
+  [[nodiscard]] bool is_copied(int64_t t) const { return is_steady_[t] && (keep_ != Keep::kBeliefs || t != first_); }
+  [[nodiscard]] bool has_directions(int64_t t) const { return t < collapse_; }
+  /// Whether the directions were collapsed after this step, and their lanes at that time.
+  [[nodiscard]] bool collapses_after(int64_t t) const { return t + 1 == collapse_; }
+  [[nodiscard]] Rows collapsed() const { return collapsed_.from(0, series_); }
   [[nodiscard]] int64_t width(int64_t t) const { return has_directions(t) ? belief_.lanes.stride() : padded(series_); }
 
  private:
-  void condition(int64_t t, int64_t i);
+  [[nodiscard]] bool has_other_gaps(int64_t t) const;
+  void condition_covariance(int64_t t, int64_t i);
+  void condition_lanes(int64_t t, int64_t i);
   void mark_impossible(int64_t t, int64_t i, double* errors) const;
   void repair(int64_t i, const double* gain, double variance);
-  void fade(int64_t t);
+  [[nodiscard]] Matrix propagate(int64_t t, const Matrix& lanes) const;
+  void collapse();
 
   const simd::RowKernels& kernels_ = simd::row_kernels();
   int64_t steps_;
@@ -63,7 +77,10 @@ class Filter {
   Sensors sensors_;
   Start start_;
   Belief belief_;
-  int64_t faded_;
+  int64_t collapse_;
+  Matrix collapsed_;
+  Settling settling_;
+  std::vector<bool> is_steady_;
   bool is_recalling_ = false;
 
   Operator transition_;
@@ -81,6 +98,8 @@ class Filter {
   int64_t segment_;
   int64_t first_ = 0;
   std::vector<Belief> checkpoints_;
+  int64_t source_ = 0;
+  std::vector<int64_t> sources_;  ///< for each step, the place in the record of the one that computed its covariances
   std::vector<Update::Kind> kinds_;
   std::vector<double> variances_;
   Matrix gains_;

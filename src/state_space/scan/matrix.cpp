@@ -46,6 +46,11 @@ void read_symmetric(Rows out, const Array& array, int64_t t, int64_t size) {
 
 void multiply(Product mode, Rows out, Factor a, Rows b, int64_t count, int64_t depth, int64_t width) {
   if (count == 0 || depth == 0 || width == 0) return;
+  constexpr int64_t kMostUnblocked = 512;
+  if (count * depth * width <= kMostUnblocked && width == padded(width)) {
+    return simd::row_kernels().dense_product(out, {a.data, a.row}, a.col, b, mode == Product::kSet ? Rows() : out,
+                                             count, depth, width);
+  }
   simd::Loop loop{.rows = count, .depth = depth, .cols = width};
   loop.strides[0] = {.row = out.stride, .col = 1};
   loop.strides[1] = {.row = a.row, .depth = a.col};

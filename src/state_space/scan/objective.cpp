@@ -37,9 +37,13 @@ void Objective::seed(const Belief& gradient) {
     kernels_.add(gradient.covariance, symmetric, states, padded(states));
   }
   const bool is_weighted = task_.problem.has(kNextMeanWeight) || task_.problem.has(kNextCovarianceWeight);
-  if (!is_weighted || !filter_.has_directions(task_.problem.steps)) return;
-  // The next state has the mean X + A u and the covariance P + A Cov(u) A', where u is now standard normal.
-  const Rows directions = filter_.belief().lanes.from(0, series_);
+  if (is_weighted && filter_.has_directions(task_.problem.steps))
+    expand(gradient, filter_.belief().lanes.from(0, series_));
+}
+
+// The belief has the mean X + A u and the covariance P + A Cov(u) A', where u is now standard normal.
+void Objective::expand(const Belief& gradient, Rows directions) {
+  const int64_t states = task_.problem.states;
   for (int twice = 0; twice < 2; ++twice) {
     multiply(Product::kAdd, gradient.lanes.from(0, series_), gradient.covariance, directions, states, states, known_);
   }

@@ -16,6 +16,8 @@ class Objective {
 
   /// Sets the gradient in the belief after the last step.
   void seed(const Belief& gradient);
+  /// Takes in the gradient in a belief that includes these directions of the estimate, and gives them theirs.
+  void expand(const Belief& gradient, Rows directions);
   /// Steps are visited from the last to the first.
   void move_to(int64_t t);
   /// Sets the direct gradient in an update's errors, and gives that in its variance.

@@ -18,10 +18,7 @@ Report::Report(const Task& task, const Start& start, Slot mean, Slot covariance,
       covariance_(size, size) {}
 
 void Report::write(int64_t t, const Estimate* estimate, const Operator* readout, const std::vector<Array>& diffuse) {
-  for (int64_t s = 0; s < std::ssize(means_); ++s) {
-    for (int64_t i = 0; i < size_; ++i) means_[s](t, i) = lanes_[i][s];
-  }
-  if (!wants_covariance()) return;
+  if (!wants_covariance()) return repeat(t);
   // A variance that rounding has made negative is zero.
   for (int64_t i = 0; i < size_; ++i) {
     if (covariance_[i][i] < 0) cross_out(covariance_, i, size_);
@@ -42,6 +39,13 @@ void Report::write(int64_t t, const Estimate* estimate, const Operator* readout,
   }
   kernels_.mirror(covariance_, padded(size_));
   for (int64_t i = 0; i < size_; ++i) covariance_[i][i] *= inflation_;
+  repeat(t);
+}
+
+void Report::repeat(int64_t t) const {
+  for (int64_t s = 0; s < std::ssize(means_); ++s) {
+    for (int64_t i = 0; i < size_; ++i) means_[s](t, i) = lanes_[i][s];
+  }
   for (const Array& out : covariances_) copy({&out(t), out.row}, covariance_, size_, size_);
 }
 

@@ -21,6 +21,9 @@ class Report {
   void write(int64_t t, const Estimate* estimate, const Operator* readout = nullptr,
              const std::vector<Array>& diffuse = {});
 
+  /// Writes the lanes of the series, with the covariance that was last written.
+  void repeat(int64_t t) const;
+
  private:
   void drop_rounding_errors(Rows unknown, int64_t count, const Operator* readout) const;
   void mark_infinite(Rows unknown, int64_t count) const;

@@ -1,5 +1,7 @@
 #include "state_space/scan/reverse.h"
 
+#include <utility>
+
 namespace credence::state_space::scan {
 namespace {
 
@@ -7,23 +9,23 @@ Array transposed(const Array& array) { return {array.data, array.step, array.col
 
 }  // namespace
 
-Reverse::Reverse(const Task& task, Filter& filter, bool with_covariance)
+Reverse::Reverse(const Task& task, Filter& filter)
     : filter_(filter),
-      with_covariance_(with_covariance),
       transposed_(transposed(task.array(kTransition)), task.problem.states, task.problem.states),
       gradient_{Matrix(filter.sensors().size(), filter.sensors().size()),
                 Matrix(filter.sensors().size(), filter.width(0))},
       spare_lanes_(gradient_.lanes.clone()),
       cross_(zeros(filter.sensors().size())),
-      gain_(cross_),
+      gains_(task.problem.observations, filter.sensors().size()),
+      variances_(task.problem.observations),
       carried_(filter.width(0)) {}
 
-void Reverse::retreat(int64_t t) {
-  filter_.recall(t);
+void Reverse::retreat(int64_t t, Covariance covariance) {
+  covariance_ = covariance;
   Sensors& sensors = filter_.sensors();
   sensors.move_to(t);
   transposed_.move_to(t);
-  if (with_covariance_) transposed_.sandwich(gradient_.covariance, gradient_.covariance);
+  if (covariance == Covariance::kCarried) transposed_.sandwich(gradient_.covariance, gradient_.covariance);
   transposed_.apply(spare_lanes_, gradient_.lanes, filter_.width(t));
   std::swap(spare_lanes_, gradient_.lanes);
   if (sensors.are_coupled()) sensors.clear_noises(gradient_.covariance, gradient_.lanes);
@@ -35,15 +37,25 @@ void Reverse::unobserve(int64_t t, int64_t i, double* errors, double& variance, 
   const int64_t live = filter_.sensors().live(i);
   const int64_t width = filter_.width(t);
   const double* loading = filter_.sensors().loading(i);
-  if (with_covariance_) {
-    double* cross = cross_.data();
-    if (through_gain) kernels_.dots(gain_.data(), gradient_.lanes, update.errors, live, width);
+  double* cross = cross_.data();
+  double* gain = gains_[i];
+  if (covariance_ != Covariance::kIgnored) {
+    variances_[i] += variance;
+    if (through_gain) kernels_.dots(cross, gradient_.lanes, update.errors, live, width);
+    for (int64_t j = 0; j < live && through_gain; ++j) gain[j] += cross[j];
+  }
+  if (covariance_ == Covariance::kCarried) {
     kernels_.combine(cross, update.gain, gradient_.covariance, live, padded(live));
     const double precision = 1 / update.variance;
-    double sum = 0;
-    for (int64_t j = 0; j < live; ++j) sum += update.gain[j] * (cross[j] - (gain_[j] * precision));
-    variance += sum;
-    for (int64_t j = 0; j < live; ++j) cross[j] = (gain_[j] * precision) - (2 * cross[j]) + (variance * loading[j]);
+    for (int64_t j = 0; j < live; ++j) {
+      gain[j] = (gain[j] * precision) - cross[j];
+      cross[j] = gain[j] - cross[j];
+    }
+    const double whole = variance = std::exchange(variances_[i], 0.0) - dot(update.gain, gain, live);
+    for (int64_t j = 0; j < live; ++j) {
+      cross[j] += whole * loading[j];
+      gain[j] = 0;
+    }
     kernels_.add_outer(gradient_.covariance, 0.5, loading, cross, live, padded(live));
     kernels_.add_outer(gradient_.covariance, 0.5, cross, loading, live, padded(live));
   }

@@ -8,11 +8,17 @@ namespace credence::state_space::scan {
 /// and N obey the same recursion, with other sources.
 class Reverse {
  public:
-  /// Without `with_covariance`, only the lanes are carried.
-  Reverse(const Task& task, Filter& filter, bool with_covariance);
+  /// What becomes of the covariance's gradient at a step.
+  enum class Covariance : uint8_t {
+    kIgnored,
+    kDeferred,  ///< the step was copied, so what it contributes goes to the one that was computed
+    kCarried,
+  };
 
-  /// From the prediction for step t + 1 to the filtered belief of step t, whose record the filter then holds.
-  void retreat(int64_t t);
+  Reverse(const Task& task, Filter& filter);
+
+  /// From the prediction for step t + 1 to the filtered belief of step t, whose record the filter must hold.
+  void retreat(int64_t t, Covariance covariance);
   /// Back over a noisy observation. `errors` and `variance` come in as the objective's direct gradients in the
   /// update's, and leave as the whole ones. With `through_gain`, the lanes' dependence on the covariance counts.
   void unobserve(int64_t t, int64_t i, double* errors, double& variance, bool through_gain);
@@ -26,12 +32,13 @@ class Reverse {
  private:
   const simd::RowKernels& kernels_ = simd::row_kernels();
   Filter& filter_;
-  bool with_covariance_;
+  Covariance covariance_ = Covariance::kIgnored;
   Operator transposed_;
   Belief gradient_;
   Matrix spare_lanes_;
   std::vector<double> cross_;
-  std::vector<double> gain_;
+  Matrix gains_;  ///< for each observation, the gradients so far in its gain and its variance
+  std::vector<double> variances_;
   std::vector<double> carried_;
 };
 

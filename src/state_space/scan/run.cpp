@@ -47,10 +47,20 @@ class Forward {
     if (predicted_) predict(t);
     filter_.observe(t);
     score(t);
-    if (filtered_) write_state(*filtered_, t, filter_.has_directions(t), {});
+    if (filtered_ && filter_.is_copied(t)) {
+      copy(filtered_->lanes(), filter_.belief().lanes, states_, filter_.width(t));
+      filtered_->repeat(t);
+    } else if (filtered_) {
+      write_state(*filtered_, t, filter_.has_directions(t), {});
+    }
     filter_.advance(t);
+    if (t + 1 == task_.problem.steps || !filter_.has_directions(t + 1)) return;
+    if (t >= next_collapse_ && information_.known() == filter_.start().directions) {
+      filter_.try_to_collapse(t + 1, estimate());
+      next_collapse_ = t + 2 + (t / 4);
+    }
     const auto changes = [t](const Array& weight) { return weight(t) != weight(t + 1); };
-    if (t + 1 < task_.problem.steps && filter_.has_directions(t + 1) && std::ranges::any_of(term_weights_, changes)) {
+    if (filter_.has_directions(t + 1) && std::ranges::any_of(term_weights_, changes)) {
       snapshots_.push_back({t, information_.known(), information_.solve()});
     }
   }
@@ -132,6 +142,7 @@ class Forward {
   Filter filter_;
   Information information_;
   std::optional<Estimate> estimate_;
+  int64_t next_collapse_ = 0;  ///< the step after which to try
   std::vector<Snapshot> snapshots_;
   std::optional<Report> filtered_;
   std::optional<Report> predicted_;

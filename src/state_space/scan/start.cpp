@@ -63,7 +63,7 @@ Start::Start(const Task& task, int64_t size, double vague_ratio) {
       continue;
     vague_states.push_back(i);
     vague_variances.push_back(covariance[i][i] - scales.variance);
-    covariance[i][i] = scales.variance;
+    covariance[i][i] = kept_variances.emplace_back(scales.variance);
     direction_size = 1;
   }
   const Array diffuse = task.array(kInitialDiffuse);
@@ -73,8 +73,9 @@ Start::Start(const Task& task, int64_t size, double vague_ratio) {
     diffuse_columns.push_back(j);
     direction_size = std::max(direction_size, most);
     // A flat prior stays flat when noise is added to it.
+    const double kept = kept_variances.emplace_back(scales.variance / (most * most));
     for (int64_t i = 0; i < states; ++i) {
-      const double weight = scales.variance * diffuse(0, i, j) / (most * most);
+      const double weight = kept * diffuse(0, i, j);
       for (int64_t l = 0; l < states && weight != 0; ++l) covariance[i][l] += weight * diffuse(0, l, j);
     }
   }

@@ -24,6 +24,7 @@ struct Start {
   Belief belief;
   std::vector<double> vague_variances;   ///< of the first coefficients
   std::vector<int64_t> diffuse_columns;  ///< of the model's diffuse matrix, which the other directions are
+  std::vector<double> kept_variances;    ///< for each direction, what the covariance has of its coefficient's variance
   int64_t directions = 0;
   double direction_size = 0;  ///< the largest element of a direction
   double loading_size = 0;    ///< and of the observation matrices
