@@ -7,6 +7,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "support/columns.h"
 #include "support/example.h"
 #include "support/figure.h"
 
@@ -14,18 +15,6 @@ namespace {
 
 using namespace credence;
 using namespace credence::examples;
-
-/// A name comes before an index, so a column called "2" is found.
-int64_t target_column(const Table& table, const std::string& key) {
-  const auto& names = table.names();
-  const auto count = std::ranges::count(names, key);
-  require(count < 2, "--target is {:?}, but {} columns have that name; give an index", key, count);
-  if (count == 1) return std::ranges::find(names, key) - names.begin();
-  const int64_t columns = table.columns();
-  if (const auto index = whole_number(key); index && -columns <= *index && *index < columns)
-    return (*index + columns) % columns;
-  refuse("--target is {:?}, but must be an index from {} to {}, or one of {}", key, -columns, columns - 1, names);
-}
 
 bool starts_as_number(const std::string& cell) {
   double value = 0;
@@ -110,7 +99,7 @@ Metrics regression(const Arguments& arguments) {
   require(noise == "student-t" || noise == "gaussian", "--noise is {:?}, but must be student-t or gaussian", noise);
   const Table table = read_table(arguments.data);
   require(table.columns() > 1, "{} has one column, but needs a target and an input", arguments.data.string());
-  const int64_t target = target_column(table, arguments.flags.at("--target"));
+  const int64_t target = named_column(table, arguments, "--target");
   const std::string& name = table.names()[target];
   const Tensor y = table.matrix({target});
   std::vector<Tensor> inputs;

@@ -77,6 +77,7 @@ if(CREDENCE_BUILD_TABLES)
   credence_tests(tables credence_tables)
   credence_tests(state_space credence_tables credence_save credence_export)
   credence_sources(state_space_tests devices/mock_device.cpp)
+  credence_tests(sts credence_tables credence_save credence_export)
 
   file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
   if(NOT TARGET credence_distributed)

@@ -70,6 +70,7 @@
 #include <credence/save/register.h>
 #include <credence/save/save.h>
 #include <credence/state_space/linear_gaussian_state_space.h>
+#include <credence/sts/all.h>
 #include <credence/training/callbacks.h>
 #include <credence/training/compile.h>
 #include <credence/training/evaluate.h>

@@ -85,27 +85,37 @@ std::string in_batches(const char* traced, size_t inputs, size_t results) {
                      fmt::arg("results", for_indices("results[{}]", results)));
 }
 
+/// `pattern` for each tensor of the signature's x or y.
+std::string for_tensors(const Signature& signature, at::ScalarType dtype, const char* pattern, const TensorGroup& group,
+                        std::string_view separator) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < group.size(); ++i) {
+    const at::IntArrayRef row = group[i].sizes().slice(1);
+    const at::ScalarType own = group[i].scalar_type();
+    parts.push_back(
+        fmt::format(fmt::runtime(pattern), fmt::arg("index", i), fmt::arg("row", row),
+                    fmt::arg("name", argument_name(&group == &signature.x ? "x" : "y", group, i)),
+                    fmt::arg("first", argument_name("x", signature.x, 0)),
+                    fmt::arg("takes_column", python(row == at::IntArrayRef{1})),
+                    fmt::arg("dtype", own == dtype ? "self.like.dtype" : std::to_string(static_cast<int>(own)))));
+  }
+  return fmt::format("{}", fmt::join(parts, separator));
+}
+
 }  // namespace
+
+std::string argument_checks(const Signature& signature, at::ScalarType dtype) {
+  return for_tensors(signature, dtype, kInputCheck, signature.x, "") +
+         for_tensors(signature, dtype, kTargetCheck, signature.y, "");
+}
 
 std::string public_methods(const Signature& signature, at::ScalarType dtype) {
   const TensorGroup& x = signature.x;
   const TensorGroup& y = signature.y;
-  // `pattern` for each tensor of a group.
-  const auto each = [&](const char* pattern, const TensorGroup& group, std::string_view separator = ", ") {
-    std::vector<std::string> parts;
-    for (size_t i = 0; i < group.size(); ++i) {
-      const at::IntArrayRef row = group[i].sizes().slice(1);
-      const at::ScalarType own = group[i].scalar_type();
-      parts.push_back(fmt::format(
-          fmt::runtime(pattern), fmt::arg("index", i), fmt::arg("row", row),
-          fmt::arg("name", argument_name(&group == &x ? "x" : "y", group, i)),
-          fmt::arg("first", argument_name("x", x, 0)), fmt::arg("takes_column", python(row == at::IntArrayRef{1})),
-          fmt::arg("dtype", own == dtype ? "self.like.dtype" : std::to_string(static_cast<int>(own)))));
-    }
-    return fmt::format("{}", fmt::join(parts, separator));
+  const auto each = [&](const char* pattern, const TensorGroup& group) {
+    return for_tensors(signature, dtype, pattern, group, ", ");
   };
-  std::string source = each(kInputCheck, x, "") + each(kTargetCheck, y, "") +
-                       in_batches("_moments", x.size(), 2 * y.size()) +
+  std::string source = argument_checks(signature, dtype) + in_batches("_moments", x.size(), 2 * y.size()) +
                        in_batches("_log_prob", x.size() + y.size(), 1) + in_batches("_draw", x.size(), y.size());
   std::string methods = kPublicMethods;
   if (signature.classifiers > 0) {

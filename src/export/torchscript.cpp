@@ -8,9 +8,11 @@
 #include <sstream>
 
 #include "export/exporter.h"
+#include "export/series_exporter.h"
 #include "export/tracing.h"
 #include "model/data.h"
 #include "model/evaluation_mode.h"
+#include "model/series.h"
 #include "prediction/predictor.h"
 #include "save/replace_file.h"
 
@@ -47,7 +49,7 @@ torch::jit::Module checked_module(const Model& model, const TensorGroup& x, cons
     generator.set_state(state);
   });
   try {
-    return script::to_module(model, x, options);
+    return (series_layer(*model) != nullptr ? script::to_series_module : script::to_module)(model, x, options);
   } catch (const script::Unexportable& error) {
     refuse("export_torchscript: {}: {}", layer_to_blame(model, x), error.what());
   } catch (const c10::Error& error) {

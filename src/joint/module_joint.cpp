@@ -9,6 +9,7 @@
 
 #include "model/data.h"
 #include "model/evaluation_mode.h"
+#include "model/series.h"
 
 namespace credence {
 namespace {
@@ -139,6 +140,8 @@ std::vector<Distribution> present_heads(const Model& model, const TensorGroup& i
 }  // namespace
 
 Joint joint_of(const Model& model, const TensorGroup& x, const std::optional<Distribution>& default_prior) {
+  require(series_layer(*model) == nullptr,
+          "joint_of: the rows of a time series are not independent; use its layer's posterior()");
   require_built("joint_of", model);
   check_data("joint_of", Batch{x}, *model);
   const TensorGroup inputs = input_for_model(model, x);

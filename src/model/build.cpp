@@ -10,6 +10,7 @@
 
 #include "model/data.h"
 #include "model/evaluation_mode.h"
+#include "model/series.h"
 
 namespace credence {
 namespace {
@@ -76,7 +77,8 @@ class Builder {
  public:
   Builder(const Model& model, const TensorGroup& x, const TensorGroup& y)
       : model_(model), all_x_(x), all_targets_(y.empty() ? x : y) {
-    const Tensor chosen = choose_rows(x.rows(), make_generator(0));
+    const bool is_series = series_layer(*model) != nullptr;
+    const Tensor chosen = is_series ? at::arange(x.rows()) : choose_rows(x.rows(), make_generator(0));
     x_ = input_for_model(model, x.select(chosen));
     y_ = y.select(chosen).map([&](const Tensor& each) { return for_model(*model, each); });
   }
@@ -87,7 +89,9 @@ class Builder {
     } else {
       find_heads();
     }
-    check_targets(model_, trip(), all_targets_);
+    const std::vector<Distribution> heads = trip();
+    check_targets(model_, heads, all_targets_);
+    keep_series_inputs(*model_, heads, x_);
   }
 
  private:

@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
 
+#include "model/series.h"
+
 namespace credence {
 namespace {
 
@@ -90,7 +92,12 @@ void check_shapes(std::string_view caller, const Batch& batch) {
 void check_data(std::string_view caller, const Batch& batch, const torch::nn::Module& model) {
   check_shapes(caller, batch);
   for (const auto& [name, group] : {std::pair("x", &batch.x), std::pair("y", &batch.y)}) {
-    for (size_t i = 0; i < group->size(); ++i) check_values(caller, member_name(name, *group, i), (*group)[i], model);
+    const bool may_be_missing = group == &batch.y && batch.y.size() == 1 && series_layer(model) != nullptr;
+    for (size_t i = 0; i < group->size(); ++i) {
+      const Tensor& data = (*group)[i];
+      check_values(caller, member_name(name, *group, i), may_be_missing ? data.masked_fill(data.isnan(), 0) : data,
+                   model);
+    }
   }
 }
 

@@ -17,7 +17,8 @@ std::string member_name(std::string_view name, const TensorGroup& group, size_t 
 
 /// Refuses a batch without inputs or rows, whose members differ in rows, or whose indices or weights are not valid.
 void check_shapes(std::string_view caller, const Batch& batch);
-/// That, and inputs or targets that hold NaN, an infinity or a number too large for the model.
+/// That, and inputs or targets that hold NaN, an infinity or a number too large for the model. The targets of a
+/// time series may be NaN.
 void check_data(std::string_view caller, const Batch& batch, const torch::nn::Module& model);
 
 /// The batch with `function` applied to each of its tensors, and those tensors in the same order.

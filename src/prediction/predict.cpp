@@ -118,6 +118,7 @@ class Prediction {
     const bool may_replay = options_.replay() && Purity(model_, {}).objection().empty();
     int64_t size = std::min(rows, batch_size_for(options_, predictor_.samples()));
     if (may_replay && !options_.batch_size()) size = std::min(size, replayed_batch_size(rows, predictor_.samples()));
+    if (predictor_.is_series()) size = rows;
     const TensorGroup batch = input(0, size).map(copy);
     replay::Step step([&] { return compute(batch); });
     if (!may_replay || rows / size < kBatchesWorthReplaying) step.disable("predict chose to run eagerly");

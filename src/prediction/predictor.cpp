@@ -9,6 +9,7 @@
 #include <credence/replay/primitives.h>
 
 #include "model/data.h"
+#include "model/series.h"
 #include "replay/record/interception.h"
 
 namespace credence {
@@ -46,7 +47,9 @@ Activation repeated(const Activation& activation, int64_t copies) {
 
 Predictor::Predictor(Model model, const TensorGroup& example, int64_t samples, std::optional<uint64_t> seed,
                      bool is_pathwise)
-    : model_(std::move(model)), is_pathwise_(is_pathwise) {
+    : model_(std::move(model)), series_(series_layer(*model_)), is_pathwise_(is_pathwise) {
+  require(!is_pathwise || !is_series(),
+          "sample_functions: a time series is no function of each row; sample its layer's forecast()");
   Pass pass(Pass::Purpose::kPredict);
   pass.is_pathwise = is_pathwise;
   size_t leaf = 0;
@@ -99,6 +102,7 @@ size_t Predictor::head(std::string_view caller, std::optional<int64_t> given) co
 }
 
 std::vector<Distribution> Predictor::run(const TensorGroup& x, bool other_weights) {
+  const Recall recall(series_, x, [&](const TensorGroup& past) { run(past, other_weights); });
   Pass pass(Pass::Purpose::kPredict);
   pass.is_pathwise = is_pathwise_;
   size_t asked = 0;

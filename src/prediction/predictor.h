@@ -4,6 +4,8 @@
 
 namespace credence {
 
+class SeriesLayer;
+
 /// A model's predictive distribution as a function of the input alone: its random draws are fixed, and shared by all
 /// rows. The caller keeps the model in evaluation mode. No size of the input enters a TorchScript trace.
 class Predictor {
@@ -19,6 +21,8 @@ class Predictor {
   [[nodiscard]] bool has_aleatoric_draws() const { return has_aleatoric_draws_; }
   /// Whether the model gives one distribution for all rows.
   [[nodiscard]] bool is_density() const { return is_density_; }
+  /// Whether the rows are the steps that follow a time series, so that they must be run together.
+  [[nodiscard]] bool is_series() const { return series_ != nullptr; }
   /// Whether some draw, such as of weights, belongs to all rows together.
   [[nodiscard]] bool shares_draws_between_rows() const { return shares_draws_; }
   /// The index of the head that is meant.
@@ -38,6 +42,7 @@ class Predictor {
   std::vector<Distribution> trip(const TensorGroup& x, const std::function<void(size_t, Activation&)>& before) const;
 
   Model model_;
+  const SeriesLayer* series_;
   Generator generator_;
   std::vector<Tensor> draws_;  // [samples, 1, ...], in the order in which the model asks for them
   std::optional<size_t> first_random_leaf_;

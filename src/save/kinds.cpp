@@ -11,7 +11,7 @@ namespace {
 /// Later kinds of a type come first, so that one that has been renamed is written by its new name and read by both.
 struct KindRegistry {
   KindRegistry() {
-    for (const auto& table : {layer_kinds(), part_kinds(), stock_kinds()})
+    for (const auto& table : {layer_kinds(), part_kinds(), stock_kinds(), sts_kinds()})
       kinds.insert(kinds.end(), table.begin(), table.end());
   }
 
@@ -41,7 +41,7 @@ const Kind* find_kind(const torch::nn::Module& module) {
 
 void add_kind(Kind kind) {
   require(!kind.name.empty(), "register_type: the name is empty");
-  for (const char* prefix : {"layers.", "kernels.", "means.", "flows.", "torch."}) {
+  for (const char* prefix : {"layers.", "kernels.", "means.", "flows.", "sts.", "torch."}) {
     require(!kind.name.starts_with(prefix), "register_type: the name is {}; those that start with {} are built in",
             kind.name, prefix);
   }

@@ -8,6 +8,7 @@ namespace credence::saving {
 std::vector<Kind> layer_kinds();
 std::vector<Kind> part_kinds();
 std::vector<Kind> stock_kinds();
+std::vector<Kind> sts_kinds();
 
 // Null unless it is built in or registered. A kind lives as long as the program.
 const Kind* find_kind(const std::string& name);

@@ -7,6 +7,7 @@
 #include <torch/optim/adam.h>
 
 #include "model/data.h"
+#include "model/series.h"
 #include "training/state.h"
 #include "training/trainer.h"
 
@@ -59,6 +60,7 @@ class Call {
   History on_tensors(const TensorGroup& x, const TensorGroup& y) {
     Batch data{x, y, {}, options_.weights()};
     check_shapes("fit", data);
+    if (series_layer(*model_) != nullptr) return on_series(data);
     Tensor held_out;
     if (options_.validation_split() > 0) held_out = hold_out(data);
     History history = run(*tensor_feed(data, options_.batch_size(), options_.shuffle()));
@@ -67,6 +69,7 @@ class Call {
   }
 
   History on_loader(const Batches& data) {
+    require(series_layer(*model_) == nullptr, "fit: a loader would cut the time series; give x and y as tensors");
     require(!options_.weights().defined(), "fit: weights cannot be matched to a loader; let it give Batch::weights");
     require(options_.validation_split() == 0,
             "fit: validation_split is {}, but a loader cannot be split; give validation data",
@@ -75,6 +78,18 @@ class Call {
   }
 
  private:
+  /// Every step takes the whole series, in order.
+  History on_series(const Batch& data) {
+    require(options_.validation_split() == 0,
+            "fit: validation_split is {}, which would cut the time series; give the steps that follow it as validation",
+            options_.validation_split());
+    require(!data.weights.defined(), "fit: the steps of a time series take no weights; make a missing target NaN");
+    require(start_.team == nullptr, "fit: a time series cannot be shared out among processes");
+    History history = run(*tensor_feed(data, data.x.rows(), /*shuffle=*/false));
+    build(model_, data.x, data.y);  // so that the layer keeps what the trained layers in front of it give
+    return history;
+  }
+
   void open_store() {
     for (const Callback& callback : options_.callbacks()) {
       if (callback.store == nullptr || (start_.team != nullptr && start_.team->rank() != 0)) continue;

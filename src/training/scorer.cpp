@@ -70,7 +70,7 @@ void Scorer::prepare(const Batch& example) {
   constexpr int64_t kMostRepeats = 100;  // a hidden GP draws them jointly, at a cubic cost
   repeats_ =
       has_encoder_ && takes_importance_weights(model_, example, trial) ? std::min(options_.samples(), kMostRepeats) : 1;
-  may_replay_ = options_.replay() && Purity(model_, {}).objection().empty();
+  may_replay_ = options_.replay() && !predictor.is_series() && Purity(model_, {}).objection().empty();
   const std::vector<Distribution> mixed = mixed_over_draws(predictor, predictor.run(x));
   const TensorGroup targets = targets_for(mixed, x, example.y);
   heads_.clear();
@@ -83,11 +83,15 @@ Tensor Scorer::sums(const Batch& given) {
   const TensorGroup x = input_for_model(model_, batch.x);
   const std::vector<Distribution> heads = predictor.run(x);
   const std::vector<Distribution> mixed = mixed_over_draws(predictor, heads);
-  const TensorGroup targets = targets_for(mixed, x, batch.y);
+  TensorGroup targets = targets_for(mixed, x, batch.y);
   check_targets(model_, heads, targets);
 
   const at::TensorOptions options = targets.front().options();
-  const Tensor weights = batch.weights.defined() ? batch.weights.to(options) : at::ones({x.rows()}, options);
+  Tensor weights = batch.weights.defined() ? batch.weights.to(options) : at::ones({x.rows()}, options);
+  if (predictor.is_series()) {  // a step with a missing target is not scored
+    weights = weights.masked_fill(targets.front().isnan().reshape({x.rows(), -1}).any(1), 0);
+    targets.front() = targets.front().nan_to_num();
+  }
   // A row of weight zero is left out, even if it is impossible.
   const auto total = [&](const Tensor& each) { return at::where(weights > 0, each * weights, 0).sum().unsqueeze(0); };
   Tensor joint;
@@ -131,7 +135,9 @@ Evaluation Scorer::run(bool checks_data) {
     if (checks_data)
       check_targets(model_, predictor_->run(input_for_model(model_, batch.x.narrow(0, 1))),
                     batch.y.empty() ? batch.x : batch.y);
-    const int64_t size = batch_size_for(options_, predictor_->samples());
+    require(!predictor_->is_series() || !total.defined(),
+            "{}: the loader gives several batches, which would cut the time series; give x and y as tensors", caller_);
+    const int64_t size = predictor_->is_series() ? batch.x.rows() : batch_size_for(options_, predictor_->samples());
     for (int64_t start = 0; start < batch.x.rows(); start += size) {
       const Tensor part = sums_quickly(some_rows(batch, start, size)).to(at::kDouble);
       total = total.defined() ? total + part : part;
