@@ -9,9 +9,12 @@
 namespace credence::mcmc {
 namespace {
 
-// A model of cost that reads no clock, so that the draws stay reproducible. Its unit is about a nanosecond.
+/// Of the draws that go into a Gram matrix.
+constexpr int64_t kMostGramRows = 160;
+
+/// A model of cost that reads no clock, so that the draws stay reproducible. Its unit is about a nanosecond.
 double leapfrog_cost(int64_t dimension, int64_t rank) {
-  return 1000 + static_cast<double>(dimension) * (10 + 0.4 * static_cast<double>(rank));
+  return 1000 + static_cast<double>(dimension) * (10 + knob("RCOST", 0.3) * static_cast<double>(rank));
 }
 
 /// Centred draws and their gradients, [2, n, D], in units of the diagonal metric.
@@ -29,113 +32,130 @@ Tensor scaled_pairs(const Windows& window, const std::vector<double>& scales) {
   return pairs.sub_(pairs.mean(1, true));
 }
 
-/// The variance of the part of the gradient that is not linear in the position, in units of the posterior's.
-/// For a normal posterior x_i' g_j is symmetric in i and j.
-double nonlinearity(const Tensor& x, const Tensor& g) {
-  const auto n = static_cast<double>(x.size(0));
-  const auto d = static_cast<double>(x.size(1));
-  const Tensor products = x.mm(g.t());  // [n, n]
+/// For a normal posterior x_i' g_j is symmetric in i and j, whatever the linear coordinates.
+double nonlinearity_of(const Tensor& pairs) {
+  const Tensor few = pairs.slice(1, -kMostGramRows);
+  const auto n = static_cast<double>(few.size(1));
+  const auto d = static_cast<double>(few.size(2));
+  const Tensor products = few[0].mm(few[1].t());  // [n, n]
   const double asymmetry = (products - products.t()).norm().item<double>() / products.norm().item<double>();
   return asymmetry * asymmetry * (d + n) / (2 * n);
 }
 
-/// Every direction's stretch, and the standard error of its logarithm.
+/// The directions of a dense metric, from the one that differs most from the diagonal metric.
 struct Spectrum {
-  Tensor directions, stretches;
-  double noise = 0;
+  Tensor directions{}, stretches{};
+  int64_t clear = 0;  // how many stand out from the noise
+
+  [[nodiscard]] int64_t size() const { return stretches.defined() ? stretches.size(0) : 0; }
+  [[nodiscard]] Ellipsoid leading(int64_t rank, const std::vector<double>& scales) const {
+    if (std::min(rank, size()) == 0) return {.scales = scales};
+    return {scales, directions.slice(0, 0, rank), stretches.slice(0, 0, rank)};
+  }
 };
 
-std::optional<Spectrum> fisher_spectrum(Tensor pairs) {
+/// Empty if the numbers break down.
+Spectrum fisher_spectrum(Tensor pairs, double nonlinearity) {
   const int64_t n = pairs.size(1);
   const int64_t dimension = pairs.size(2);
-  // The ridge is as large as the noise in the covariances, and so vanishes for a normal posterior.
-  const double noise = nonlinearity(pairs[0], pairs[1]) * static_cast<double>(dimension) / static_cast<double>(n);
-  if (!std::isfinite(noise)) return std::nullopt;
+  const double noise = nonlinearity * static_cast<double>(dimension) / static_cast<double>(n);
+  if (!std::isfinite(noise)) return {};
   Tensor basis;
   if (2 * n < dimension) {
     basis = std::get<0>(at::linalg_qr(pairs.flatten(0, 1).t()));  // [D, 2 n]
     pairs = pairs.matmul(basis);
   }
+  // The ridge is as large as the noise in the covariances, and so all but vanishes for a normal posterior.
   const Tensor covariances = pairs.mT().bmm(pairs).div_(n);
   covariances.diagonal(0, 1, 2).add_(knob("RIDGE", 1) * noise + 1e-7);
 
   // With Cov(gradient) = L L' and L' Cov(position) L = V E V', the metric is R R' for R = L^-T V E^(1/4).
   const auto [lower, failure] = at::linalg_cholesky_ex(covariances[1]);
   const Tensor inner = lower.t().mm(covariances[0]).mm(lower);
-  if (failure.item<int>() != 0 || !std::isfinite(inner.sum().item<double>())) return std::nullopt;
+  if (failure.item<int>() != 0 || !std::isfinite(inner.sum().item<double>())) return {};
   const auto [values, vectors] = at::linalg_eigh(inner);
   const Tensor root = at::linalg_solve_triangular(lower.t(), vectors * values.clamp_min(1e-14).pow(0.25), true);
   const auto [variances, axes] = at::linalg_eigh(root.mm(root.t()));
-  if (!(variances[0].item<double>() > 0)) return std::nullopt;
-  return Spectrum{(basis.defined() ? basis.mm(axes) : axes).t(), variances.sqrt(), std::sqrt(noise) / 2};
+  if (!(variances[0].item<double>() > 0)) return {};
+
+  const auto [sizes, order] = variances.log().abs().sort(0, /*descending=*/true);
+  return {.directions = (basis.defined() ? basis.mm(axes) : axes).t().index_select(0, order),
+          .stretches = variances.index_select(0, order).sqrt(),
+          .clear = (sizes > knob("THR", 0.15) + knob("NOISE", 1) * std::sqrt(noise)).sum().item<int64_t>()};
 }
 
-/// Keeps the directions that differ most from the diagonal metric, up to a rank that triples a step's cost.
-Ellipsoid low_rank_metric(const Tensor& pairs, const std::vector<double>& scales) {
-  const std::optional<Spectrum> spectrum = fisher_spectrum(pairs);
-  if (!spectrum) return {.scales = scales};
-  const Tensor sizes = spectrum->stretches.log().abs();
-  const int64_t clear = (sizes > knob("THR", 0.1) + knob("NOISE", 1) * spectrum->noise).sum().item<int64_t>();
-  const int64_t rank =
-      std::min(padded_size(clear, simd::kRankPadding), std::min(sizes.size(0), 48 + 5000 / std::ssize(scales)));
-  if (rank == 0) return {.scales = scales};
-  const Tensor kept = std::get<1>(sizes.topk(rank));
-  return {scales, spectrum->directions.index_select(0, kept), spectrum->stretches.index_select(0, kept)};
-}
-
-/// Up to a constant, the time for an effective draw. A trajectory must cross the widest direction, in steps whose size
-/// goes as tr(Cov(gradient)^2)^(-1/4); tr(Cov(position)^2)^(1/4) stands for that width.
-double cost_of_draw(const Ellipsoid& metric, Tensor pairs) {
+/// Up to a constant, the time for an effective draw. A trajectory must cross the widest direction, which is sought among
+/// the `suspects` [k, D], in steps whose size goes as tr(Cov(gradient)^2)^(-1/4).
+double cost_of_draw(const Ellipsoid& metric, Tensor pairs, const Tensor& suspects) {
   if (metric.rank() > 0) {
     const Tensor factors = at::stack({metric.stretches.reciprocal(), metric.stretches}).unsqueeze(1) - 1;
-    pairs = pairs + (pairs.matmul(metric.directions.t()) * factors).matmul(metric.directions);
+    pairs = pairs.baddbmm(pairs.matmul(metric.directions.t()) * factors, metric.directions.expand({2, -1, -1}));
   }
   // Without its diagonal, the Gram matrix gives tr(Cov^2) free of bias.
   const Tensor gram = pairs.bmm(pairs.mT());
   gram.diagonal(0, 1, 2).zero_();
-  return std::sqrt(gram[0].norm().item<double>() * gram[1].norm().item<double>()) *
-         leapfrog_cost(pairs.size(2), metric.rank());
+  const auto n = static_cast<double>(pairs.size(1));
+  const double usual_variance = gram[0].norm().item<double>() / std::sqrt(n * (n - 1) * static_cast<double>(pairs.size(2)));
+  const double variance = std::max(usual_variance, pairs[0].mm(suspects.t()).square().mean(0).max().item<double>());
+  return std::sqrt(variance * gram[1].norm().item<double>()) * leapfrog_cost(pairs.size(2), metric.rank());
+}
+
+/// The rank that makes effective draws cheapest, as `judges` tell. A tie goes to the diagonal metric.
+int64_t best_rank(const Spectrum& spectrum, const Tensor& judges, const std::vector<double>& scales) {
+  if (spectrum.clear == 0) return 0;
+  const Tensor widest = spectrum.directions.index_select(0, std::get<1>(spectrum.stretches.topk(2)));
+  int64_t best = 0;
+  double least = knob("PAYS", 0.95) * cost_of_draw({.scales = scales}, judges, widest);
+  const int64_t most = padded_size(spectrum.clear, simd::kRankPadding);
+  for (int64_t rank = most; rank >= std::min<int64_t>(most, 4); rank /= 3) {
+    const double cost = cost_of_draw(spectrum.leading(rank, scales), judges, widest);
+    if (!(cost < least)) continue;
+    least = cost;
+    best = rank;
+  }
+  // If every clear direction pays, so will those that more draws make clear.
+  return best == most ? std::ssize(scales) : best;
 }
 
 }  // namespace
 
 std::vector<double> fisher_scales(const Windows& window, std::vector<double> present) {
-  // Over a short walk the gradients rightly show a scale beyond the walk's own, but where they are constant, any.
+  // Over a short walk the gradients rightly show a scale beyond the walk's own; where they are constant, any scale.
   constexpr double kMostExtrapolation = 100;
   const std::vector<double> positions = column_deviations(window.positions(), window.draws());
   const std::vector<double> gradients = column_deviations(window.gradients(), window.draws());
   for (size_t i = 0; i < present.size(); ++i) {
-    const double scale = gradients[i] > 0
-                             ? std::min(std::sqrt(positions[i] / gradients[i]), kMostExtrapolation * positions[i])
-                             : positions[i];
+    const double most = kMostExtrapolation * positions[i];
+    const double scale = gradients[i] > 0 ? std::min(std::sqrt(positions[i] / gradients[i]), most) : positions[i];
     if (std::isnormal(scale)) present[i] = scale;
   }
   return present;
 }
 
-Ellipsoid dense_metric(const Windows& window, const std::vector<double>& scales) {
+FisherFit::FisherFit(const Windows& window, std::vector<double> scales) : scales_(std::move(scales)) {
   const c10::InferenceMode no_autograd;
-  const std::optional<Spectrum> spectrum = fisher_spectrum(scaled_pairs(window, scales));
-  return spectrum ? Ellipsoid{scales, spectrum->directions, spectrum->stretches} : Ellipsoid{.scales = scales};
+  pairs_ = scaled_pairs(window, scales_);
+  nonlinearity_ = nonlinearity_of(pairs_);
 }
 
-Ellipsoid automatic_metric(const Windows& window, const std::vector<double>& scales) {
+Ellipsoid FisherFit::dense() const {
   const c10::InferenceMode no_autograd;
-  const Ellipsoid diagonal{.scales = scales};
-  const Tensor pairs = scaled_pairs(window, scales);
-  const auto pays = [&](const Ellipsoid& metric, const Tensor& judges) {
-    return metric.rank() > 0 && cost_of_draw(metric, judges) < knob("PAYS", 0.95) * cost_of_draw(diagonal, judges);
-  };
+  return fisher_spectrum(pairs_, nonlinearity_).leading(pairs_.size(2), scales_);
+}
+
+Ellipsoid FisherFit::automatic() const {
+  const c10::InferenceMode no_autograd;
+  const int64_t n = pairs_.size(1);
   // With few draws for each dimension a fit flatters itself, so it is judged on draws that it has not seen.
-  const int64_t n = window.draws();
-  const int64_t seen = n - std::max<int64_t>(n / 4, 3);
-  const bool has_plenty = n >= 8 * std::ssize(scales);
-  if (!has_plenty && !pays(low_rank_metric(pairs.slice(1, 0, seen), scales), pairs.slice(1, seen))) return diagonal;
-  const Ellipsoid metric = low_rank_metric(pairs, scales);
-  return !has_plenty || pays(metric, pairs) ? metric : diagonal;
+  const bool has_plenty = n >= 8 * pairs_.size(2);
+  const int64_t judges = std::clamp<int64_t>(has_plenty ? n / 2 : n / 4, 3, kMostGramRows);
+  Spectrum spectrum = fisher_spectrum(has_plenty ? pairs_ : pairs_.slice(1, 0, -judges), nonlinearity_);
+  const int64_t rank = best_rank(spectrum, pairs_.slice(1, -judges), scales_);
+  if (rank > 0 && !has_plenty) spectrum = fisher_spectrum(pairs_, nonlinearity_);
+  return spectrum.leading(padded_size(std::min(rank, spectrum.clear), simd::kRankPadding), scales_);
 }
 
-double steps_per_estimate(int64_t draws, int64_t dimension) {
+double FisherFit::cost_in_steps(int64_t draws, int64_t dimension) {
   const auto side = static_cast<double>(std::min(dimension, 2 * draws));
   return (2e5 + side * side * (200 + 2 * static_cast<double>(dimension))) / leapfrog_cost(dimension, 0);
 }

@@ -11,13 +11,25 @@ namespace credence::mcmc {
 /// The diagonal one. Where the window tells nothing of a coordinate, it keeps its `present` scale.
 std::vector<double> fisher_scales(const Windows& window, std::vector<double> present);
 
-/// With every direction that the window's draws and gradients span.
-Ellipsoid dense_metric(const Windows& window, const std::vector<double>& scales);
+/// What a window's draws and gradients show beyond the scales.
+class FisherFit {
+ public:
+  FisherFit(const Windows& window, std::vector<double> scales);
 
-/// With the directions that stand out from the noise, if they promise cheaper effective draws than `scales` alone.
-Ellipsoid automatic_metric(const Windows& window, const std::vector<double>& scales);
+  /// With every direction that they span.
+  [[nodiscard]] Ellipsoid dense() const;
+  /// With as many directions as make effective draws cheapest, which may be none.
+  [[nodiscard]] Ellipsoid automatic() const;
+  /// About the share of the gradient's variance that is not linear in the position: 0 for a normal posterior.
+  [[nodiscard]] double nonlinearity() const { return nonlinearity_; }
 
-/// About as many leapfrog steps of a cheap model as take the time of one of those two.
-double steps_per_estimate(int64_t draws, int64_t dimension);
+  /// How many leapfrog steps of a cheap model take about as long as dense() or automatic().
+  static double cost_in_steps(int64_t draws, int64_t dimension);
+
+ private:
+  std::vector<double> scales_;
+  Tensor pairs_;
+  double nonlinearity_ = 0;
+};
 
 }  // namespace credence::mcmc

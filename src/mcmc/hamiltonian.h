@@ -47,6 +47,7 @@ class HamiltonianKernel : public Kernel {
   explicit HamiltonianKernel(Evaluator& evaluator)
       : metric(evaluator.dimension()), evaluator_(evaluator), dimension_(evaluator.dimension()) {}
 
+  [[nodiscard]] Evaluator& evaluator() const { return evaluator_; }
   [[nodiscard]] int64_t dimension() const { return dimension_; }
   [[nodiscard]] const Transition& transition() const { return transition_; }
 

@@ -1,5 +1,6 @@
 #include "mcmc/hamiltonian_tuning.h"
 
+#include "mcmc/approach.h"
 #include "mcmc/fisher_metric.h"
 #include "mcmc/windows.h"
 
@@ -12,16 +13,21 @@ class TunedHamiltonian final : public Kernel {
       : kernel_(std::move(kernel)), tuning_(tuning), windows_(warmup, knob("WARM", 300), knob("FIRST", 5)) {}
 
   Info step(State& state, ScalarRandom& random) override {
-    if (!averaging_) start(state, random);
+    if (!averaging_) restart_step_size(state, random);
     return kernel_->step(state, random);
   }
 
   void warm_up(State& state, ScalarRandom& random) override {
+    if (!averaging_) {
+      std::vector<double> scales = approach_typical_set(kernel_->evaluator(), state);
+      if (tuning_.metric != Metric::kIdentity) kernel_->metric.set({.scales = std::move(scales)});
+    }
     step(state, random);
-    if (windows_.is_warmup_over()) return;
+    if (!is_tuning()) return;
     const Transition& transition = kernel_->transition();
     window_steps_ += transition.steps;
-    const double next_size = averaging_->update(transition.acceptance);
+    if (transition.diverged && has_settled_step_size()) caution_ += (1 - caution_) * knob("DIV", 0.4);
+    const double next_size = averaging_->update(transition.acceptance - target_acceptance());
     const bool ends_window = windows_.add(state);
     if (!tuning_.step_size) kernel_->step_size = ends_window || !is_tuning() ? averaging_->average() : next_size;
     if (!ends_window) return;
@@ -32,63 +38,56 @@ class TunedHamiltonian final : public Kernel {
   [[nodiscard]] bool is_tuning() const override { return !windows_.is_warmup_over(); }
 
  private:
-  void start(const State& state, ScalarRandom& random) {
-    if (tuning_.metric != Metric::kIdentity && !windows_.are_over()) {
-      // A unit or so from the mode of a normal, the gradient is about its precision.
-      std::vector<double> scales = state.gradient;
-      for (double& scale : scales) scale = 1 / std::sqrt(std::max(std::abs(scale), 1.0));
-      kernel_->metric.set({.scales = std::move(scales)});
-    }
-    restart_step_size(state, random);
+  /// In these, the metric is still poor and the step size changes quickly.
+  static constexpr int64_t kEarlyWindows = 5;
+
+  [[nodiscard]] bool is_early() const { return !windows_.are_over() && windows_.count() < kEarlyWindows; }
+  [[nodiscard]] bool has_settled_step_size() const { return !is_early() && averaging_->count() >= 10; }
+  [[nodiscard]] double target_acceptance() const { return tuning_.target_acceptance.value_or(knob("LOW", 0.8) + (0.95 - knob("LOW", 0.8)) * caution_); }
+  [[nodiscard]] bool may_be_dense() const {
+    return (tuning_.metric == Metric::kAuto || tuning_.metric == Metric::kDense) && kernel_->dimension() > 1;
   }
 
   void end_window() {
-    const std::vector<double> before = kernel_->metric.get().scales;
-    const std::vector<double> scales = tuning_.metric == Metric::kIdentity ? before : fisher_scales(windows_, before);
-    if (windows_.are_over() &&
-        (windows_.drifts() || largest_ratio(scales, last_scales_) > knob("RATIO", 2) || needs_more_draws()))
-      windows_.extend();
-    last_scales_ = scales;
+    const std::vector<double> scales = fisher_scales(windows_, kernel_->metric.get().scales);
+    const bool has_settled = !windows_.drifts() && largest_ratio(scales, last_scales_) < knob("RATIO", 2);
+    if (windows_.are_over() && (!has_settled || needs_more_draws())) windows_.extend();
+    const double before = caution_;
     update_metric(scales);
-    if (knob("SHOW", 0) > 0)
-      fmt::println("window {} n {} steps/draw {:.1f} eps {:.3g} rank {} drift {} ratio {:.2f}", windows_.count(),
-                   windows_.draws(), 1.0 * window_steps_ / windows_.draws(), kernel_->step_size,
-                   kernel_->metric.get().rank(), windows_.drifts(), largest_ratio(scales, before));
+    if (knob("SHOW", 0) > 0) fmt::println("window {} n {} steps/draw {:.1f} eps {:.3g} rank {} drift {} ratio {:.2f} caution {:.2f} {:.2f}", windows_.count(), windows_.draws(), 1.0 * window_steps_ / windows_.length(), kernel_->step_size, kernel_->metric.get().rank(), windows_.drifts(), largest_ratio(scales, last_scales_), before, caution_);
+    // Divergences under an earlier metric say little of the last.
+    if (!windows_.are_over()) caution_ /= 2;
+    last_scales_ = scales;
     window_steps_ = 0;
   }
 
   /// Whether trajectories are long, and a longer window could find the correlations that make them so.
   [[nodiscard]] bool needs_more_draws() const {
     const int64_t dimension = kernel_->dimension();
-    return may_be_dense() && window_steps_ > 100 * windows_.draws() && windows_.draws() < 2 * dimension &&
-           dimension <= 500;
-  }
-
-  [[nodiscard]] bool may_be_dense() const {
-    return tuning_.metric == Metric::kAuto || tuning_.metric == Metric::kDense;
+    return may_be_dense() && window_steps_ > 100 * windows_.length() && windows_.draws() < 2 * dimension &&
+           (dimension <= 150 || kernel_->metric.get().rank() > 0);
   }
 
   void update_metric(const std::vector<double>& scales) {
+    PackedEllipsoid& metric = kernel_->metric;
+    if (tuning_.metric != Metric::kIdentity && metric.get().rank() == 0) metric.set({.scales = scales});
     // Before the last window, correlations are sought only if that is cheap beside the steps it could save.
-    const int64_t draws = windows_.draws();
-    const auto spare_steps = static_cast<double>(window_steps_ - 5 * draws);
-    const bool is_worthwhile =
-        windows_.are_over() ||
-        (draws >= 8 && spare_steps > knob("SPARE", 1) * steps_per_estimate(draws, kernel_->dimension()));
-    if (may_be_dense() && is_worthwhile && kernel_->dimension() > 1) {
-      const auto estimate = tuning_.metric == Metric::kDense ? dense_metric : automatic_metric;
-      kernel_->metric.set(estimate(windows_, scales));
-    } else if (kernel_->metric.get().rank() == 0) {
-      kernel_->metric.set({.scales = scales});
-    }
+    const auto spare_steps = static_cast<double>(window_steps_ - 5 * windows_.length());
+    const bool is_worthwhile = may_be_dense() && windows_.draws() >= 8 &&
+                               spare_steps > knob("SPARE", 1) * FisherFit::cost_in_steps(windows_.draws(), kernel_->dimension());
+    if (!is_worthwhile && !windows_.are_over()) return;
+
+    const FisherFit fit(windows_, scales);
+    if (may_be_dense()) metric.set(tuning_.metric == Metric::kDense ? fit.dense() : fit.automatic());
+    // Where the curvature varies, a step that suits the average diverges in the narrow parts.
+    if (windows_.are_over()) caution_ = std::max(caution_, std::min((fit.nonlinearity() - knob("NL0", 0.07)) / knob("NL", 0.1), 1.0));
   }
 
   void restart_step_size(const State& state, ScalarRandom& random) {
-    const bool is_early = !windows_.are_over() && windows_.count() < 5;
-    kernel_->most_steps =
-        is_early ? (int64_t(knob("MOST", 16)) << windows_.count()) - 1 : std::numeric_limits<int64_t>::max();
+    const bool is_last = windows_.are_over() || windows_.count() > knob("CAPW", 7);
+    kernel_->most_steps = is_last ? std::numeric_limits<int64_t>::max() : std::min<int64_t>(int64_t(knob("MOST", 16)) << windows_.count(), knob("CAP", 1024)) - 1;
     kernel_->step_size = tuning_.step_size ? *tuning_.step_size : search_step_size(state, random);
-    averaging_.emplace(kernel_->step_size, tuning_.target_acceptance, is_early ? knob("EGAIN", 10) : knob("GAIN", 4));
+    averaging_.emplace(kernel_->step_size, is_early() ? knob("EGAIN", 10) : knob("GAIN", 4));
   }
 
   /// Doubles or halves the step size up to where one step's energy error passes a bound.
@@ -102,7 +101,7 @@ class TunedHamiltonian final : public Kernel {
     double size = kernel_->step_size;
     if (is_accurate(size)) {
       // Under a fitted metric, no stable step is much longer than a unit.
-      const double most = tuning_.metric == Metric::kIdentity || windows_.count() == 0 ? 1e10 : 1.5;
+      const double most = tuning_.metric == Metric::kIdentity || windows_.count() == 0 ? 1e10 : knob("SMAX", 1.5);
       while (2 * size < most && is_accurate(2 * size)) size *= 2;
       return size;
     }
@@ -116,8 +115,9 @@ class TunedHamiltonian final : public Kernel {
   Tuning tuning_;
   Windows windows_;
   std::optional<DualAveraging> averaging_;
-  std::vector<double> last_scales_;
+  std::vector<double> last_scales_ = kernel_->metric.get().scales;
   int64_t window_steps_ = 0;
+  double caution_ = 0;  // from 0 to 1: how far the default target is raised
 };
 
 }  // namespace

@@ -95,7 +95,8 @@ class TunedRandomWalk final : public Kernel {
     }
     kernel_.step(state, random);
     if (!is_tuning()) return;
-    const double next_size = averaging_->update(kernel_.acceptance);
+    const double target = tuning_.target_acceptance.value_or(0.234 + 0.206 / static_cast<double>(scales_.size()));
+    const double next_size = averaging_->update(kernel_.acceptance - target);
     const bool ends_window = windows_.add(state);
     kernel_.step_size = tuning_.step_size.value_or(is_tuning() ? next_size : averaging_->average());
     if (ends_window && learns_metric) update_metric();
@@ -125,7 +126,7 @@ class TunedRandomWalk final : public Kernel {
 
   void restart_step_size() {
     kernel_.step_size = tuning_.step_size.value_or(kBestWalkStep / std::sqrt(static_cast<double>(scales_.size())));
-    averaging_.emplace(kernel_.step_size, tuning_.target_acceptance, 10);
+    averaging_.emplace(kernel_.step_size, 10);
   }
 
   RandomWalkKernel kernel_;
@@ -138,16 +139,12 @@ class TunedRandomWalk final : public Kernel {
 }  // namespace
 
 Sampler random_walk_sampler(const RandomWalkOptions& options) {
-  const auto tuning_for = [options](int64_t dimension) {
-    const double usual = 0.234 + 0.206 / static_cast<double>(dimension);
-    return Tuning{options.metric(), options.target_acceptance().value_or(usual), options.step_size()};
-  };
-  tuning_for(1).check("random_walk");
+  const Tuning tuning{options.metric(), options.target_acceptance(), options.step_size()};
+  tuning.check("random_walk");
   const std::optional<int64_t> proposals = options.proposals();
   require(proposals.value_or(1) >= 1, "random_walk: proposals is {}, but must be at least 1", proposals.value_or(1));
   const auto make = [=](const Context& context) {
-    const int64_t dimension = context.evaluator.dimension();
-    return std::make_unique<TunedRandomWalk>(context, tuning_for(dimension), proposals.value_or(5 * dimension));
+    return std::make_unique<TunedRandomWalk>(context, tuning, proposals.value_or(5 * context.evaluator.dimension()));
   };
   return {.make = make, .wanted = {.gradient = false}};
 }

@@ -19,17 +19,20 @@ Windows::Windows(std::optional<int64_t> warmup, int64_t least, int64_t first)
 }
 
 void Windows::open(int64_t length) {
+  if (const int64_t held = draws(); held > 0) {
+    const int64_t dropped = drifts() || knob("KEEP", 1) == 0 ? held : older_;
+    for (std::vector<double>* rows : {&positions_, &gradients_, &log_densities_})
+      rows->erase(rows->begin(), rows->begin() + dropped * (std::ssize(*rows) / held));
+    older_ = held - dropped;
+  }
   begin_ = steps_;
   next_length_ = length + length / 2;
   // The last window takes in what would be too little for another.
   end_ = begin_ + length + next_length_ > windows_end_ ? windows_end_ : begin_ + length;
-  positions_.clear();
-  gradients_.clear();
-  log_densities_.clear();
 }
 
 bool Windows::add(const State& state) {
-  constexpr int64_t kMostDraws = 2000;
+  constexpr int64_t kMostDraws = 1000;
   if (are_over()) {
     ++steps_;
     return false;

@@ -21,6 +21,9 @@ class Windows {
   [[nodiscard]] bool are_over() const { return steps_ >= windows_end_; }
   [[nodiscard]] bool is_warmup_over() const { return steps_ >= windows_end_ + last_stretch_; }
 
+  /// In steps.
+  [[nodiscard]] int64_t length() const { return end_ - begin_; }
+  /// Those of the window before count too, unless they drifted.
   [[nodiscard]] int64_t draws() const { return std::ssize(log_densities_); }
   /// [draws, D].
   [[nodiscard]] std::span<const double> positions() const { return positions_; }
@@ -39,6 +42,7 @@ class Windows {
   int64_t begin_ = 0;
   int64_t end_ = 0;
   int64_t next_length_;
+  int64_t older_ = 0;  // draws of the window before
   std::vector<double> positions_, gradients_, log_densities_;
 };
 

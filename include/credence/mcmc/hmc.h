@@ -9,8 +9,9 @@ namespace credence {
 /// Also has chains, warmup, draws, generator and the other mcmc::ChainSettings.
 struct HmcOptions : mcmc::ChainArguments<HmcOptions> {
   TORCH_ARG(Metric, metric) = Metric::kAuto;
-  /// The mean acceptance rate for which the step size is tuned. Raise it if there are divergences.
-  TORCH_ARG(double, target_acceptance) = 0.8;
+  /// The mean acceptance rate for which the step size is tuned. Raise it if there are divergences. By default 0.8, and
+  /// up to 0.95 if the warm-up meets divergences or finds the posterior far from normal.
+  TORCH_ARG(std::optional<double>, target_acceptance);
   /// In units of the metric. If it is given, it is not tuned.
   TORCH_ARG(std::optional<double>, step_size);
   /// In each trajectory. By default as many as cover 1 to 3 units of the metric, at random, and at most 1024.
