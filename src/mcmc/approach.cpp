@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "mcmc/tuning.h"
 #include "vi/lbfgs.h"
 
 namespace credence::mcmc {
@@ -23,7 +22,7 @@ std::vector<Landmark> climb(Evaluator& evaluator, const State& state, double mar
     if (value > path.back().log_density + margin) path.push_back({{z.begin(), z.end()}, value});
     return value;
   };
-  ascent::maximise(objective, state.position, {.iterations = 300, .tolerance = margin / knob("TOL", 10), .history = 10});
+  ascent::maximise(objective, state.position, {.iterations = 300, .tolerance = margin / 10, .history = 10});
   return path;
 }
 
@@ -44,7 +43,7 @@ double log_volume(Evaluator& evaluator, Landmark& point) {
 
 std::vector<double> approach_typical_set(Evaluator& evaluator, State& state) {
   const auto dimension = static_cast<double>(evaluator.dimension());
-  std::vector<Landmark> path = climb(evaluator, state, dimension + knob("MARGIN", 10));
+  std::vector<Landmark> path = climb(evaluator, state, dimension + 10);
   // Down the neck of a funnel the density rises only as fast as the volume shrinks, so the path is left there.
   size_t end = 0;
   for (; end + 1 < path.size(); ++end) {
@@ -52,7 +51,6 @@ std::vector<double> approach_typical_set(Evaluator& evaluator, State& state) {
     if (rise > 20 * dimension) continue;
     if (log_volume(evaluator, path[end]) - log_volume(evaluator, path[end + 1]) > rise / 2) break;
   }
-  if (knob("SHOW", 0) > 0) fmt::println("path {} of {}: {:.4g} -> {:.4g} top {:.4g} evals {}", end, path.size(), state.log_density, path[end].log_density, path.back().log_density, evaluator.report().replayed);
   log_volume(evaluator, path[end]);
   state.position = path[end].position;
   state.evaluate(evaluator);

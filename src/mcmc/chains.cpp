@@ -10,14 +10,12 @@
 #include <ranges>
 
 #include "mcmc/statistics.h"
-#include "mcmc/tuning.h"
+#include "mcmc/windows.h"
 #include "training/progress.h"
 
 namespace credence {
 namespace mcmc {
 namespace {
-
-constexpr int64_t kLeastWarmup = 300;
 
 void check_settings(const ChainSettings& settings) {
   const auto require_at_least = [](std::string_view name, int64_t value, int64_t least) {
@@ -118,7 +116,7 @@ class ChainRun {
     const std::unique_ptr<Kernel> kernel = sampler_.make({posterior_, evaluator, settings_.warmup});
     require(kernel != nullptr, "run_chains: the sampler's `make` gave null, but must give a kernel");
 
-    const int64_t planned = settings_.warmup.value_or(knob("WARM", kLeastWarmup));
+    const int64_t planned = settings_.warmup.value_or(kLeastWarmup);
     for (int64_t step = 0; step < planned || (!settings_.warmup && kernel->is_tuning()); ++step) {
       if (stop.stop_requested()) return;
       kernel->warm_up(state, random);

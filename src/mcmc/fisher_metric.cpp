@@ -4,8 +4,6 @@
 
 #include <cmath>
 
-#include "mcmc/tuning.h"
-
 namespace credence::mcmc {
 namespace {
 
@@ -14,7 +12,7 @@ constexpr int64_t kMostGramRows = 160;
 
 /// A model of cost that reads no clock, so that the draws stay reproducible. Its unit is about a nanosecond.
 double leapfrog_cost(int64_t dimension, int64_t rank) {
-  return 1000 + static_cast<double>(dimension) * (10 + knob("RCOST", 0.3) * static_cast<double>(rank));
+  return 1000 + static_cast<double>(dimension) * (10 + 0.3 * static_cast<double>(rank));
 }
 
 /// Centred draws and their gradients, [2, n, D], in units of the diagonal metric.
@@ -67,7 +65,7 @@ Spectrum fisher_spectrum(Tensor pairs, double nonlinearity) {
   }
   // The ridge is as large as the noise in the covariances, and so all but vanishes for a normal posterior.
   const Tensor covariances = pairs.mT().bmm(pairs).div_(n);
-  covariances.diagonal(0, 1, 2).add_(knob("RIDGE", 1) * noise + 1e-7);
+  covariances.diagonal(0, 1, 2).add_(noise + 1e-7);
 
   // With Cov(gradient) = L L' and L' Cov(position) L = V E V', the metric is R R' for R = L^-T V E^(1/4).
   const auto [lower, failure] = at::linalg_cholesky_ex(covariances[1]);
@@ -81,7 +79,7 @@ Spectrum fisher_spectrum(Tensor pairs, double nonlinearity) {
   const auto [sizes, order] = variances.log().abs().sort(0, /*descending=*/true);
   return {.directions = (basis.defined() ? basis.mm(axes) : axes).t().index_select(0, order),
           .stretches = variances.index_select(0, order).sqrt(),
-          .clear = (sizes > knob("THR", 0.15) + knob("NOISE", 1) * std::sqrt(noise)).sum().item<int64_t>()};
+          .clear = (sizes > 0.15 + std::sqrt(noise)).sum().item<int64_t>()};
 }
 
 /// Up to a constant, the time for an effective draw. A trajectory must cross the widest direction, which is sought among
@@ -105,7 +103,7 @@ int64_t best_rank(const Spectrum& spectrum, const Tensor& judges, const std::vec
   if (spectrum.clear == 0) return 0;
   const Tensor widest = spectrum.directions.index_select(0, std::get<1>(spectrum.stretches.topk(2)));
   int64_t best = 0;
-  double least = knob("PAYS", 0.95) * cost_of_draw({.scales = scales}, judges, widest);
+  double least = 0.95 * cost_of_draw({.scales = scales}, judges, widest);
   const int64_t most = padded_size(spectrum.clear, simd::kRankPadding);
   for (int64_t rank = most; rank >= std::min<int64_t>(most, 4); rank /= 3) {
     const double cost = cost_of_draw(spectrum.leading(rank, scales), judges, widest);

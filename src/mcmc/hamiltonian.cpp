@@ -1,10 +1,14 @@
 #include "mcmc/hamiltonian.h"
 
+#include <credence/core/error.h>
+
 #include "simd/kernels.h"
 
 namespace credence::mcmc {
 
 double HamiltonianKernel::launch(Particle& particle, const State& state, ScalarRandom& random) const {
+  if (std::ssize(state.gradient) != dimension_)
+    refuse("HMC: the state has no gradient, but needs one; set the sampler's `wanted.gradient`");
   const simd::Phase phase = particle.phase();
   std::copy_n(state.position.data(), dimension_, phase.position);
   std::copy_n(state.gradient.data(), dimension_, phase.gradient);

@@ -10,7 +10,7 @@ namespace {
 class TunedHamiltonian final : public Kernel {
  public:
   TunedHamiltonian(std::unique_ptr<HamiltonianKernel> kernel, const Tuning& tuning, std::optional<int64_t> warmup)
-      : kernel_(std::move(kernel)), tuning_(tuning), windows_(warmup, knob("WARM", 300), knob("FIRST", 5)) {}
+      : kernel_(std::move(kernel)), tuning_(tuning), windows_(warmup, kLeastWarmup, 8) {}
 
   Info step(State& state, ScalarRandom& random) override {
     if (!averaging_) restart_step_size(state, random);
@@ -26,7 +26,7 @@ class TunedHamiltonian final : public Kernel {
     if (!is_tuning()) return;
     const Transition& transition = kernel_->transition();
     window_steps_ += transition.steps;
-    if (transition.diverged && has_settled_step_size()) caution_ += (1 - caution_) * knob("DIV", 0.4);
+    if (transition.diverged && has_settled_step_size()) caution_ += (1 - caution_) * 0.4;
     const double next_size = averaging_->update(transition.acceptance - target_acceptance());
     const bool ends_window = windows_.add(state);
     if (!tuning_.step_size) kernel_->step_size = ends_window || !is_tuning() ? averaging_->average() : next_size;
@@ -39,22 +39,22 @@ class TunedHamiltonian final : public Kernel {
 
  private:
   /// In these, the metric is still poor and the step size changes quickly.
-  static constexpr int64_t kEarlyWindows = 5;
+  static constexpr int64_t kEarlyWindows = 3;
+  /// In these, trajectories are cut short.
+  static constexpr int64_t kShortWindows = 5;
 
   [[nodiscard]] bool is_early() const { return !windows_.are_over() && windows_.count() < kEarlyWindows; }
   [[nodiscard]] bool has_settled_step_size() const { return !is_early() && averaging_->count() >= 10; }
-  [[nodiscard]] double target_acceptance() const { return tuning_.target_acceptance.value_or(knob("LOW", 0.8) + (0.95 - knob("LOW", 0.8)) * caution_); }
+  [[nodiscard]] double target_acceptance() const { return tuning_.target_acceptance.value_or(0.75 + 0.2 * caution_); }
   [[nodiscard]] bool may_be_dense() const {
     return (tuning_.metric == Metric::kAuto || tuning_.metric == Metric::kDense) && kernel_->dimension() > 1;
   }
 
   void end_window() {
     const std::vector<double> scales = fisher_scales(windows_, kernel_->metric.get().scales);
-    const bool has_settled = !windows_.drifts() && largest_ratio(scales, last_scales_) < knob("RATIO", 2);
+    const bool has_settled = !windows_.drifts() && largest_ratio(scales, last_scales_) < 2;
     if (windows_.are_over() && (!has_settled || needs_more_draws())) windows_.extend();
-    const double before = caution_;
     update_metric(scales);
-    if (knob("SHOW", 0) > 0) fmt::println("window {} n {} steps/draw {:.1f} eps {:.3g} rank {} drift {} ratio {:.2f} caution {:.2f} {:.2f}", windows_.count(), windows_.draws(), 1.0 * window_steps_ / windows_.length(), kernel_->step_size, kernel_->metric.get().rank(), windows_.drifts(), largest_ratio(scales, last_scales_), before, caution_);
     // Divergences under an earlier metric say little of the last.
     if (!windows_.are_over()) caution_ /= 2;
     last_scales_ = scales;
@@ -74,20 +74,20 @@ class TunedHamiltonian final : public Kernel {
     // Before the last window, correlations are sought only if that is cheap beside the steps it could save.
     const auto spare_steps = static_cast<double>(window_steps_ - 5 * windows_.length());
     const bool is_worthwhile = may_be_dense() && windows_.draws() >= 8 &&
-                               spare_steps > knob("SPARE", 1) * FisherFit::cost_in_steps(windows_.draws(), kernel_->dimension());
+                               spare_steps > 0.3 * FisherFit::cost_in_steps(windows_.draws(), kernel_->dimension());
     if (!is_worthwhile && !windows_.are_over()) return;
 
     const FisherFit fit(windows_, scales);
     if (may_be_dense()) metric.set(tuning_.metric == Metric::kDense ? fit.dense() : fit.automatic());
     // Where the curvature varies, a step that suits the average diverges in the narrow parts.
-    if (windows_.are_over()) caution_ = std::max(caution_, std::min((fit.nonlinearity() - knob("NL0", 0.07)) / knob("NL", 0.1), 1.0));
+    if (windows_.are_over()) caution_ = std::max(caution_, std::min((fit.nonlinearity() - 0.03) / 0.14, 1.0));
   }
 
   void restart_step_size(const State& state, ScalarRandom& random) {
-    const bool is_last = windows_.are_over() || windows_.count() > knob("CAPW", 7);
-    kernel_->most_steps = is_last ? std::numeric_limits<int64_t>::max() : std::min<int64_t>(int64_t(knob("MOST", 16)) << windows_.count(), knob("CAP", 1024)) - 1;
+    const bool is_short = !windows_.are_over() && windows_.count() < kShortWindows;
+    kernel_->most_steps = is_short ? std::min(16 << windows_.count(), 128) - 1 : std::numeric_limits<int64_t>::max();
     kernel_->step_size = tuning_.step_size ? *tuning_.step_size : search_step_size(state, random);
-    averaging_.emplace(kernel_->step_size, is_early() ? knob("EGAIN", 10) : knob("GAIN", 4));
+    averaging_.emplace(kernel_->step_size, is_early() ? 10 : 4);
   }
 
   /// Doubles or halves the step size up to where one step's energy error passes a bound.
@@ -101,7 +101,7 @@ class TunedHamiltonian final : public Kernel {
     double size = kernel_->step_size;
     if (is_accurate(size)) {
       // Under a fitted metric, no stable step is much longer than a unit.
-      const double most = tuning_.metric == Metric::kIdentity || windows_.count() == 0 ? 1e10 : knob("SMAX", 1.5);
+      const double most = tuning_.metric == Metric::kIdentity || windows_.count() == 0 ? 1e10 : 1.5;
       while (2 * size < most && is_accurate(2 * size)) size *= 2;
       return size;
     }

@@ -10,12 +10,6 @@
 
 namespace credence::mcmc {
 
-// KNOB
-inline double knob(const char* name, double value) {
-  const char* s = std::getenv(name);
-  return s ? std::atof(s) : value;
-}
-
 /// What a warm-up is asked to tune.
 struct Tuning {
   Metric metric;

@@ -4,13 +4,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "mcmc/tuning.h"
-
 namespace credence::mcmc {
 
 Windows::Windows(std::optional<int64_t> warmup, int64_t least, int64_t first)
     : can_grow_(!warmup),
-      last_stretch_(warmup.value_or(least) / knob("LAST", 4)),
+      last_stretch_(warmup.value_or(least) / 4),
       windows_end_(warmup.value_or(least) - last_stretch_),
       next_length_(first) {
   if (windows_end_ >= 3 * first) return;
@@ -20,7 +18,7 @@ Windows::Windows(std::optional<int64_t> warmup, int64_t least, int64_t first)
 
 void Windows::open(int64_t length) {
   if (const int64_t held = draws(); held > 0) {
-    const int64_t dropped = drifts() || knob("KEEP", 1) == 0 ? held : older_;
+    const int64_t dropped = drifts() ? held : older_;
     for (std::vector<double>* rows : {&positions_, &gradients_, &log_densities_})
       rows->erase(rows->begin(), rows->begin() + dropped * (std::ssize(*rows) / held));
     older_ = held - dropped;
@@ -50,7 +48,7 @@ bool Windows::add(const State& state) {
 }
 
 void Windows::extend() {
-  constexpr int64_t kMostGrowth = 12;  // which allows three more windows
+  constexpr int64_t kMostGrowth = 16;  // in last stretches: room for about three more windows
   next_length_ = 2 * (end_ - begin_);
   if (!can_grow_ || steps_ > kMostGrowth * last_stretch_) return;
   windows_end_ += next_length_;

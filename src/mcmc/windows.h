@@ -4,6 +4,9 @@
 
 namespace credence::mcmc {
 
+/// The steps of a warm-up that has no given length, unless a kernel asks for more.
+inline constexpr int64_t kLeastWarmup = 200;
+
 /// Divides a warm-up into growing windows, from each of which a metric is estimated, and a last stretch that tunes only
 /// the step size. It holds the present window's draws.
 class Windows {

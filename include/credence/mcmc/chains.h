@@ -9,7 +9,7 @@ namespace mcmc {
 /// How chains are run, whatever their kernel. Each sampler's options have a setter for each of these.
 struct ChainSettings {
   int64_t chains = 4;
-  /// Steps before the kept ones. By default at least 300, and more for as long as the kernel is still tuning itself.
+  /// Steps before the kept ones. By default at least 200, and more for as long as the kernel is still tuning itself.
   std::optional<int64_t> warmup{};
   /// Kept, in each chain.
   int64_t draws = 1000;
