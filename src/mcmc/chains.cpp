@@ -9,6 +9,7 @@
 #include <mutex>
 #include <ranges>
 
+#include "mcmc/approach.h"
 #include "mcmc/statistics.h"
 #include "mcmc/windows.h"
 #include "training/progress.h"
@@ -55,6 +56,14 @@ class ChainProgress {
   int64_t done_ = 0;
 };
 
+/// A chain that has yet to take its first step.
+struct ChainStart {
+  ScalarRandom random;
+  Evaluator evaluator;
+  State state;
+  double log_mass = 0;  // near the state, if it has climbed
+};
+
 /// What a chain tells of its evaluator.
 struct Outcome {
   bool is_verified = true;
@@ -75,8 +84,15 @@ class ChainRun {
         points_(at::empty({settings.chains, settings.draws, posterior.dimension()}, at::kDouble)),
         logs_(settings.chains, StatisticsLog(settings.draws)),
         outcomes_(settings.chains) {
-    run_tasks(settings.chains, settings.threads.value_or(0),
-              [&](int64_t chain, const std::stop_token& stop) { run(chain, ScalarRandom(seeds[chain]), stop); });
+    const int64_t threads = settings.threads.value_or(0);
+    std::vector<std::unique_ptr<ChainStart>> starts(settings.chains);
+    run_tasks(settings.chains, threads,
+              [&](int64_t chain, const std::stop_token&) { starts[chain] = start(ScalarRandom(seeds[chain])); });
+    rescue_stragglers(starts);
+    run_tasks(settings.chains, threads, [&](int64_t chain, const std::stop_token& stop) {
+      run(chain, *starts[chain], stop);
+      starts[chain].reset();
+    });
   }
 
   /// A replay is in doubt too if another chain found a reason not to use one.
@@ -106,13 +122,30 @@ class ChainRun {
   }
 
  private:
-  void run(int64_t chain, ScalarRandom random, const std::stop_token& stop) {
-    const int64_t dimension = posterior_.dimension();
-    const Tensor start = posterior_.start(make_generator(random.bits()), settings_.start_radius).contiguous();
+  [[nodiscard]] std::unique_ptr<ChainStart> start(ScalarRandom random) const {
+    const Tensor z = posterior_.start(make_generator(random.bits()), settings_.start_radius).contiguous();
+    const bool has_gradient = sampler_.wanted.gradient;
+    State state{.position = {z.const_data_ptr<double>(), z.const_data_ptr<double>() + z.numel()},
+                .gradient = std::vector<double>(has_gradient ? z.numel() : 0)};
     Evaluator evaluator(posterior_, sampler_.wanted, replay_);
-    State state{.position = {start.const_data_ptr<double>(), start.const_data_ptr<double>() + dimension},
-                .gradient = std::vector<double>(sampler_.wanted.gradient ? dimension : 0)};
     state.evaluate(evaluator);
+    const double log_mass = has_gradient && settings_.warmup != 0 ? approach_typical_set(evaluator, state) : 0;
+    return std::make_unique<ChainStart>(ChainStart{random, std::move(evaluator), std::move(state), log_mass});
+  }
+
+  /// A chain that has climbed to a mode of negligible mass would stay there, so it starts where the best one does.
+  void rescue_stragglers(std::span<const std::unique_ptr<ChainStart>> starts) const {
+    const ChainStart& best = **std::ranges::max_element(starts, {}, &ChainStart::log_mass);
+    for (const auto& chain : starts) {
+      if (chain->log_mass < best.log_mass - 3 * typical_depth(posterior_.dimension())) chain->state = best.state;
+    }
+  }
+
+  void run(int64_t chain, ChainStart& from, const std::stop_token& stop) {
+    const int64_t dimension = posterior_.dimension();
+    ScalarRandom& random = from.random;
+    Evaluator& evaluator = from.evaluator;
+    State& state = from.state;
     const std::unique_ptr<Kernel> kernel = sampler_.make({posterior_, evaluator, settings_.warmup});
     require(kernel != nullptr, "run_chains: the sampler's `make` gave null, but must give a kernel");
 

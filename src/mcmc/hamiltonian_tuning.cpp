@@ -18,10 +18,8 @@ class TunedHamiltonian final : public Kernel {
   }
 
   void warm_up(State& state, ScalarRandom& random) override {
-    if (!averaging_) {
-      std::vector<double> scales = approach_typical_set(kernel_->evaluator(), state);
-      if (tuning_.metric != Metric::kIdentity) kernel_->metric.set({.scales = std::move(scales)});
-    }
+    if (!averaging_ && tuning_.metric != Metric::kIdentity)
+      kernel_->metric.set({.scales = local_scales(kernel_->evaluator(), state)});
     step(state, random);
     if (!is_tuning()) return;
     const Transition& transition = kernel_->transition();

@@ -79,6 +79,17 @@ TEST(Chains, ThinningKeepsEveryThirdStepAndCountsAll) {
   EXPECT_EQ(all.statistics()["diverging"].scalar_type(), torch::kBool);
 }
 
+TEST(Chains, LeaveANegligibleModeButNotARivalOne) {
+  const auto sample = [](double log_weight) {
+    const auto modes = [=](const Tensor& x) {
+      return torch::logaddexp(-200 * (x - 1).square(), log_weight - 200 * (x + 1).square());
+    };
+    return nuts(density_of(1, modes), seeded().chains(12).draws(200));
+  };
+  EXPECT_TRUE(has_moments(sample(-60)["x"], 1.0, 0.05));
+  EXPECT_GT(sample(-3).max_rhat(), 1.2);
+}
+
 TEST(Chains, TakeAWarmupOfAnyLength) {
   for (const int64_t warmup : {0, 1, 7, 19, 20, 45, 90}) {
     EXPECT_TRUE(has_moments(nuts(standard_normal(), seeded().chains(2).warmup(warmup))["x"], 0.0, 1.0)) << warmup;
@@ -93,7 +104,7 @@ TEST(Chains, RunAgainEagerlyIfAKeptDrawShowsAHiddenBranch) {
     const bool is_far = *x.const_data_ptr<double>() > 25;
     return -0.5 * (x / 10).square().sum() * (is_far ? 1.001 : 1);
   };
-  const Posterior posterior(hidden, doubles({0}));
+  const Posterior posterior(hidden, doubles({0.0}));
   const auto options = [] { return seeded().chains(1).warmup(50).draws(500); };
   const Draws draws = nuts(posterior, options());
   EXPECT_THAT(draws.warnings(), Contains(HasSubstr("run again without replay")));
@@ -105,7 +116,7 @@ TEST(Chains, ReportRefusalsAndWhyAModelRanEagerly) {
     require(x.item<double>() < 1, "x is too large");
     return -0.5 * x.square().sum();
   };
-  const Draws draws = random_walk(Posterior(truncated, doubles({0})), seeded<RandomWalkOptions>().chains(1).warmup(50).draws(50));
+  const Draws draws = random_walk(Posterior(truncated, doubles({0.0})), seeded<RandomWalkOptions>().chains(1).warmup(50).draws(50));
   EXPECT_LT(draws["x"].max().item<double>(), 1);
   EXPECT_THAT(draws.warnings(), Contains(HasSubstr("x is too large")));
   EXPECT_THAT(draws.warnings(), Contains(HasSubstr("not replayed")));

@@ -6,7 +6,7 @@
 
 namespace credence::test {
 
-inline Tensor doubles(std::initializer_list<double> values) { return torch::tensor(values, torch::kDouble); }
+inline Tensor doubles(const std::vector<double>& values) { return torch::tensor(values, torch::kDouble); }
 
 /// A density over one vector "x", with random starts.
 inline Posterior density_of(int64_t dimension, const std::function<Tensor(const Tensor&)>& log_density) {
