@@ -48,11 +48,13 @@ void plot(const Draws& draws, const Tensor& x, const Tensor& time, const Tensor&
   const Tensor grid = torch::linspace(0, time.quantile(0.98).item<double>(), 200, time.options());
   Panel& panel = figure.panel("Kaplan-Meier curves, and the model's 90% bands", "time", "share alive");
   const Tensor is_high = x.select(1, 0) > 0;
-  for (const auto& [rows, color, label] : {std::tuple(is_high, kBlue, "high "), std::tuple(~is_high, kOrange, "low ")}) {
+  for (const auto& [rows, color, label] :
+       {std::tuple(is_high, kBlue, "high "), std::tuple(~is_high, kOrange, "low ")}) {
     const Tensor scales = (some["intercept"] + x.index({rows}).mm(some["beta"].t())).exp();  // [rows, draws]
     const Tensor alive = (-(grid.view({-1, 1, 1}) / scales.slice(0, 0, 200)).pow(some["shape"])).exp().mean(1);
     panel.band(grid, alive.quantile(0.05, 1), alive.quantile(0.95, 1), {.color = color, .alpha = 0.25})
-        .line(grid, kaplan_meier(time.index({rows}), is_dead.index({rows}), grid), {.color = color, .label = label + name});
+        .line(grid, kaplan_meier(time.index({rows}), is_dead.index({rows}), grid),
+              {.color = color, .label = label + name});
   }
   plot_chains(figure, draws["shape"], "shape");
   figure.save(path);

@@ -3,7 +3,6 @@
 #include <ATen/ATen.h>
 #include <credence/diagnostics/draws.h>
 
-
 #include <array>
 
 #include "support/example.h"

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "mcmc/serial_algebra.h"
+
 namespace credence::mcmc {
 namespace {
 
@@ -82,8 +84,8 @@ Spectrum fisher_spectrum(Tensor pairs, double nonlinearity) {
           .clear = (sizes > 0.15 + std::sqrt(noise)).sum().item<int64_t>()};
 }
 
-/// Up to a constant, the time for an effective draw. A trajectory must cross the widest direction, which is sought among
-/// the `suspects` [k, D], in steps whose size goes as tr(Cov(gradient)^2)^(-1/4).
+/// Up to a constant, the time for an effective draw. A trajectory must cross the widest direction, which is sought
+/// among the `suspects` [k, D], in steps whose size goes as tr(Cov(gradient)^2)^(-1/4).
 double cost_of_draw(const Ellipsoid& metric, Tensor pairs, const Tensor& suspects) {
   if (metric.rank() > 0) {
     const Tensor factors = at::stack({metric.stretches.reciprocal(), metric.stretches}).unsqueeze(1) - 1;
@@ -93,7 +95,8 @@ double cost_of_draw(const Ellipsoid& metric, Tensor pairs, const Tensor& suspect
   const Tensor gram = pairs.bmm(pairs.mT());
   gram.diagonal(0, 1, 2).zero_();
   const auto n = static_cast<double>(pairs.size(1));
-  const double usual_variance = gram[0].norm().item<double>() / std::sqrt(n * (n - 1) * static_cast<double>(pairs.size(2)));
+  const double usual_variance =
+      gram[0].norm().item<double>() / std::sqrt(n * (n - 1) * static_cast<double>(pairs.size(2)));
   const double variance = std::max(usual_variance, pairs[0].mm(suspects.t()).square().mean(0).max().item<double>());
   return std::sqrt(variance * gram[1].norm().item<double>()) * leapfrog_cost(pairs.size(2), metric.rank());
 }
@@ -131,18 +134,18 @@ std::vector<double> fisher_scales(const Windows& window, std::vector<double> pre
 }
 
 FisherFit::FisherFit(const Windows& window, std::vector<double> scales) : scales_(std::move(scales)) {
-  const c10::InferenceMode no_autograd;
+  const SerialAlgebra serial;
   pairs_ = scaled_pairs(window, scales_);
   nonlinearity_ = nonlinearity_of(pairs_);
 }
 
 Ellipsoid FisherFit::dense() const {
-  const c10::InferenceMode no_autograd;
+  const SerialAlgebra serial;
   return fisher_spectrum(pairs_, nonlinearity_).leading(pairs_.size(2), scales_);
 }
 
 Ellipsoid FisherFit::automatic() const {
-  const c10::InferenceMode no_autograd;
+  const SerialAlgebra serial;
   const int64_t n = pairs_.size(1);
   // With few draws for each dimension a fit flatters itself, so it is judged on draws that it has not seen.
   const bool has_plenty = n >= 8 * pairs_.size(2);

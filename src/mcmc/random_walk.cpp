@@ -2,6 +2,7 @@
 #include <credence/mcmc/random_walk.h>
 
 #include "mcmc/ellipsoid.h"
+#include "mcmc/serial_algebra.h"
 #include "mcmc/tuning.h"
 #include "mcmc/windows.h"
 
@@ -62,7 +63,7 @@ Ellipsoid covariance_metric(const Windows& window, const std::vector<double>& sc
   const bool has_enough = ratio < 0.25;
   if (kind == Metric::kDiagonal || (kind == Metric::kAuto && !has_enough)) return {.scales = scales};
 
-  const c10::InferenceMode no_autograd;
+  const SerialAlgebra serial;
   const at::ArrayRef<double> positions(window.positions().data(), window.positions().size());
   const Tensor covariance = (at::tensor(positions).view({-1, dimension}) / at::tensor(scales)).t().cov();
   if (!std::isfinite(covariance.sum().item<double>())) return {.scales = scales};

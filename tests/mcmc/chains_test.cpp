@@ -31,7 +31,8 @@ class Mirror final : public mcmc::Kernel {
 };
 
 mcmc::Sampler mirror() {
-  return {[](const mcmc::Context& context) { return std::make_unique<Mirror>(context.evaluator); }, {.gradient = false}};
+  return {[](const mcmc::Context& context) { return std::make_unique<Mirror>(context.evaluator); },
+          {.gradient = false}};
 }
 
 TEST(Chains, ACycleWithAUsersKernelCrossesBetweenModes) {
@@ -99,7 +100,7 @@ TEST(Chains, TakeAWarmupOfAnyLength) {
 }
 
 TEST(Chains, RunAgainEagerlyIfAKeptDrawShowsAHiddenBranch) {
-  // The tail beyond 2.5 is far from every point that the evaluator tries at the start, and no recording sees its branch.
+  // The tail beyond 25 is far from every point that the evaluator tries at the start, and no recording sees its branch.
   const auto hidden = [](const Tensor& x) {
     const bool is_far = *x.const_data_ptr<double>() > 25;
     return -0.5 * (x / 10).square().sum() * (is_far ? 1.001 : 1);
@@ -116,7 +117,8 @@ TEST(Chains, ReportRefusalsAndWhyAModelRanEagerly) {
     require(x.item<double>() < 1, "x is too large");
     return -0.5 * x.square().sum();
   };
-  const Draws draws = random_walk(Posterior(truncated, doubles({0.0})), seeded<RandomWalkOptions>().chains(1).warmup(50).draws(50));
+  const Draws draws =
+      random_walk(Posterior(truncated, doubles({0.0})), seeded<RandomWalkOptions>().chains(1).warmup(50).draws(50));
   EXPECT_LT(draws["x"].max().item<double>(), 1);
   EXPECT_THAT(draws.warnings(), Contains(HasSubstr("x is too large")));
   EXPECT_THAT(draws.warnings(), Contains(HasSubstr("not replayed")));
@@ -159,7 +161,8 @@ TEST(Chains, RefuseBadInput) {
   EXPECT_TRUE(throws([&] { mcmc::cycle({}); }, {"no samplers"}));
   EXPECT_TRUE(throws([&] { run_chains(p, {mcmc::nuts_sampler().make, {.gradient = false}}); }, {"gradient"}));
 
-  const Joint impossible([](Trace& t) { t.sample("wait", dist::Exponential(t.sample("rate", dist::Exponential(1.0)))); });
+  const Joint impossible(
+      [](Trace& t) { t.sample("wait", dist::Exponential(t.sample("rate", dist::Exponential(1.0)))); });
   EXPECT_TRUE(throws([&] { nuts(impossible.pin({{"wait", -1.0}})); }, {"wait"}));
 }
 

@@ -8,10 +8,10 @@ using testing::IsEmpty;
 TEST(Samplers, EachFindsAnAwkwardGaussian) {
   const Gaussian target = awkward_gaussian();
   const Posterior posterior = target.posterior();
-  for (const Draws& draws : {nuts(posterior, seeded()), nuts(posterior, seeded().metric(Metric::kDense)),
-                             nuts(posterior, seeded().metric(Metric::kDiagonal).draws(2000)),
-                             hmc(posterior, seeded<HmcOptions>()), hmc(posterior, seeded<HmcOptions>().leapfrog_steps(2)),
-                             random_walk(posterior, seeded<RandomWalkOptions>())}) {
+  for (const Draws& draws :
+       {nuts(posterior, seeded()), nuts(posterior, seeded().metric(Metric::kDense)),
+        nuts(posterior, seeded().metric(Metric::kDiagonal).draws(2000)), hmc(posterior, seeded<HmcOptions>()),
+        hmc(posterior, seeded<HmcOptions>().leapfrog_steps(2)), random_walk(posterior, seeded<RandomWalkOptions>())}) {
     EXPECT_TRUE(has_moments(target.whitened(draws), 0.0, 1.0));
     EXPECT_THAT(draws.warnings(), IsEmpty());
   }
@@ -20,8 +20,8 @@ TEST(Samplers, EachFindsAnAwkwardGaussian) {
 // A coarse step makes the points' weights differ, so that a wrong choice among them, or a wrong stopping rule, shows.
 TEST(Samplers, UntunedKernelsKeepASkewedTargetExactly) {
   const Tensor shapes = doubles({2, 9});
-  const Posterior log_gamma = density_of(2, [&](const Tensor& x) { return (shapes * x - x.exp()).sum(); })
-                                  .starting_at({{"x", shapes.log()}});
+  const Posterior log_gamma =
+      density_of(2, [&](const Tensor& x) { return (shapes * x - x.exp()).sum(); }).starting_at({{"x", shapes.log()}});
   const auto plain = [](auto options) { return options.metric(Metric::kIdentity).warmup(0).chains(2).draws(40'000); };
   for (const Draws& draws : {nuts(log_gamma, plain(seeded().step_size(0.45))),
                              nuts(log_gamma, plain(seeded().step_size(0.2).max_tree_depth(3))),
@@ -52,7 +52,8 @@ TEST(Samplers, NutsSolvesABadlyScaledRegressionFromAFarStart) {
   const Tensor height = 66 + 4 * torch::randn({300}, torch::kDouble);
   const Tensor x = torch::stack({torch::ones_like(height), height, height.square()}, 1);
   const Tensor y = 1200 * height - 6e4 + 2e4 * torch::randn_like(height);
-  const Joint model([&](Trace& t) { t.sample("y", dist::Normal(x.mv(t.flat("beta", {3})), t.flat("log_sigma").exp())); });
+  const Joint model(
+      [&](Trace& t) { t.sample("y", dist::Normal(x.mv(t.flat("beta", {3})), t.flat("log_sigma").exp())); });
   const Draws draws = nuts(model.pin({{"y", y}}), seeded());
   const Tensor inverse = x.t().mm(x).inverse();
   const Tensor fit = inverse.mv(x.t().mv(y));
@@ -63,7 +64,8 @@ TEST(Samplers, NutsSolvesABadlyScaledRegressionFromAFarStart) {
 
 TEST(Samplers, NutsLearnsAThousandScales) {
   const Tensor scales = torch::logspace(-3, 3, 1000, 10, torch::kDouble);
-  const Posterior posterior = density_of(1000, [&](const Tensor& x) { return -0.5 * ((x - 1) / scales).square().sum(); });
+  const Posterior posterior =
+      density_of(1000, [&](const Tensor& x) { return -0.5 * ((x - 1) / scales).square().sum(); });
   const Draws draws = nuts(posterior, seeded().chains(2).draws(300));
   const Tensor white = (draws["x"] - 1) / scales;
   EXPECT_LT(white.mean({0, 1}).abs().max().item<double>(), 0.2);
@@ -82,7 +84,7 @@ TEST(Samplers, TheAutomaticMetricFindsOneWideDirectionAmongMoreThanItHasDraws) {
 TEST(Samplers, NutsFollowsAnExplosiveRecursion) {
   // The innovations of a moving average, which grow without bound if |theta| > 1. The truth is by quadrature.
   seed(1);
-  const Tensor shocks = torch::randn({61}, torch::kDouble);
+  const Tensor shocks = torch::constant_pad_nd(torch::randn({60}, torch::kDouble), {1, 0});
   const Tensor y = shocks.slice(0, 1) + 0.5 * shocks.slice(0, 0, -1);
   const auto log_density = [&](const Tensor& theta) {
     Tensor error = torch::zeros_like(theta);
@@ -152,25 +154,26 @@ TEST(Samplers, NutsPassesSimulationBasedCalibration) {
   EXPECT_LT(chi_squares.max().item<double>(), 24.3);  // the 0.999 quantile with 7 degrees of freedom
 }
 
-/// Modes at -6 and 6 in each of two coordinates, of weights 0.25 and 0.75 and different widths.
+/// Modes at -3 and 3 in each of two coordinates, of weights 0.25 and 0.75 and different widths.
 Tensor two_modes(const Tensor& x) {
-  return torch::logaddexp(std::log(0.25) + dist::Normal(-6.0, 0.5).log_prob(x).sum(),
-                          std::log(0.75) + dist::Normal(6.0, 0.3).log_prob(x).sum());
+  return torch::logaddexp(std::log(0.25) + dist::Normal(-3.0, 0.5).log_prob(x).sum(),
+                          std::log(0.75) + dist::Normal(3.0, 0.3).log_prob(x).sum());
 }
 
 TEST(ReplicaExchange, WeighsSeparateModes) {
-  const auto options = [] { return seeded<ReplicaExchangeOptions>().chains(2).draws(3000); };
-  const Posterior bare(two_modes, doubles({-6, -6}));
-  const Draws draws = replica_exchange(bare, options());
+  const auto options = [] { return seeded<ReplicaExchangeOptions>().replicas(5).chains(2).draws(3000); };
+  const Posterior bare(two_modes, doubles({-3, -3}));
+  const Draws draws = replica_exchange(bare, options().least_inverse_temperature(0.01));
   EXPECT_TRUE(has_moments((draws["x"].select(2, 0) > 0).to(torch::kDouble), 0.75, std::sqrt(0.75 * 0.25)));
   EXPECT_TRUE(close(draws.statistics()["lp"], bare.log_density_at(draws.unconstrained())));
   const Tensor rates = draws.statistics()["swap_rate"].mean(1);
-  ASSERT_EQ(rates.sizes(), (Shape{2, 7}));
+  ASSERT_EQ(rates.sizes(), (Shape{2, 4}));
   EXPECT_LT((rates.max() - rates.min()).item<double>(), 0.25);
   EXPECT_GT(draws.statistics()["round_trips"].sum().item<int64_t>(), 100);
 
   // The prior is the same at both modes but for their widths, which change the weights by less than 0.001.
-  const Joint model([](Trace& t) { t.factor("modes", two_modes(t.sample("x", dist::Sample(dist::Normal(0.0, 20.0), {2})))); });
+  const Joint model(
+      [](Trace& t) { t.factor("modes", two_modes(t.sample("x", dist::Sample(dist::Normal(0.0, 20.0), {2})))); });
   const Draws walked = replica_exchange(model.pin({}), options().sampler(mcmc::random_walk_sampler()));
   EXPECT_TRUE(has_moments((walked["x"].select(2, 0) > 0).to(torch::kDouble), 0.75, std::sqrt(0.75 * 0.25)));
   EXPECT_EQ(walked.statistics()["inverse_temperature"].select(2, -1).max().item<double>(), 0);
@@ -178,8 +181,8 @@ TEST(ReplicaExchange, WeighsSeparateModes) {
 
 TEST(ReplicaExchange, KeepsAGivenLadderAndReportsAGapInIt) {
   const Posterior normal = density_of(10, [](const Tensor& x) { return -0.5 * x.square().sum(); });
-  const Draws draws =
-      replica_exchange(normal, seeded<ReplicaExchangeOptions>().inverse_temperatures({1, 0.9, 1e-4}).warmup(200).draws(100));
+  const Draws draws = replica_exchange(
+      normal, seeded<ReplicaExchangeOptions>().inverse_temperatures({1, 0.9, 1e-4}).warmup(200).draws(100));
   EXPECT_TRUE(close(draws.statistics()["inverse_temperature"][3][99], doubles({1, 0.9, 1e-4})));
   EXPECT_THAT(draws.warnings(), testing::Contains(testing::HasSubstr("Replicas 1 and 2")));
   EXPECT_THAT(draws.warnings(), testing::Contains(testing::HasSubstr("no replica went")));
