@@ -62,6 +62,11 @@ foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
   target_link_options(credence INTERFACE "$<$<PLATFORM_ID:Linux>:LINKER:-rpath-link=${prefix}/lib>")
 endforeach()
 
+# The partition samplers' inner loops see no LibTorch header.
+file(GLOB partition_loops CONFIGURE_DEPENDS src/partitions/loops/*.cpp)
+set_source_files_properties(${partition_loops} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno")
+
 # PyTorch has deprecated TorchScript, so nothing else depends on it.
 add_library(credence_export SHARED)
 add_library(credence::export ALIAS credence_export)

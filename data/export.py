@@ -20,6 +20,7 @@ R_FRAMES = {
     "air_passengers": (
         "data.frame(month = sprintf('%d-%02d', rep(1949:1960, each = 12), 1:12), passengers = c(AirPassengers))"
     ),
+    "galaxies": "data.frame(velocity = replace(MASS::galaxies, 78, 26960))",
     "quakes": "datasets::quakes[c('long', 'lat', 'mag', 'stations', 'depth')]",
 }
 

@@ -62,6 +62,9 @@
 #include <credence/parameters/modules.h>
 #include <credence/parameters/parameter.h>
 #include <credence/parameters/part.h>
+#include <credence/partitions/cluster.h>
+#include <credence/partitions/overfitted_mixture.h>
+#include <credence/partitions/zswitch.h>
 #include <credence/prediction/function_samples.h>
 #include <credence/prediction/predict.h>
 #include <credence/replay/primitives.h>

@@ -1,9 +1,14 @@
 #pragma once
 
-#include <credence/core/tensor.h>
-
+#include <cstdint>
+#include <optional>
 #include <random>
 #include <span>
+
+// Declared only, so that a file of plain loops needs no LibTorch header.
+namespace at {
+struct Generator;
+}
 
 namespace credence {
 
@@ -12,7 +17,7 @@ class ScalarRandom {
  public:
   explicit ScalarRandom(uint64_t seed) : engine_(seed) {}
   /// Takes its seed from `generator`, or from the global one.
-  static ScalarRandom from(const Generator& generator);
+  static ScalarRandom from(const std::optional<at::Generator>& generator);
 
   /// 64 random bits, as for seeding another.
   uint64_t bits() { return engine_(); }
