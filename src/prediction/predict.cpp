@@ -2,8 +2,8 @@
 #include <credence/core/error.h>
 #include <credence/prediction/predict.h>
 #include <credence/replay/step.h>
-#include <sys/mman.h>
 
+#include "core/huge_pages.h"
 #include "model/data.h"
 #include "model/evaluation_mode.h"
 #include "model/purity.h"
@@ -22,19 +22,6 @@ int64_t replayed_batch_size(int64_t rows, int64_t samples) {
   constexpr int64_t kLanes = 16;
   const int64_t size = std::max(rows / kBatches, (kLeastDraws + samples - 1) / samples);
   return size < kLanes / 2 ? size : (size + kLanes / 2) / kLanes * kLanes;
-}
-
-/// Faulting a large result in, 4 kB at a time, can take as long as computing it.
-Tensor empty_on_huge_pages(const Shape& shape, const at::TensorOptions& options) {
-  Tensor tensor = at::empty(shape, options);
-#ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = size_t{2} << 20U;
-  void* start = tensor.data_ptr();
-  size_t bytes = tensor.nbytes();
-  if (tensor.is_cpu() && std::align(kHugePage, kHugePage, start, bytes) != nullptr)
-    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-  return tensor;
 }
 
 /// One call of predict.

@@ -78,7 +78,17 @@ struct Combination {
   template <int kCount>
   static HWY_INLINE void run(int64_t col, double* out, const double* weights, Rows a, int64_t count) {
     Panel<kCount> sum;
-    for (int64_t i = 0; i < count; ++i) {
+    int64_t i = 0;
+    if constexpr (kCount == 1) {
+      // One vector of sums would wait on each addition.
+      for (; i + 4 <= count; i += 4) {
+        const auto pair = [&](int64_t j) HWY_ATTR {
+          return hn::MulAdd(all(weights[j]), get(a[j] + col), hn::Mul(all(weights[j + 1]), get(a[j + 1] + col)));
+        };
+        sum.values[0] = hn::Add(sum.values[0], hn::Add(pair(i), pair(i + 2)));
+      }
+    }
+    for (; i < count; ++i) {
       if (weights[i] != 0) sum.add(weights[i], a[i] + col);
     }
     sum.write(out + col);
@@ -92,6 +102,25 @@ struct OuterProduct {
     const Panel<kCount> held(row + col);
     for (int64_t i = 0; i < count; ++i) {
       if (column[i] != 0) held.add_to(scale * column[i], out[i] + col);
+    }
+  }
+};
+
+struct SymmetricProduct {
+  template <int kCount>
+  static HWY_INLINE void run(int64_t col, Rows out, double scale, const double* a, const double* b, int64_t count) {
+    Panel<kCount> held_a;
+    Panel<kCount> held_b;
+    held_a.add(scale, a + col);
+    held_b.add(scale, b + col);
+    for (int64_t i = 0; i < count; ++i) {
+      const Unit left_a = all(a[i]);
+      const Unit left_b = all(b[i]);
+      CREDENCE_UNROLL
+      for (int v = 0; v < kCount; ++v) {
+        double* to = out[i] + col + (v * kStep);
+        put(hn::MulAdd(left_a, held_b.values[v], hn::MulAdd(left_b, held_a.values[v], get(to))), to);
+      }
     }
   }
 };
@@ -110,6 +139,10 @@ void combine(double* out, const double* weights, Rows a, int64_t count, int64_t 
 
 void add_outer(Rows out, double scale, const double* column, const double* row, int64_t count, int64_t width) {
   over_panels<OuterProduct>(width, out, scale, column, row, count);
+}
+
+void add_symmetric(Rows out, double scale, const double* a, const double* b, int64_t count, int64_t width) {
+  over_panels<SymmetricProduct>(width, out, scale, a, b, count);
 }
 
 void add_rows(Rows out, Rows a, int64_t count, int64_t width) {
@@ -188,7 +221,7 @@ double rotate(double* row, double variance, Rows equations, double* variances, i
 }  // namespace
 
 const RowKernels* find_row_kernels() {
-  static constexpr RowKernels kKernels{sparse_product, dense_product,  combine, add_outer, add_rows,
+  static constexpr RowKernels kKernels{sparse_product, dense_product,  combine, add_outer, add_symmetric, add_rows,
                                        dots,           transpose_rows, mirror,  rotate};
   return &kKernels;
 }

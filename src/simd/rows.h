@@ -29,10 +29,12 @@ struct RowKernels {
   /// The same for a small a whose element (i, j) is a[i][j a_step].
   void (*dense_product)(Rows out, Rows a, int64_t a_step, Rows b, Rows add, int64_t count, int64_t depth,
                         int64_t width);
-  /// out = weights' a, skipping the weights that are zero.
+  /// out = weights' a. Wide rows are skipped where the weight is zero.
   void (*combine)(double* out, const double* weights, Rows a, int64_t count, int64_t width);
   /// out += scale column row', skipping the zeros of the column.
   void (*add_outer)(Rows out, double scale, const double* column, const double* row, int64_t count, int64_t width);
+  /// out += scale (a b' + b a')
+  void (*add_symmetric)(Rows out, double scale, const double* a, const double* b, int64_t count, int64_t width);
   /// out += a
   void (*add)(Rows out, Rows a, int64_t count, int64_t width);
   /// out = a row

@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "core/huge_pages.h"
 #include "state_space/kalman.h"
 
 namespace credence::state_space {
@@ -55,7 +56,7 @@ Tensor widened(const Tensor& tensor) {
 }
 
 Tensor allocated(at::IntArrayRef shape, bool zeros) {
-  Tensor tensor = at::empty(shape, at::dtype(at::kDouble));
+  Tensor tensor = empty_on_huge_pages(shape, at::dtype(at::kDouble));
   if (zeros && tensor.numel() > 0) std::memset(tensor.data_ptr(), 0, tensor.nbytes());
   return tensor;
 }

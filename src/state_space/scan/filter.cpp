@@ -10,7 +10,7 @@ constexpr double kRoundingError = 1e-14;  // of a variance, as a share of what i
 
 /// How many steps the record holds at once.
 int64_t segment_for(Filter::Keep keep, int64_t steps, int64_t belief_size) {
-  constexpr int64_t kCachedDoubles = 1 << 16;
+  constexpr int64_t kCachedDoubles = 1 << 20;
   if (keep == Filter::Keep::kNothing || steps == 0) return 1;
   if (keep == Filter::Keep::kUpdates) return steps;
   const int64_t most = std::max(kCachedDoubles / belief_size, static_cast<int64_t>(std::sqrt(steps)));
@@ -62,7 +62,7 @@ void Filter::observe(int64_t t) {
     is_steady_[t] = settling_.is_steady();
   }
   const bool computes = !is_copied(t);
-  if (computes) source_ = t - first_;
+  if (computes) source_ = t == first_ ? 0 : source_ + 1;
   sources_[t - first_] = source_;
   sensors_.move_to(t);
   if (sensors_.are_coupled()) {
@@ -155,8 +155,7 @@ void Filter::repair(int64_t i, const double* gain, double variance) {
     excess[j] = j < live ? excess[j] - (sensors_.added_variance(i) * gain[j]) : 0;
   const double half = 0.5 * dot(sensors_.loading(i), excess, live);
   for (int64_t j = 0; j < live; ++j) excess[j] -= half * gain[j];
-  kernels_.add_outer(covariance, -1, gain, excess, live, padded(live));
-  kernels_.add_outer(covariance, -1, excess, gain, live, padded(live));
+  kernels_.add_symmetric(covariance, -1, gain, excess, live, padded(live));
 }
 
 void Filter::advance(int64_t t) {
@@ -231,7 +230,7 @@ void Filter::rebase(const Estimate& estimate) {
   for (int64_t index = 0; index < std::ssize(checkpoints_) && has_directions(index * segment_); ++index) {
     estimate.apply(checkpoints_[index].lanes, states_);
   }
-  const int64_t held = std::max<int64_t>(std::min(collapse_, steps_) - first_, 0);
+  const int64_t held = wide_steps(steps_);
   estimate.apply(errors_, held * count_);
   if (keep_ == Keep::kBeliefs) estimate.apply(lanes_, held * rows_);
 }

@@ -44,7 +44,10 @@ class Filter {
     return {kinds_[source], variances_[source], gains_[source], errors_[((t - first_) * count_) + i]};
   }
   [[nodiscard]] Rows filtered_covariance(int64_t t) const { return covariances_.from(sources_[t - first_] * rows_); }
-  [[nodiscard]] Rows filtered_lanes(int64_t t) const { return lanes_.from((t - first_) * rows_); }
+  [[nodiscard]] Rows filtered_lanes(int64_t t) const {
+    const int64_t wide = wide_steps(t);
+    return {lanes_[wide * rows_] + ((t - first_ - wide) * rows_ * width(t)), width(t)};
+  }
 
   [[nodiscard]] const Start& start() const { return start_; }
   [[nodiscard]] const Belief& belief() const { return belief_; }
@@ -60,6 +63,8 @@ class Filter {
   [[nodiscard]] int64_t width(int64_t t) const { return has_directions(t) ? belief_.lanes.stride() : padded(series_); }
 
  private:
+  /// How many of the record's steps before t have directions.
+  [[nodiscard]] int64_t wide_steps(int64_t t) const { return std::max<int64_t>(std::min(collapse_, t) - first_, 0); }
   [[nodiscard]] bool has_other_gaps(int64_t t) const;
   void condition_covariance(int64_t t, int64_t i);
   void condition_lanes(int64_t t, int64_t i);
@@ -99,7 +104,7 @@ class Filter {
   int64_t first_ = 0;
   std::vector<Belief> checkpoints_;
   int64_t source_ = 0;
-  std::vector<int64_t> sources_;  ///< for each step, the place in the record of the one that computed its covariances
+  std::vector<int64_t> sources_;  ///< for each step, where its covariances are among those that were computed
   std::vector<Update::Kind> kinds_;
   std::vector<double> variances_;
   Matrix gains_;

@@ -23,7 +23,10 @@ void copy(Rows out, Rows from, int64_t count, int64_t width) {
     std::copy_n(from.data, count * width, out.data);
     return;
   }
-  for (int64_t i = 0; i < count; ++i) std::copy_n(from[i], width, out[i]);
+  for (int64_t i = 0; i < count; ++i) {
+    // A constant size saves a call for the commonest rows.
+    width == simd::kRowUnit ? std::copy_n(from[i], simd::kRowUnit, out[i]) : std::copy_n(from[i], width, out[i]);
+  }
 }
 
 double largest(Rows a, int64_t count, int64_t width) {
@@ -46,18 +49,18 @@ void read_symmetric(Rows out, const Array& array, int64_t t, int64_t size) {
 
 void multiply(Product mode, Rows out, Factor a, Rows b, int64_t count, int64_t depth, int64_t width) {
   if (count == 0 || depth == 0 || width == 0) return;
+  const bool adds = mode == Product::kAdd || mode == Product::kAddLower;
   constexpr int64_t kMostUnblocked = 512;
   if (count * depth * width <= kMostUnblocked && width == padded(width)) {
-    return simd::row_kernels().dense_product(out, {a.data, a.row}, a.col, b, mode == Product::kSet ? Rows() : out,
-                                             count, depth, width);
+    return simd::row_kernels().dense_product(out, {a.data, a.row}, a.col, b, adds ? out : Rows(), count, depth, width);
   }
   simd::Loop loop{.rows = count, .depth = depth, .cols = width};
   loop.strides[0] = {.row = out.stride, .col = 1};
   loop.strides[1] = {.row = a.row, .depth = a.col};
   loop.strides[2] = {.depth = b.stride, .col = 1};
-  if (mode == Product::kAddLower) loop.row_col = simd::Triangle::kLower;
+  if (mode == Product::kSetLower || mode == Product::kAddLower) loop.row_col = simd::Triangle::kLower;
   const std::array<void*, 3> data = {out.data, a.data, b.data};
-  simd::matmul_kernel(simd::Type::kDouble)(loop, data.data(), mode != Product::kSet);
+  simd::matmul_kernel(simd::Type::kDouble)(loop, data.data(), adds);
 }
 
 Operator::Operator(const Array& array, int64_t rows, int64_t cols)
@@ -89,12 +92,9 @@ void Operator::load(int64_t t) {
 void Operator::apply(Product mode, Rows out, Rows b, int64_t width, Rows add) const {
   if (!is_dense_)
     return kernels_.sparse_product(out, {rows_, starts_.data(), columns_.data(), values_.data()}, b, add, width);
-  if (add.data != nullptr) {
-    copy(out, add, rows_, width);
-  } else {
-    for (int64_t i = 0; i < rows_; ++i) std::fill_n(out[i], width, 0.0);
-  }
-  multiply(mode, out, dense_, b, rows_, cols_, width);
+  if (add.data != nullptr) copy(out, add, rows_, width);
+  const Product fresh = mode == Product::kAdd ? Product::kSet : Product::kSetLower;
+  multiply(add.data == nullptr ? fresh : mode, out, dense_, b, rows_, cols_, width);
 }
 
 void Operator::sandwich(Rows out, Rows b, Rows add) {

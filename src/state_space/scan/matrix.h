@@ -67,7 +67,8 @@ struct Factor {
   int64_t col = 1;
 };
 
-enum class Product : uint8_t { kSet, kAdd, kAddLower /* which leaves the upper triangle undefined */ };
+/// The lower kinds leave the upper triangle undefined.
+enum class Product : uint8_t { kSet, kAdd, kSetLower, kAddLower };
 
 /// The product of a [count, depth] and b [depth, width].
 void multiply(Product mode, Rows out, Factor a, Rows b, int64_t count, int64_t depth, int64_t width);

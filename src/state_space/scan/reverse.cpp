@@ -56,8 +56,7 @@ void Reverse::unobserve(int64_t t, int64_t i, double* errors, double& variance, 
       cross[j] += whole * loading[j];
       gain[j] = 0;
     }
-    kernels_.add_outer(gradient_.covariance, 0.5, loading, cross, live, padded(live));
-    kernels_.add_outer(gradient_.covariance, 0.5, cross, loading, live, padded(live));
+    kernels_.add_symmetric(gradient_.covariance, 0.5, loading, cross, live, padded(live));
   }
   kernels_.combine(carried_.data(), update.gain, gradient_.lanes, live, width);
   for (int64_t lane = 0; lane < width; ++lane) errors[lane] += carried_[lane];

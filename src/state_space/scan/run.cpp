@@ -29,6 +29,7 @@ class Forward {
   explicit Forward(const Task& task)
       : task_(task),
         states_(task.problem.states),
+        is_scored_(task.problem.has(kTotal) || task.problem.has(kTerms)),
         filter_(task, what_to_keep(task.problem), vague_ratio(task.problem)),
         information_(filter_.start(), task.size()),
         terms_out_(task.arrays(kTerms)),
@@ -90,6 +91,7 @@ class Forward {
   }
 
   void score(int64_t t) {
+    if (!is_scored_ && !filter_.has_directions(t)) return;
     const int64_t series = task_.size();
     std::ranges::fill(terms_, 0.0);
     for (int64_t i = 0; i < task_.problem.observations; ++i) {
@@ -139,6 +141,7 @@ class Forward {
 
   const Task& task_;
   int64_t states_;
+  bool is_scored_;
   Filter filter_;
   Information information_;
   std::optional<Estimate> estimate_;

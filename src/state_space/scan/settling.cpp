@@ -4,11 +4,11 @@
 
 namespace credence::state_space::scan {
 
-bool have_converged(Rows a, Rows b, int64_t size) {
-  constexpr double kTolerance = 1e-13;
+bool have_converged(Rows a, Rows b, int64_t size, int64_t steps) {
+  const double tolerance = std::clamp(1e-9 / static_cast<double>(steps), 1e-14, 1e-11);
   for (int64_t i = 0; i < size; ++i) {
     for (int64_t j = 0; j <= i; ++j) {
-      if (!(std::abs(a[i][j] - b[i][j]) <= kTolerance * std::sqrt(std::abs(a[i][i] * a[j][j])))) return false;
+      if (!(std::abs(a[i][j] - b[i][j]) <= tolerance * std::sqrt(std::abs(a[i][i] * a[j][j])))) return false;
     }
   }
   return true;
@@ -32,7 +32,7 @@ void Settling::begin(bool disturbed, Rows covariance) {
 
 void Settling::end(Rows covariance, const std::function<Matrix(const Matrix&)>& propagate) {
   next_look_ = age_ + std::max(kLeastWait, age_ / 16);
-  if (!have_converged(covariance, before_, states_)) return;
+  if (!have_converged(covariance, before_, states_, age_)) return;
   const Matrix identity(states_, states_);
   for (int64_t i = 0; i < states_; ++i) identity[i][i] = 1;
   is_steady_ = has_forgotten(propagate(identity));
@@ -40,7 +40,7 @@ void Settling::end(Rows covariance, const std::function<Matrix(const Matrix&)>& 
 }
 
 bool Settling::has_forgotten(Matrix power) const {
-  constexpr double kForgotten = 1e-6;  // covariances feel its square
+  constexpr double kForgotten = 5e-6;  // covariances feel its square
   Matrix square(states_, states_);
   int64_t exponent = 1;
   for (; 2 * exponent <= age_; exponent *= 2) {

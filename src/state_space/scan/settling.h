@@ -6,8 +6,9 @@
 
 namespace credence::state_space::scan {
 
-/// Whether two covariances agree to within 1e-13 of their variances.
-bool have_converged(Rows a, Rows b, int64_t size);
+/// Whether two successive covariances show that a recursion has converged. The more `steps` it may have taken, the
+/// slower it may be and the less they may differ; the change still to come is then about 1e-10 of the variances.
+bool have_converged(Rows a, Rows b, int64_t size, int64_t steps);
 
 /// Finds when the covariance recursion of a constant system has reached its fixed point, so that steps may be copied.
 ///

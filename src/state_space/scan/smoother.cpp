@@ -14,6 +14,7 @@ class Smoother {
   Smoother(const Task& task, Filter& filter, const Estimate& estimate)
       : filter_(filter),
         estimate_(estimate),
+        steps_(task.problem.steps),
         states_(task.problem.states),
         count_(task.problem.observations),
         size_(task.problem.readouts),
@@ -43,7 +44,8 @@ class Smoother {
       for (int64_t lane = 0; lane < filter_.width(t); ++lane) errors_[lane] = update.errors[lane] * variance;
       reverse_.unobserve(t, i, errors_.data(), variance, /*through_gain=*/false);
     }
-    is_settled_ = is_watching ? have_converged(covariance, before_, states_) : is_settled_ && filter_.is_steady(t);
+    is_settled_ =
+        is_watching ? have_converged(covariance, before_, states_, steps_) : is_settled_ && filter_.is_steady(t);
   }
 
  private:
@@ -99,6 +101,7 @@ class Smoother {
 
   Filter& filter_;
   const Estimate& estimate_;
+  int64_t steps_;
   int64_t states_;
   int64_t count_;
   int64_t size_;
