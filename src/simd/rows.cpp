@@ -221,8 +221,8 @@ double rotate(double* row, double variance, Rows equations, double* variances, i
 }  // namespace
 
 const RowKernels* find_row_kernels() {
-  static constexpr RowKernels kKernels{sparse_product, dense_product,  combine, add_outer, add_symmetric, add_rows,
-                                       dots,           transpose_rows, mirror,  rotate};
+  static constexpr RowKernels kKernels{sparse_product, dense_product, combine,        add_outer, add_symmetric,
+                                       add_rows,       dots,          transpose_rows, mirror,    rotate};
   return &kKernels;
 }
 

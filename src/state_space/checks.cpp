@@ -54,7 +54,7 @@ std::vector<Tensor> parameters_of(const System& system, const State& initial, in
   if (diffuse.defined() && diffuse.scalar_type() == at::kBool) {
     require(diffuse.dim() > 0 && diffuse.sizes().back() == m,
             "{}: the mask initial.diffuse has shape {}; it must end in [{}]", kFamilyName, diffuse.sizes(), m);
-    diffuse = diffuse.to(at::kByte).diag_embed();
+    diffuse = diffuse.diag_embed();
   }
   const int64_t k = diffuse.defined() && diffuse.dim() > 0 ? std::clamp<int64_t>(diffuse.sizes().back(), 1, m) : 1;
 

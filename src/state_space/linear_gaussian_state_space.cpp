@@ -17,6 +17,7 @@ constexpr Mask kNextState = mask_of({kNextMean, kNextCovariance, kNextDiffuse});
 
 Shape own_ranks(Mask varying) {
   Shape ranks;
+  ranks.reserve(kSeries);
   for (int slot = 0; slot < kSeries; ++slot) ranks.push_back(own_rank(slot, varying));
   return ranks;
 }
