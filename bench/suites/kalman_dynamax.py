@@ -1,5 +1,6 @@
 """dynamax's filter and smoother, jitted and mapped over the series. Covariances that series share are found once."""
 
+import time
 from typing import Any
 
 import jax
@@ -36,13 +37,17 @@ def measure(case: str) -> None:
     else:
         each = jax.vmap(log_likelihood, (own, 0))
         total, smooth = (lambda at, series: each(at, series).sum()), jax.vmap(smoothed, (own, 0), (0, own))
-    run = jax.jit(jax.value_and_grad(total) if work == "gradient" else smooth)
-    first, second = run(theta, y)
+    run = jax.jit(jax.value_and_grad(total) if work == "gradient" else smooth).lower(theta, y).compile()
+    start = time.perf_counter()
+    first, second = jax.block_until_ready(run(theta, y))
+    seconds = time.perf_counter() - start
+    if seconds < 1:  # a longer run is not repeated
+        seconds = least_seconds(lambda: jax.block_until_ready(run(theta, y)), 0.2)
     if work == "gradient":
         check = (first + second[..., 0].sum()) / y.size
     else:
         check = first[..., 20, 0].ravel()[-1] + second[..., -20, 0, 0].ravel()[-1]
-    report(case, least_seconds(lambda: jax.block_until_ready(run(theta, y)), 0.2), check)
+    report(case, seconds, check)
 
 
 if __name__ == "__main__":

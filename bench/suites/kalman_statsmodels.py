@@ -1,6 +1,7 @@
 """statsmodels' compiled filter and smoother, called without its results objects, one series after another.
 
-It has no adjoint, so the gradient is by forward differences, which is quicker than its complex steps.
+It has no adjoint, so the gradient is by forward differences, which is quicker than its complex steps. A batch is
+timed on its last 20 series, and that time is scaled.
 """
 
 from typing import Any
@@ -45,16 +46,16 @@ class Problem:
             model["transition"], model["design"] = self.transition * weights[-1], self.observation * weights[-1]
         return model
 
-    def gradient(self) -> float:
+    def gradient(self, first: int) -> float:
         total = 0.0
-        for model, theta in zip(self.models, self.thetas, strict=True):
+        for model, theta in zip(self.models[first:], self.thetas[first:], strict=True):
             value = self.at(model, theta).loglike()
             slope = [(self.at(model, theta + step).loglike() - value) / STEP for step in STEP * np.eye(len(theta))]
             total += value + slope[0]
-        return total / self.y.size
+        return float(total / self.y.size)
 
-    def smooth(self) -> float:
-        for model, theta in zip(self.models, self.thetas, strict=True):
+    def smooth(self, first: int) -> float:
+        for model, theta in zip(self.models[first:], self.thetas[first:], strict=True):
             self.at(model, theta)._filter()
             found = model._smooth()
         return float(found.smoothed_state[0, 20] + found.smoothed_state_cov[0, 0, -20])
@@ -62,14 +63,17 @@ class Problem:
 
 def measure(case: str, univariate: bool) -> None:
     work, name = case.split("_", 1)
-    run = getattr(Problem(name, univariate), work)
+    problem = Problem(name, univariate)
+    run = getattr(problem, work)
+    count = len(problem.y)
+    timed = min(count, 20)
     checks = []
-    seconds = least_seconds(lambda: checks.append(run()), 0.2)
-    report(case, seconds, checks[-1])
+    seconds = least_seconds(lambda: checks.append(run(count - timed)), 0.2)
+    report(case, seconds * count / timed, run(0) if work == "gradient" and timed < count else checks[-1])
 
 
 if __name__ == "__main__":
     for each in cases():
         measure(each, univariate=True)
-        if "1000_" not in each:  # a batch takes seconds, and one series has shown which setting is quicker
+        if "1000_" not in each:  # a batch takes seconds to check, and one series shows which setting is quicker
             measure(each, univariate=False)

@@ -74,7 +74,7 @@ TEST(StateSpaceLimits, ALongSmoothSeasonIsStillExactlyDiffuse) {
   EXPECT_TRUE(close(smoothed.covariance[0], r.inverse().mm(r.inverse().mT()), 1e-8));
 }
 
-TEST(StateSpaceLimits, GradientsFromCheckpointsMatchThePlainFormula) {
+TEST(StateSpaceLimits, ALargeSystemMatchesThePlainFormula) {
   seed(3);
   const Ssm model({normals({30, 30}) / 7, random_covariance({30}), normals({2, 30}), random_covariance({2})},
                   {normals({30}), random_covariance({30})}, 150);
@@ -143,6 +143,24 @@ TEST(StateSpaceLimits, CopyingSteadyStepsChangesNothing) {
                                     normals({p, m}), random_covariance({p})},
                                    {.diffuse = all_diffuse(m)}, 700),
                                y);
+  }
+}
+
+// The record of one series fits in memory whole; that of 190 is found again from checkpoints.
+TEST(StateSpaceLimits, CheckpointsChangeNothing) {
+  seed(6);
+  const Ssm model({std::get<0>(at::linalg_qr(normals({12, 12}))), random_covariance({12}), normals({2, 12}),
+                   random_covariance({2})},
+                  {.diffuse = all_diffuse(12)}, 900);
+  for (const int64_t late_start : {0, 450}) {
+    const Tensor y = normals({190, 900, 2});
+    y.slice(1, 0, late_start).fill_(NAN);
+    EXPECT_TRUE(close(model.smooth(y).mean[7], model.smooth(y[7]).mean, 1e-9));
+    EXPECT_TRUE(close(model.smooth(y).covariance[7], model.smooth(y[7]).covariance, 1e-9));
+    const Tensors inputs = leaves(model.parameters());
+    const Tensors found = gradients(with_parameters(model, inputs).log_prob(y)[7], inputs);
+    const Tensors expected = gradients(with_parameters(model, inputs).log_prob(y[7]), inputs);
+    for (size_t i = 0; i < inputs.size(); ++i) EXPECT_TRUE(close_in_norm(found[i], expected[i], 1e-9)) << i;
   }
 }
 

@@ -9,7 +9,7 @@ namespace credence::state_space::scan {
 /// The Kalman recursion for one task, given the directions' coefficients, and its record for a pass backwards.
 class Filter {
  public:
-  /// What can be recalled. Beliefs are large, so most are dropped and found again from a checkpoint.
+  /// What can be recalled. Beliefs are large, so those of a long series are found again from checkpoints.
   enum class Keep : uint8_t { kNothing, kUpdates, kBeliefs };
 
   /// One scalar observation.
@@ -52,13 +52,13 @@ class Filter {
   [[nodiscard]] const Start& start() const { return start_; }
   [[nodiscard]] const Belief& belief() const { return belief_; }
   [[nodiscard]] Sensors& sensors() { return sensors_; }
-  /// Whether step t has the covariances of the step before, and whether they were copied and not computed. After a
-  /// copy, belief() still has the predicted covariance.
+  /// Whether step t has the covariances of the step before.
   [[nodiscard]] bool is_steady(int64_t t) const { return is_steady_[t]; }
+  /// Whether they are copied, which those of a checkpoint's step never are. belief() then keeps the predicted one.
   [[nodiscard]] bool is_copied(int64_t t) const { return is_steady_[t] && (keep_ != Keep::kBeliefs || t != first_); }
   [[nodiscard]] bool has_directions(int64_t t) const { return t < collapse_; }
-  /// Whether the directions were collapsed after this step, and their lanes at that time.
   [[nodiscard]] bool collapses_after(int64_t t) const { return t + 1 == collapse_; }
+  /// The directions' lanes when they were collapsed.
   [[nodiscard]] Rows collapsed() const { return collapsed_.from(0, series_); }
   [[nodiscard]] int64_t width(int64_t t) const { return has_directions(t) ? belief_.lanes.stride() : padded(series_); }
 
@@ -82,7 +82,7 @@ class Filter {
   Sensors sensors_;
   Start start_;
   Belief belief_;
-  int64_t collapse_;
+  int64_t collapse_;  ///< the first step without directions
   Matrix collapsed_;
   Settling settling_;
   std::vector<bool> is_steady_;

@@ -51,7 +51,8 @@ void Reverse::unobserve(int64_t t, int64_t i, double* errors, double& variance, 
       gain[j] = (gain[j] * precision) - cross[j];
       cross[j] = gain[j] - cross[j];
     }
-    const double whole = variance = std::exchange(variances_[i], 0.0) - dot(update.gain, gain, live);
+    const double whole = std::exchange(variances_[i], 0.0) - dot(update.gain, gain, live);
+    variance = whole;
     for (int64_t j = 0; j < live; ++j) {
       cross[j] += whole * loading[j];
       gain[j] = 0;

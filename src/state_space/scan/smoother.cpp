@@ -49,8 +49,8 @@ class Smoother {
   }
 
  private:
-  /// Undoes the collapse. With its directions G, the later data move u to G'r + C u', where C C' = I - G'N G and u' is
-  /// standard normal. Given u', N becomes N + R R' and r becomes r + R u', where R C' = -N G.
+  /// Undoes the collapse. With its directions G, the later data move u to G'r + L w, where L L' = I - G'N G and w is
+  /// standard normal. Given w, N becomes N + R R' and r becomes r + R w, where R L' = -N G.
   void expand() {
     const int64_t series = estimate_.series;
     const int64_t count = estimate_.directions;
@@ -75,6 +75,7 @@ class Smoother {
     multiply(Product::kAdd, carried.covariance, negated, spread_transposed, states_, count, padded(states_));
     filter_.rebase(later);
   }
+
   void write(int64_t t) {
     const int64_t width = filter_.width(t);
     Rows cross = filter_.filtered_covariance(t);
