@@ -1,5 +1,5 @@
-// The trend and season of a series' logarithm, by maximum likelihood, and a forecast that allows for doubt about the
-// variances, by NUTS.
+// The trend and season of a series' logarithm, by maximum likelihood, and a forecast. With --fit vi or --fit nuts, the
+// forecast and the components also allow for doubt about the variances.
 #include <credence/credence.h>
 #include <credence/tables/read_table.h>
 
@@ -57,6 +57,8 @@ Metrics air_passengers(const Arguments& arguments) {
   seed(arguments.seed);
   const int64_t period = arguments.integer("--period", 2);
   const int64_t horizon = arguments.integer("--horizon", 1);
+  const std::string& method = arguments.flags.at("--fit");
+  require(method == "ml" || method == "vi" || method == "nuts", "--fit is {:?}, but must be ml, vi or nuts", method);
   const Table table = read_table(arguments.data, TableOptions().allow_missing(true));
   const int64_t column = named_column(table, arguments, "--column");
   const std::string& name = table.names()[column];
@@ -70,9 +72,12 @@ Metrics air_passengers(const Arguments& arguments) {
   const sts::Maximum maximum = model->observe(to_data.inverse(data)).maximize_likelihood();
   std::cout << maximum;
 
-  const Draws draws = nuts(model->posterior(), NutsOptions().warmup(200).draws(400));
-  std::cout << draws;
-  model->set_draws(draws, 200);
+  if (method != "ml") {
+    const Draws draws =
+        method == "vi" ? vi(model->posterior()).draws : nuts(model->posterior(), NutsOptions().draws(2000));
+    std::cout << draws;
+    model->set_draws(draws);
+  }
   plot(model, name, horizon, to_data, arguments.out / "air_passengers.png");
 
   const auto variance = [&](const char* scale) { return maximum[scale].square().item<double>(); };
@@ -81,7 +86,6 @@ Metrics air_passengers(const Arguments& arguments) {
           {"slope_variance", variance("trend.slope_scale")},
           {"seasonal_variance", variance("seasonal.drift_scale")},
           {"log_likelihood", maximum.log_likelihood.item<double>()},
-          {"max_rhat", draws.max_rhat()},
           {"next_median", to_data.forward(model->forecast(1).quantile(0.5)).item<double>()}};
 }
 
@@ -92,5 +96,6 @@ int main(int argc, char** argv) {
       argc, argv, "air_passengers", "air_passengers.csv", air_passengers,
       {{"--column", "COLUMN", "Name or index of the series; its logarithm is taken if it is positive", "-1"},
        {"--period", "N", "Steps in a cycle of seasons", "12"},
-       {"--horizon", "N", "Steps to forecast", "24"}});
+       {"--horizon", "N", "Steps to forecast", "24"},
+       {"--fit", "METHOD", "For the plots and the forecast: ml (maximum likelihood), vi or nuts", "ml"}});
 }

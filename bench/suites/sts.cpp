@@ -8,7 +8,7 @@ namespace {
 
 using namespace credence;
 
-/// The peers fit this many series of a batch, or at least these, and their times are scaled.
+/// The peers fit at least this many series of a batch, and their times are scaled.
 constexpr int64_t kComparedSeries = 8;
 /// dynamax fits this many steps of the long series, and its time is scaled.
 constexpr int64_t kComparedSteps = 2000;

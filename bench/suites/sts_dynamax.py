@@ -1,8 +1,8 @@
 """dynamax's filter, jitted with its gradient, under L-BFGS. Compiling is not timed.
 
-One series is fitted by SciPy's L-BFGS-B, and the long one on its first steps only, scaled to all. A batch is fitted by
-Optax's L-BFGS under vmap, all of it jitted; with seasons, on 16 series, scaled to all. dynamax has no diffuse start,
-so the states start with a variance of 1000.
+SciPy's L-BFGS-B fits one series at a time: the first 8 of a batch, or the first steps of the long one. Optax's L-BFGS
+fits a part of a batch under vmap, all of it jitted. Times are scaled to the whole. dynamax has no diffuse start, so
+the states start with a variance of 1000.
 """
 
 from collections.abc import Callable
@@ -16,16 +16,15 @@ from dynamax.linear_gaussian_ssm.inference import lgssm_filter, make_lgssm_param
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from scipy.optimize import minimize
-
 from suite_peer import cases, least_seconds, report, shared
 
 COMPARED_SERIES = 8
-# The data, the states of the trend, the seasons, and the series that are fitted.
+# The data, the states of the trend, the seasons, and the series that are fitted under vmap.
 CASES = {
-    "trend and season, 144 steps": ("air", 2, 12, 1),
-    "trend, 100000 steps": ("long", 2, 1, 1),
-    "trend and season, 1000 series of 144 steps": ("many", 2, 12, 16),
-    "level, 1000 series of 97 steps": ("levels", 1, 1, 1000),
+    "trend and season, 144 steps": ("air", 2, 12, 0),
+    "trend, 100000 steps": ("long", 2, 1, 0),
+    "trend and season, 1000 series of 144 steps": ("many", 2, 12, 8),
+    "level, 1000 series of 97 steps": ("levels", 1, 1, 64),
 }
 
 Objective = Callable[[jax.Array, jax.Array], jax.Array]
@@ -52,18 +51,20 @@ def model(trend: int, seasons: int) -> tuple[Objective, NDArray[np.float64]]:
     return loss, np.array([0.5, 0.5, 0.02, 0.1][: noisy + 1])
 
 
-def one_series(loss: Objective, start: NDArray[np.float64], y: NDArray[np.float64]) -> Fit:
+def in_turn(loss: Objective, start: NDArray[np.float64], y: NDArray[np.float64]) -> Fit:
     jitted = jax.jit(jax.value_and_grad(loss))
-    series = jnp.asarray(y[:, 0])
+    columns = list(jnp.asarray(y.T))
 
-    def objective(z: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+    def objective(z: NDArray[np.float64], series: jax.Array) -> tuple[float, NDArray[np.float64]]:
         value, gradient = jitted(z, series)
         return float(value), np.asarray(gradient)
 
-    return lambda: np.asarray(minimize(objective, start, jac=True, method="L-BFGS-B").x)[None]
+    return lambda: np.array(
+        [minimize(objective, start, (series,), jac=True, method="L-BFGS-B").x for series in columns]
+    )
 
 
-def many_series(loss: Objective, start: NDArray[np.float64], y: NDArray[np.float64]) -> Fit:
+def together(loss: Objective, start: NDArray[np.float64], y: NDArray[np.float64]) -> Fit:
     solver = optax.lbfgs()
 
     def fit(series: jax.Array) -> jax.Array:
@@ -97,10 +98,11 @@ def main() -> None:
         y = y.reshape(len(y), -1)
         # How far Credence's result on the whole lies from its result on the part.
         steps, gap = shared("long_part") if data == "long" else (len(y), 0)
-        part = y[: int(steps), :count]
-        fit = (one_series if count == 1 else many_series)(*model(trend, seasons), part)
-        scales = np.linalg.norm(fit(), axis=1) * np.diff(part, axis=0).std(axis=0)
-        report(case, least_seconds(fit) * y.size / part.size, scales[:COMPARED_SERIES].mean() + gap)
+        for method, width in [(in_turn, COMPARED_SERIES), (together, count)][: 1 + (count > 0)]:
+            part = y[: int(steps), :width]
+            fit = method(*model(trend, seasons), part)
+            scales = np.linalg.norm(fit(), axis=1) * np.diff(part, axis=0).std(axis=0)
+            report(case, least_seconds(fit, 0) * y.size / part.size, scales[:COMPARED_SERIES].mean() + gap)
 
 
 if __name__ == "__main__":

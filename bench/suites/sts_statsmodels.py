@@ -1,4 +1,7 @@
-"""UnobservedComponents.fit, without its smoother or standard errors. Of a batch it fits 8 series, scaled to all."""
+"""UnobservedComponents.fit, without its smoother or standard errors. Of a batch it fits 8 series, scaled to all.
+
+It starts where Credence does, since from its own start it stalls on the long series.
+"""
 
 import time
 import warnings
@@ -7,7 +10,6 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 from statsmodels.tsa.statespace.structural import UnobservedComponents
-
 from suite_peer import cases, least_seconds, report, shared
 
 COMPARED_SERIES = 8
@@ -21,10 +23,11 @@ CASES = {
 
 def total_scale(columns: NDArray[np.float64], level: str, seasons: int | None) -> float:
     """The root of the sum of the fitted variances, averaged over the series."""
-    fits = [
-        UnobservedComponents(y, level, seasonal=seasons).fit(disp=False, return_params=True, maxiter=200)
-        for y in columns.T
-    ]
+    fits = []
+    for y in columns.T:
+        model = UnobservedComponents(y, level, seasonal=seasons)
+        start = np.diff(y).var() * np.array([0.5, 0.5, 0.02, 0.1][: len(model.param_names)]) ** 2
+        fits.append(model.fit(start, disp=False, return_params=True, maxiter=200))
     return float(np.sqrt(np.sum(fits, axis=1)).mean())
 
 

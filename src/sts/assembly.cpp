@@ -81,9 +81,10 @@ Assembly::Assembly(Structure structure, const Values& values, const at::TensorOp
     : structure_(std::move(structure)), options_(options), starts_{0} {
   std::vector<Dynamics> parts;
   for (size_t i = 0; i < structure_.components.size(); ++i) {
-    const Values& own = values_.emplace_back(structure_.own(i, values));
-    const Dynamics& part = parts.emplace_back(structure_.components[i]->dynamics(own, options));
-    starts_.push_back(starts_.back() + (part.transition.defined() ? part.transition.sizes().back() : 0));
+    values_.push_back(structure_.own(i, values));
+    parts.push_back(structure_.components[i]->dynamics(values_.back(), options));
+    const Tensor& transition = parts.back().transition;
+    starts_.push_back(starts_.back() + (transition.defined() ? transition.sizes().back() : 0));
   }
   size_ = std::max<int64_t>(starts_.back(), 1);
   const Tensor place = at::arange(size_, options.dtype(at::kLong));

@@ -27,7 +27,7 @@ Steps steps_of(int64_t first, int64_t count, const Tensor& regressors, const at:
 /// Without a batch there is no dimension of series.
 Tensor regressors_by_copy(const SumImpl& model, const Tensor& input, int64_t copies);
 
-/// What a model is made of, which outlives it.
+/// A model's components and their names. A posterior keeps these, so that it may outlive the model.
 struct Structure {
   explicit Structure(const SumImpl& model) : components(model.options.components()), names(model.names()) {}
 

@@ -40,6 +40,7 @@ double first_point(Role role, double start, double unit) {
 void LikelihoodProblem::Layout::unpack(const Tensor& flat, Values& values) const {
   if (parameters.empty()) return;
   Shape sizes;
+  sizes.reserve(parameters.size());
   for (const auto& [name, shape] : parameters) sizes.push_back(c10::multiply_integers(shape));
   const std::vector<Tensor> pieces = flat.split_with_sizes(sizes, -1);
   const at::IntArrayRef leading = flat.sizes().slice(0, flat.dim() - 1);

@@ -44,7 +44,8 @@ Posterior SumImpl::posterior() const {
     } else if (!unknown.parameter.trainable()) {
       held.set(name, unknown.parameter.value().detach().to(wide).clone());
     } else {
-      const Distribution& prior = priors.emplace_back(name, prior_for(name, unknown)).second;
+      const Distribution prior = prior_for(name, unknown);
+      priors.emplace_back(name, prior);
       // A start outside the user's prior is left for inference to choose.
       if (prior.log_prob(unknown.start).isfinite().all().item<bool>()) start.set(name, unknown.start);
     }

@@ -131,6 +131,21 @@ TEST_F(SeriesFiles, ASavedOrClonedModelForecastsTheSame) {
   EXPECT_TRUE(close(predict(load(path), ahead).stddev(), predict(network, ahead).stddev(), 0));
 }
 
+TEST_F(SeriesFiles, AFitResumesFromItsCheckpoint) {
+  const auto forecast_after = [&](int64_t epochs, bool keeps_checkpoint) {
+    seed(0);
+    Sequential model(layers::Dense(2), Sum(LocalLevel{}, Regression{}));
+    auto options = FitOptions().epochs(epochs);
+    if (keeps_checkpoint) options.callbacks({callbacks::checkpoint(path)});
+    const History history = fit(model, waves(144), gapped_passengers(), options);
+    return std::pair(predict(model, waves(3)).mean(), history.resumed_steps);
+  };
+  forecast_after(10, true);
+  const auto [resumed, steps] = forecast_after(20, true);
+  EXPECT_EQ(steps, 10);
+  EXPECT_TRUE(close(resumed, forecast_after(20, false).first, 1e-12));
+}
+
 void expect_exported(const Model& model, const std::filesystem::path& path, double tolerance) {
   export_torchscript(model, waves(3), path, ExportOptions().samples(5));
   torch::jit::Module module = torch::jit::load(path.string());

@@ -66,7 +66,8 @@ def main() -> None:
     text += constant("AirlineMaximum", [*fitted.params, fitted.llf])
 
     Path(__file__).with_suffix(".h").write_text(
-        f"// Written by reference.py, from statsmodels {statsmodels.__version__}.\n#pragma once\n\n#include <vector>\n\n"
+        f"// Written by reference.py, from statsmodels {statsmodels.__version__}.\n"
+        "#pragma once\n\n#include <vector>\n\n"
         f"namespace credence::test::statsmodels {{\n\n{text}\n}}  // namespace credence::test::statsmodels\n"
     )
 

@@ -24,7 +24,7 @@ inline Tensor waves(int64_t steps) {
 }
 
 inline sts::Sum without_noise(const Shared<sts::Component>& component) {
-  return sts::Sum(sts::SumOptions(sts::Components{component}).observation_noise(false));
+  return sts::Sum(sts::SumOptions({component}).observation_noise(false));
 }
 
 /// Equal up to a share of each expected value.
