@@ -1,5 +1,5 @@
 // A Bayesian mixture of ten Gaussians for the eruptions of Old Faithful, fitted by three surrogates. A point estimate
-// keeps many components. The other two pay for each one that they use, and keep about two.
+// keeps many components. The other two pay for each one that they use, and keep two or three.
 // The model is in support/faithful_model.h. With --data, it is fitted to the first two columns of that table.
 #include <credence/credence.h>
 #include <credence/tables/read_table.h>
@@ -50,10 +50,11 @@ Metrics fit_three_ways(const Arguments& arguments) {
   const Tensor y = (raw - raw.mean(0)) / spread;
   const Posterior posterior = mixture_model(y.size(0)).pin({{"y", y}});
 
-  // Standardised data need no search for units. Rows that tie would draw one to a component of zero width.
-  const ViOptions options = ViOptions().steps(kSteps).adapt(false).radius(0.5);
+  // Standardised data need no search for units. It could also end with a component of zero width on tied rows.
+  const ViOptions options = ViOptions().steps(kSteps).adapt(false);
   const ViResult point = vi(posterior, surrogates::PointMass(), options);
-  const ViResult mean_field = vi(posterior, surrogates::MeanField(), options);
+  // Long early steps shake off spare components that would otherwise settle on part of a cluster.
+  const ViResult mean_field = vi(posterior, surrogates::MeanField(), ViOptions(options).learning_rate(0.2));
   const ViResult full = vi(posterior, surrogates::FullCovariance(), options);
 
   Figure figure;

@@ -1,5 +1,6 @@
 // Seconds for each step of variational inference: the least of three whole runs, recording and checks included, over
-// their steps. Both sides use Adam at a fixed rate from the same start. The check is the mean loss of the last tenth.
+// their steps. Both sides use Adam at a fixed rate from the same start. The models are float32.
+// The check is the mean loss of the last tenth of the steps.
 #include <credence/credence.h>
 #include <credence/tables/read_table.h>
 
@@ -44,7 +45,7 @@ Posterior faithful(const bench::Suite& suite) {
                      {"loc", loc},
                      {"scale", 1},
                      {"correlation_tril", at::eye(2, at::kDouble)}};
-  return examples::mixture_model(y.size(0)).pin({{"y", y}}, start);
+  return examples::mixture_model(y.size(0), at::kFloat).pin({{"y", y.to(at::kFloat)}}, start);
 }
 
 Posterior logistic(const bench::Suite& suite, int64_t total, int64_t columns) {
@@ -69,11 +70,11 @@ int main(int argc, char** argv) {
   const auto full = [] { return surrogates::FullCovariance(); };
   const auto low_rank = [] { return surrogates::LowRank(3); };
   time_fits(suite, faithful(suite),
-            {{"faithful mean_field", mean_field, 5000, 1, 12},
-             {"faithful mean_field 8_samples", mean_field, 1500, 8, 12},
-             {"faithful full_covariance", full, 5000, 1, 40}});
+            {{"faithful mean_field", mean_field, 20'000, 1, 12},
+             {"faithful mean_field 8_samples", mean_field, 3000, 8, 12},
+             {"faithful full_covariance", full, 10'000, 1, 12}});
   time_fits(suite, logistic(suite, 100'000, 50),
-            {{"logistic_100000 mean_field minibatch", mean_field, 10'000, 1, 400, 1000},
-             {"logistic_100000 full_covariance minibatch 4_samples", full, 4000, 4, 1500, 1000}});
-  time_fits(suite, logistic(suite, 777, 13), {{"logistic_777 low_rank 3_samples", low_rank, 10'000, 3, 2}});
+            {{"logistic_100000 mean_field minibatch", mean_field, 10'000, 1, 150, 1000},
+             {"logistic_100000 full_covariance minibatch 4_samples", full, 4000, 4, 300, 1000}});
+  time_fits(suite, logistic(suite, 777, 13), {{"logistic_777 low_rank 3_samples", low_rank, 30'000, 3, 2}});
 }

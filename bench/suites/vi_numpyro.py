@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 from numpyro.infer import SVI, Trace_ELBO, autoguide, init_to_value
-
 from suite_peer import cases, least_seconds, report, shared
 
 COMPONENTS = 10

@@ -15,7 +15,7 @@ class Evaluator::State {
   State(Posterior posterior, Wanted wanted, Replay replay)
       : posterior_(std::move(posterior)),
         wanted_(std::move(wanted)),
-        dimension_(posterior_.dimension()),
+        dimension_(posterior_.dimension() * wanted_.points),
         z_(at::zeros({dimension_}, at::kDouble)),
         beta_(at::ones({}, at::kDouble)),
         point_(z_.data_ptr<double>(), dimension_),
@@ -79,10 +79,20 @@ class Evaluator::State {
     return {results[0].const_data_ptr<double>(), wanted_.gradient ? results[1].const_data_ptr<double>() : nullptr};
   }
 
+  [[nodiscard]] LogTerms summed_terms(const Tensor& z) const {
+    if (wanted_.points == 1) return posterior_.log_terms(z, wanted_.rows);
+    LogTerms sum;
+    for (const Tensor& point : z.chunk(wanted_.points)) {
+      const LogTerms terms = posterior_.log_terms(point, wanted_.rows);
+      sum = sum.prior.defined() ? LogTerms{sum.prior + terms.prior, sum.likelihood + terms.likelihood} : terms;
+    }
+    return sum;
+  }
+
   [[nodiscard]] std::vector<Tensor> formula() const {
     const at::AutoGradMode mode(wanted_.gradient);
     const Tensor z = z_.detach().requires_grad_(wanted_.gradient);
-    const auto [prior, likelihood] = posterior_.log_terms(z, wanted_.rows);
+    const auto [prior, likelihood] = summed_terms(z);
     const Tensor total = prior + (wanted_.tempering ? beta_ * likelihood : likelihood);
     std::vector<Tensor> results = {wanted_.tempering ? at::stack({prior.detach(), likelihood.detach()}) : total};
     if (!wanted_.gradient) return results;

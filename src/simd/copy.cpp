@@ -95,6 +95,13 @@ void gather(const Loop& loop, void* const* data, bool /*accumulate*/) {
     return;
   }
   for (int64_t row = 0; row < rows; ++row) {
+    // The rows of a minibatch lie anywhere in a large table, where the hardware cannot foresee them.
+    if (constexpr int64_t kAhead = 12; row + kAhead < rows && from.col == 1) {
+      const T* next = in + index[(row + kAhead) * indices.row] * from.depth;
+      const int64_t length = HWY_MIN(cols, static_cast<int64_t>(512 / sizeof(T)));
+      for (int64_t col = 0; col < length; col += 64 / sizeof(T)) __builtin_prefetch(next + col);
+      __builtin_prefetch(next + length - 1);
+    }
     copy_row(out + row * to.row, to.col, in + index[row * indices.row] * from.depth, from.col, cols);
   }
 }

@@ -19,11 +19,18 @@ bool may_replay(const Surrogate& surrogate, const std::vector<Tensor>& trainable
          std::ranges::all_of(trainable, [](const Tensor& parameter) { return hook_count(parameter) == 0; });
 }
 
+/// Draws that are recorded together fetch a minibatch once, but make the recording longer.
+int64_t points_at_once(const StepInputs& inputs) {
+  int64_t points = inputs.rows().defined() ? 4 : 1;
+  while (inputs.noise().size(0) % points != 0) --points;
+  return points;
+}
+
 }  // namespace
 
 ElboGradient::ElboGradient(const Posterior& posterior, const Surrogate& surrogate, const std::vector<Tensor>& trainable,
                            const StepInputs& inputs, Replay replay)
-    : model_(posterior, {.rows = inputs.rows()}, replay),
+    : model_(posterior, {.rows = inputs.rows(), .points = points_at_once(inputs)}, replay),
       slopes_(at::zeros({inputs.noise().size(0), posterior.dimension()}, at::kDouble)),
       loss_(at::zeros({}, at::kDouble)),
       forward_([&surrogate, noise = inputs.noise()] {
@@ -46,11 +53,11 @@ std::optional<Updater::Evaluation> ElboGradient::evaluate() {
   const double* draws = forward_.run().front().const_data_ptr<double>();
   double* slopes = slopes_.data_ptr<double>();
   const int64_t samples = slopes_.size(0);
-  const auto size = static_cast<size_t>(slopes_.size(1));
+  const auto size = static_cast<size_t>(model_.dimension());
   double log_density = 0;
-  for (int64_t i = 0; i < samples; ++i) {
-    last_draw_ = {draws + i * size, size};
-    log_density += model_.evaluate(last_draw_, {slopes + i * size, size});
+  for (int64_t begin = 0; begin < slopes_.numel(); begin += model_.dimension()) {
+    last_draw_ = {draws + begin, size};
+    log_density += model_.evaluate(last_draw_, {slopes + begin, size});
     if (!std::isfinite(log_density)) return std::nullopt;
   }
   std::span<const Tensor> results;

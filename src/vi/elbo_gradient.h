@@ -8,8 +8,8 @@
 namespace credence::surrogates {
 
 /// The negative ELBO and its gradient, in three replayed parts: the surrogate's draws, the model's slope at each, and
-/// the chain rule back through the surrogate. So the model is recorded and checked once, whatever the number of
-/// samples, and is replayed even if the surrogate cannot be.
+/// the chain rule back through the surrogate. So the model is recorded and checked once, however many samples
+/// there are, and is replayed even if the surrogate cannot be.
 class ElboGradient {
  public:
   ElboGradient(const Posterior& posterior, const Surrogate& surrogate, const std::vector<Tensor>& trainable,

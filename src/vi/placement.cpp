@@ -66,6 +66,23 @@ Placement place_point(Evaluator& model, const ascent::Vector& start) {
   return {at::tensor(climb.top.x), at::tensor(climb.variances).sqrt()};
 }
 
+/// Moves the means alone, and then takes the spreads from the curvature there, unless that lowers the bound.
+void settle_means(FixedBound& bound, ascent::Vector& x) {
+  const auto size = std::ssize(x) / 2;
+  ascent::Vector gradient(x.size());
+  const auto of_means = [&](std::span<const double> means, std::span<double> slope) {
+    std::ranges::copy(means, x.begin());
+    const double value = bound(x, gradient);
+    std::copy_n(gradient.begin(), size, slope.begin());
+    return value;
+  };
+  const ascent::Climb climb = ascent::maximise(of_means, {x.begin(), x.begin() + size}, kRoughly);
+  std::ranges::copy(climb.top.x, x.begin());
+  ascent::Vector rescaled = x;
+  std::ranges::transform(climb.variances, rescaled.begin() + size, [](double each) { return std::log(each) / 2; });
+  if (bound(rescaled, gradient) > climb.top.value) x = std::move(rescaled);
+}
+
 Placement place_normals(Evaluator& model, ascent::Vector x, uint64_t seed) {
   const int64_t size = model.dimension();
   FixedBound bound(model, seed);
@@ -74,6 +91,8 @@ Placement place_normals(Evaluator& model, ascent::Vector x, uint64_t seed) {
     if (x.back() < -60) throw NumericalError("vi: the model refuses points beside the starting point, however near");
     std::fill(x.begin() + size, x.end(), x.back() - 2);
   }
+  // Far from the top, the means' large gains would hide any harm that a step does to the spreads.
+  settle_means(bound, x);
   const ascent::Climb climb = ascent::maximise(std::ref(bound), std::move(x), kRoughly);
   const Tensor found = at::tensor(climb.top.x);
   // So few draws can miss a direction in which the posterior is narrow, and a start that is too wide is slow to mend.

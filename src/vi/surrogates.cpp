@@ -65,9 +65,10 @@ void FullCovarianceImpl::build_rest() {
 }
 
 // Adam moves every element about equally far, so without the 1 / sqrt D a long row would move too far.
+Tensor FullCovarianceImpl::below() const { return lower.value().tril(-1) * (1 / std::sqrt(dimension())); }
+
 Tensor FullCovarianceImpl::triangle() const {
-  const Tensor below = lower.value().tril(-1) * (1 / std::sqrt(dimension()));
-  return log_scale.value().exp().unsqueeze(1) * (below + at::eye(dimension(), origin.options()));
+  return log_scale.value().exp().unsqueeze(1) * (below() + at::eye(dimension(), origin.options()));
 }
 
 Distribution FullCovarianceImpl::distribution() const {
@@ -76,10 +77,14 @@ Distribution FullCovarianceImpl::distribution() const {
 }
 
 Draw FullCovarianceImpl::standardised_draws(const Tensor& noise) const {
-  const Tensor factor = triangle();
-  const Tensor value = loc.value() + at::linear(noise, factor);
-  const dist::MultivariateNormalTriL fixed(loc.value().detach(), factor.detach(), Validate::kNo);
-  return {at::linear(value, basis), fixed.log_prob(value)};
+  // Through the noise, the density needs no solve and its slope one, and the whole factor is never formed.
+  const Tensor scale = log_scale.value().exp();
+  const Tensor mixing = below();
+  const Tensor value = loc.value() + scale * (noise + at::linear(noise, mixing));
+  const Tensor solved = at::linalg_solve_triangular(mixing.detach() + at::eye(dimension(), origin.options()), noise,
+                                                    /*upper=*/false, /*left=*/false);
+  const Tensor log_prob = standard_normal_like(origin).log_prob(noise) - log_scale.value().detach().sum();
+  return {at::linear(value, basis), log_prob - ((value - value.detach()) * (solved / scale.detach())).sum(1)};
 }
 
 // The basis keeps a unit diagonal, so it adds nothing to the log density.

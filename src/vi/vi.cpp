@@ -94,7 +94,9 @@ Values check_fit(const Posterior& posterior, const Draw& draws, ViResult& result
   if (count > 1) result.elbo_error = (log_ratios.var() / count).sqrt().item<double>();
   const auto [log_weights, k] = pareto_smooth(log_ratios);
   result.pareto_k = k;
-  if (k > pareto_k_limit(count)) {
+  // k tells only the shape of the tail, and is often high where the weights hardly differ.
+  const double effective_share = 1 / ((2 * log_weights).exp().sum().item<double>() * static_cast<double>(count));
+  if (k > pareto_k_limit(count) && (effective_share < 0.9 || std::isinf(k))) {
     warnings.push_back(fmt::format(
         "Pareto k is {:.2f}, above {:.2f}: the surrogate misses part of the posterior, and its spread is probably too "
         "small. Use a richer surrogate, or nuts.",

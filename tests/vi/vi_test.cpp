@@ -50,6 +50,22 @@ TEST(Vi, MeanFieldFindsItsKnownOptimumInAnyUnits) {
   EXPECT_GT(result.replay.replayed, 5900);
 }
 
+TEST(Vi, StartsWellOnALongChainFarAway) {
+  const Tensor units = at::logspace(-3, 3, 200, 10, at::kDouble);
+  const Tensor centre = 50 * normals({200}, 1);
+  const auto chain = [&](const Tensor& x) {
+    const Tensor u = x / units - centre;
+    return -(u[0].square() + (u.slice(0, 1) - 0.9 * u.slice(0, 0, -1)).square().sum() / 0.19) / 2;
+  };
+  for (uint64_t seed = 0; seed < 3; ++seed) {
+    surrogates::MeanField surrogate;
+    surrogate->build(Posterior(chain, at::zeros_like(units)),
+                     surrogates::StartOptions().generator(make_generator(seed)));
+    EXPECT_TRUE(close(surrogate->origin / units - centre, at::zeros_like(units), 0.3));
+    EXPECT_LT((surrogate->unit / units / std::sqrt(0.19 / 1.81)).log().abs().max().item<double>(), 2);
+  }
+}
+
 TEST(Vi, RicherNormalsRecoverANarrowRidge) {
   const Tensor scales = at::logspace(-3, 3, 10, 10, at::kDouble);
   const Tensor covariance = equicorrelated(scales, 0.995);
@@ -77,6 +93,19 @@ TEST(Vi, AFlowFollowsAFunnel) {
   const ViResult normal = vi(funnel.pin({}), seeded());
   EXPECT_NEAR(normal["scale"].log().std().item<double>(), std::sqrt(0.2), 0.04);
   EXPECT_NEAR(normal.elbo, -std::log(5) / 2, 4 * normal.elbo_error);
+}
+
+TEST(Vi, TrustsANearlyExactFit) {
+  // The log of a gamma variable has one tail heavier than a normal's, which k sees however little mass it holds.
+  const Joint model([](Trace& t) { t.sample("rate", dist::Sample(dist::Gamma(200.0, 2.0), {3})); });
+  double highest_k = 0;
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    const ViResult result = vi(model.pin({}), seeded(seed));
+    EXPECT_TRUE(result.is_reliable()) << result;
+    EXPECT_TRUE(close(result["rate"].mean(1), at::full({1, 3}, 100.0), 0.007));
+    highest_k = std::max(highest_k, result.pareto_k);
+  }
+  EXPECT_GT(highest_k, 0.7);
 }
 
 TEST(Vi, APointMassIncludesTheJacobian) {
@@ -113,11 +142,25 @@ TEST(Vi, MinibatchesReachTheFullPosterior) {
   }
 }
 
+TEST(Vi, SamplesThatShareAMinibatchAreAveraged) {
+  // Every batch gives the same likelihood, so batching must change nothing, however the samples are grouped.
+  const Joint model(
+      [](Trace& t) { t.sample("y", dist::Normal(0.0, t.sample("scale", dist::Exponential(1.0))), t.rows(30)); });
+  const Posterior posterior = model.pin({{"y", at::ones({30}, at::kDouble)}});
+  for (const int64_t samples : {5, 6, 8}) {
+    const auto options = [=] { return seeded().steps(1).samples(samples).adapt(false).draws(3); };
+    const ViResult whole = vi(posterior, options());
+    const ViResult batched = vi(posterior, options().batch_size(7));
+    EXPECT_TRUE(close(batched.losses, whole.losses));
+    EXPECT_TRUE(close(batched["scale"], whole["scale"]));
+  }
+}
+
 TEST(Vi, EachSurrogateKeepsItsContract) {
   const Posterior posterior = small_target();
   const std::filesystem::path path = testing::TempDir() + fmt::format("credence_surrogate_{}", getpid());
   const std::vector<Handle> fresh = one_of_each();
-  auto next_fresh = fresh.begin();
+  size_t index = 0;
   for (const Handle& surrogate : one_of_each()) {
     SCOPED_TRACE(type_name(surrogate.module()));
     vi(posterior, surrogate, seeded().steps(70).samples(3).draws(10));
@@ -134,7 +177,7 @@ TEST(Vi, EachSurrogateKeepsItsContract) {
     save(surrogate.module(), path);
     vi(posterior, surrogate, seeded().steps(5).draws(10));
     expect_same(*copy);
-    const Handle& loaded = *next_fresh++;
+    const Handle& loaded = fresh[index++];
     load(loaded.module(), path);
     expect_same(*loaded);
     EXPECT_EQ(vi(posterior, loaded, seeded().steps(0)).elbo, vi(posterior, copy, seeded().steps(0)).elbo);
@@ -187,6 +230,37 @@ TEST(Vi, TakesAnyOptimizerOrLoop) {
   EXPECT_GT(step.report().replayed, 1400);
   EXPECT_NEAR(elbo(posterior, by_loop, options).item<double>(), -7, 0.2);
   EXPECT_TRUE(close(by_loop->distribution().mean(), at::tensor({1.0, -2.0}), 0.05));
+}
+
+class LogisticImpl : public Copyable<LogisticImpl, surrogates::Surrogate> {
+ public:
+  LogisticImpl() { LogisticImpl::reset(); }
+  void reset() override { declare_frame(); }
+  [[nodiscard]] Distribution distribution() const override {
+    return dist::Independent(dist::Logistic(origin + unit * loc.value(), unit * log_scale.value().exp()), 1);
+  }
+
+ private:
+  [[nodiscard]] Draw standardised_draws(const Tensor& noise) const override {
+    const dist::Logistic each(loc.value(), log_scale.value().exp());
+    const Tensor value = each.quantile(at::special_ndtr(noise));
+    return {value, each.log_prob(value).sum(1)};
+  }
+};
+
+TEST(Vi, TakesAUsersSurrogateAndReachesAModelsTensors) {
+  const Tensor centre = at::full({}, 3.0, at::kDouble).requires_grad_();
+  const Posterior posterior = Joint([&](Trace& t) { t.sample("x", dist::Logistic(centre, 2.0)); }).pin({});
+  const auto surrogate = std::make_shared<LogisticImpl>();
+  const ViResult result = vi(posterior, surrogate, seeded().steps(400).samples(16));
+  EXPECT_NEAR(result.elbo, 0, 0.01);
+  EXPECT_GT(result.replay.replayed, 6000);
+
+  // The slope of this log density in its centre is tanh((x - centre) / 4) / 2.
+  surrogates::PointMass point;
+  point->build(at::full({1}, 5.0), at::ones({1}));
+  elbo(posterior, point).backward();
+  EXPECT_NEAR(centre.grad().item<double>(), std::tanh(0.5) / 2, 1e-12);
 }
 
 TEST(Vi, SaysWhatWentWrong) {

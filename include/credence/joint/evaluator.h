@@ -20,6 +20,8 @@ class Evaluator {
     bool tempering = false;  ///< set_inverse_temperature(), log_prior() and log_likelihood()
     /// The indices of a minibatch, which the caller may change in place between calls. Undefined for all rows.
     Tensor rows{};
+    /// z is then so many points, one after another, whose log densities are summed. They share the work on the rows.
+    int64_t points = 1;
   };
 
   Evaluator(const Posterior& posterior, Wanted wanted, Replay replay = Replay::kYes);

@@ -46,6 +46,7 @@ class FullCovarianceImpl : public BuiltIn<FullCovarianceImpl, Surrogate> {
 
  private:
   void build_rest() override;
+  [[nodiscard]] Tensor below() const;
   [[nodiscard]] Tensor triangle() const;
   [[nodiscard]] Draw standardised_draws(const Tensor& noise) const override;
 };
