@@ -37,8 +37,11 @@ void with_arguments(const Tensors& arguments, F& function) {
     case 5:
       function(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
       break;
+    case 6:
+      function(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+      break;
     default:
-      function(arguments.at(0), arguments[1], arguments[2], arguments[3], arguments[4], arguments.at(5));
+      function(arguments.at(0), arguments[1], arguments[2], arguments[3], arguments[4], arguments[5], arguments.at(6));
   }
 }
 
@@ -91,6 +94,7 @@ int main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
   for (const test::FamilyRow& row : test::family_table()) {
     if (!names.empty() && std::ranges::count(names, row.name) == 0) continue;
-    for (const int64_t elements : sizes) time_family(row, elements);
+    const int64_t most = (row.traits & test::FamilyRow::kQuadrature) != 0 ? 2000 : INT64_MAX;
+    for (const int64_t elements : sizes) time_family(row, std::min(elements, most));
   }
 }

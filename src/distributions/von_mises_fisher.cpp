@@ -66,7 +66,7 @@ double fisher_angle(math::ScalarRandom& random, const math::Scalars& arguments) 
 /// d angle / d k at a fixed cdf. With the angle's density f, it is the integral of -|cos s - E cos| f(s) / f(angle)
 /// over the side of the angle on which that difference keeps its sign.
 double fisher_angle_slope(const math::Scalars& arguments) {
-  const auto [angle, k, d, mean_gap] = arguments;
+  const auto [angle, k, d, mean_gap] = std::tie(arguments[0], arguments[1], arguments[2], arguments[3]);
   if (!(angle > 0 && angle < std::numbers::pi)) return 0;
   const auto gap_at = [](double s) { return 2 * std::pow(std::sin(0.5 * s), 2); };
   const double gap = gap_at(angle);

@@ -50,7 +50,7 @@ class Numbering {
 template <class MakeBody>
 Tensor loop_over_blocks(const Tensor& like, at::TensorList arguments, const MakeBody& make_body) {
   constexpr int64_t kBlock = 1024;
-  TORCH_CHECK(arguments.size() <= Scalars().size(), "a scalar function takes at most four arguments");
+  TORCH_CHECK(arguments.size() <= Scalars().size(), "a scalar function takes at most six arguments");
   const at::ScalarType dtype = like.scalar_type() == at::kFloat ? at::kFloat : at::kDouble;
   std::vector<Tensor> flat;
   for (const Tensor& argument : arguments) {

@@ -108,7 +108,7 @@ double tail_slope(const Own& own, const Opposite& opposite, double a) {
 
 /// d log x / d a at a fixed P(a, x), from log x.
 double log_quantile_slope(const Scalars& s) {
-  const auto [a, log_x, unused_1, unused_2] = s;
+  const auto [a, log_x] = std::tie(s[0], s[1]);
   const double x = std::exp(log_x);
   if (!(a > 0) || !std::isfinite(log_x)) return 0;
   if (x < a + 3 + std::sqrt(a) && a < 1e4) {
@@ -181,7 +181,7 @@ Tensor beta_shape_slope(size_t index, const Arguments& in) {
 constexpr double kFarLogit = 60;
 
 double beta_logit_quantile(const Scalars& s) {
-  const auto [a, b, p, unused] = s;
+  const auto [a, b, p] = std::tie(s[0], s[1], s[2]);
   if (!(a > 0 && b > 0 && p >= 0 && p <= 1)) return kNotANumber;
   const double log_normalizer = log_gamma(a) + log_gamma(b) - log_gamma(a + b);
   if (const double t = (std::log(p) + std::log(a) + log_normalizer) / a; t < -kFarLogit) return t;

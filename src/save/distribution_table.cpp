@@ -4,6 +4,7 @@
 #include <credence/distributions/all_multivariate.h>
 #include <credence/distributions/gaussian_process.h>
 #include <credence/distributions/gaussian_process_regression_model.h>
+#include <credence/mixtures/dynamic_mixture.h>
 #include <credence/state_space/linear_gaussian_state_space.h>
 
 #include "save/cursor.h"
@@ -28,6 +29,8 @@ void add_plain_families(DistributionTable& table) {
   table.plain<Deterministic>("Deterministic", "loc");
   table.plain<Dirichlet>("Dirichlet", "concentration");
   table.plain<DirichletMultinomial>("DirichletMultinomial", "total_count", "concentration");
+  table.plain<DynamicMixture>("DynamicMixture", "body_concentration", "body_scale", "weight_loc", "weight_scale",
+                              "tail_scale", "tail_concentration");
   table.plain<ExpGamma>("ExpGamma", "concentration", "rate");
   table.plain<ExpInverseGamma>("ExpInverseGamma", "concentration", "scale");
   table.plain<Exponential>("Exponential", "rate");

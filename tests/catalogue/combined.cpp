@@ -4,6 +4,7 @@
 #include <credence/distributions/negative_binomial.h>
 #include <credence/distributions/normal.h>
 #include <credence/distributions/poisson.h>
+#include <credence/mixtures/dynamic_mixture.h>
 
 #include "catalogue/families.h"
 
@@ -18,6 +19,9 @@ std::vector<FamilyRow> combined_families() {
        FamilyRow::kAtoms,
        {2, 3}},
       {"CensoredPoisson", [](P p) -> Distribution { return Censored(Poisson(p[0]), 1, 6); }},
+      // One case has a normaliser of 2e-6, which magnifies rounding.
+      {"DynamicMixture", [](P p) -> Distribution { return DynamicMixture(p[0], p[1], p[2], p[3], p[4], p[5]); },
+       FamilyRow::kRejection | FamilyRow::kHeavyTails | FamilyRow::kQuadrature, {}, 1e-9},
       {"HiddenMarkovModel",
        [](P p) -> Distribution {
          return HiddenMarkovModel(Categorical(p[0]), Categorical(p[1]), Normal(p[2], p[3]), 3);

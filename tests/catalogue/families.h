@@ -14,6 +14,7 @@ struct FamilyRow {
     kMovingSupport = 2U,  // the support depends on a parameter, so the score's mean is not zero
     kRejection = 4U,      // a draw is not a smooth function of the parameters at a fixed seed
     kHeavyTails = 8U,     // the draws have no fourth moment
+    kQuadrature = 16U,    // each member of a batch costs a numerical integral
   };
 
   std::string name;

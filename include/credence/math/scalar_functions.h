@@ -9,8 +9,8 @@
 // broadcast, use threads, and can be replayed. They run on the CPU, and cannot be exported to TorchScript.
 namespace credence::math {
 
-/// One element of each argument, of which there are at most four.
-using Scalars = std::array<double, 4>;
+/// One element of each argument, of which there are at most six.
+using Scalars = std::array<double, 6>;
 
 /// The partial derivative with respect to argument `index`, from the arguments and the result.
 using Partial = std::function<Tensor(size_t index, const std::vector<Tensor>& arguments, const Tensor& result)>;

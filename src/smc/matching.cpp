@@ -1,0 +1,64 @@
+#include "smc/matching.h"
+
+#include <ATen/ATen.h>
+#include <credence/core/error.h>
+#include <credence/core/operand.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace credence::particles {
+
+Tensor checked_simulations(std::string_view owner, const Tensor& simulated, int64_t count, const Tensor& observed) {
+  require(simulated.defined(), "{}: the simulator gave an undefined tensor", owner);
+  const Shape shape = concatenate({count}, observed.sizes());
+  // A single number may come with or without a dimension of its own.
+  const bool is_column = observed.numel() == 1 && simulated.numel() == count && simulated.dim() > 0 &&
+                         simulated.size(0) == count;
+  require(is_column || simulated.sizes() == at::IntArrayRef(shape),
+          "{}: the simulator gave shape {} for {} rows of parameters; it must give {}, to match what was observed",
+          owner, simulated.sizes(), count, shape);
+  return simulated.detach().to(at::kCPU, at::kDouble).reshape(shape);
+}
+
+Tensor row_lengths(const Tensor& rows) {
+  const Tensor flat = rows.reshape({rows.size(0), -1});
+  // ATen's sum is slow along a short last dimension.
+  return flat.size(1) == 1 ? flat.squeeze(1).abs() : flat.square().mv(at::ones(flat.size(1), flat.options())).sqrt_();
+}
+
+Matcher::Matcher(std::string_view owner, int64_t max_simulations, int64_t batch_size)
+    : max_simulations_(max_simulations), batch_size_(batch_size) {
+  require(max_simulations > 0, "{}: max_simulations is {}; it must be positive", owner, max_simulations);
+  require(batch_size > 0, "{}: batch_size is {}; it must be positive", owner, batch_size);
+}
+
+void Matcher::count(const Tensor& distances) {
+  simulations_ += distances.size(0);
+  failures_ += distances.isnan().count_nonzero().item<int64_t>();
+}
+
+Trials Matcher::gather(const Try& attempt, int64_t wanted, double tolerance, double rate) {
+  constexpr double kWeightOfGuess = 10;  // in matches
+  std::vector<Tensor> points;
+  std::vector<Tensor> distances;
+  const int64_t before = simulations_;
+  for (int64_t found = 0; found < wanted && remaining() > 0; found += points.back().size(0)) {
+    const double tries_per_match = (static_cast<double>(simulations_ - before) + (kWeightOfGuess / rate)) /
+                                   (static_cast<double>(found) + kWeightOfGuess);
+    // The first batch aims short, in case the guess is low. Later ones aim just past the end.
+    const auto missing = static_cast<double>(wanted - found);
+    const double aim = points.empty() ? missing / 2 : missing + std::sqrt(missing);
+    const auto most = static_cast<double>(std::min(batch_size_, remaining()));
+    const Trials trials = attempt(static_cast<int64_t>(std::clamp(aim * tries_per_match, 1.0, most)));
+    count(trials.distances);
+    const Tensor rows = (trials.distances <= tolerance).nonzero().squeeze(1);
+    // Many batches without a match leave one empty tensor, not many.
+    if (!points.empty() && points.back().size(0) == 0) points.pop_back(), distances.pop_back();
+    points.push_back(trials.points.index_select(0, rows));
+    distances.push_back(trials.distances.index_select(0, rows));
+  }
+  return {at::cat(points), at::cat(distances)};
+}
+
+}  // namespace credence::particles
