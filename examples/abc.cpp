@@ -17,7 +17,9 @@ using namespace credence::examples;
 void plot_normal(Panel& panel, const Tensor& draws) {
   constexpr int64_t kBins = 32;
   const Tensor grid = torch::linspace(0, 3.2, 200, torch::kDouble);
-  panel.line(grid, dist::Normal(1.6, std::sqrt(0.2)).log_prob(grid).exp(), {.color = kGrey, .size = 1.5, .label = "exact"})
+  panel
+      .line(grid, dist::Normal(1.6, std::sqrt(0.2)).log_prob(grid).exp(),
+            {.color = kGrey, .size = 1.5, .label = "exact"})
       .scatter(0.1 * (torch::arange(kBins) + 0.5), draws.histc(kBins, 0, 3.2) / (0.1 * draws.size(0)),
                {.size = 1.5, .label = "ABC"});
 }

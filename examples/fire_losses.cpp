@@ -71,15 +71,17 @@ Metrics fire_losses(const Arguments& arguments) {
   std::cout << draws;
 
   // One distribution with a batch of 100 posterior draws.
-  const dist::DynamicMixture fitted = mixture_of(draws.flat().map([](const Tensor& t) { return t.slice(0, 0, {}, 12); }));
+  const dist::DynamicMixture fitted =
+      mixture_of(draws.flat().map([](const Tensor& t) { return t.slice(0, 0, {}, 12); }));
   const Tensor levels = torch::tensor({0.95, 0.99, 0.999}, torch::kDouble);
   const Tensor quantiles = least + unit * interval(fitted.quantile(levels.unsqueeze(1)));
   const Tensor empirical = least + excess.quantile(levels);
   Metrics metrics;
   for (int64_t i = 0; const char* name : {"95", "99", "999"}) {
     const Tensor row = quantiles.select(1, i);
-    fmt::println("The {:g} quantile is {:.1f} ({:.1f} to {:.1f}); that of the data is {:.1f}.", levels[i].item<double>(),
-                 row[1].item<double>(), row[0].item<double>(), row[2].item<double>(), empirical[i].item<double>());
+    fmt::println("The {:g} quantile is {:.1f} ({:.1f} to {:.1f}); that of the data is {:.1f}.",
+                 levels[i].item<double>(), row[1].item<double>(), row[0].item<double>(), row[2].item<double>(),
+                 empirical[i].item<double>());
     metrics.emplace_back(fmt::format("quantile_{}", name), row[1].item<double>());
     ++i;
   }

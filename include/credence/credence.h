@@ -17,12 +17,12 @@
 #include <credence/distributions/cumulative_distribution.h>
 #include <credence/distributions/distribution.h>
 #include <credence/distributions/kl.h>
+#include <credence/ep/abc.h>
+#include <credence/ep/regression.h>
 #include <credence/evidence/bayes_factor.h>
 #include <credence/evidence/bridge.h>
 #include <credence/evidence/warp_mixture.h>
 #include <credence/evidence/warp_u.h>
-#include <credence/ep/abc.h>
-#include <credence/ep/regression.h>
 #include <credence/export/torchscript.h>
 #include <credence/flows/linear_steps.h>
 #include <credence/flows/network_steps.h>
@@ -58,8 +58,8 @@
 #include <credence/mcmc/nuts.h>
 #include <credence/mcmc/random_walk.h>
 #include <credence/mcmc/replica_exchange.h>
-#include <credence/mixtures/em.h>
 #include <credence/mixtures/dynamic_mixture.h>
+#include <credence/mixtures/em.h>
 #include <credence/model/batches.h>
 #include <credence/model/model.h>
 #include <credence/parameters/modules.h>
@@ -75,10 +75,10 @@
 #include <credence/save/checkpoint.h>
 #include <credence/save/register.h>
 #include <credence/save/save.h>
-#include <credence/state_space/linear_gaussian_state_space.h>
-#include <credence/sts/all.h>
 #include <credence/smc/abc.h>
 #include <credence/smc/smc.h>
+#include <credence/state_space/linear_gaussian_state_space.h>
+#include <credence/sts/all.h>
 #include <credence/training/callbacks.h>
 #include <credence/training/compile.h>
 #include <credence/training/evaluate.h>

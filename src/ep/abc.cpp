@@ -147,17 +147,20 @@ class SimulatedSites {
       return found;
     }
     if (skipped > 0) {
-      found.push_back(fmt::format("It did not converge: {} of {} sites had no proper cavity in the last sweep. The "
-                                  "posterior may have several modes; otherwise raise the damping or the matches.",
-                                  skipped, sites_.size()));
+      found.push_back(
+          fmt::format("It did not converge: {} of {} sites had no proper cavity in the last sweep. The "
+                      "posterior may have several modes; otherwise raise the damping or the matches.",
+                      skipped, sites_.size()));
     } else if (!result.converged) {
-      found.push_back(fmt::format("It did not converge: sweep {} moved the result by {:.2g} standard deviations. Raise "
-                                  "max_sweeps, or the damping if it oscillates.",
-                                  result.sweeps, result.change));
+      found.push_back(
+          fmt::format("It did not converge: sweep {} moved the result by {:.2g} standard deviations. Raise "
+                      "max_sweeps, or the damping if it oscillates.",
+                      result.sweeps, result.change));
     }
     if (skipped == 0 && result.monte_carlo_error > kMostError) {
-      found.push_back(fmt::format("The Monte Carlo error is {:.2g} standard deviations, above {}. Ask for more matches.",
-                                  result.monte_carlo_error, kMostError));
+      found.push_back(
+          fmt::format("The Monte Carlo error is {:.2g} standard deviations, above {}. Ask for more matches.",
+                      result.monte_carlo_error, kMostError));
     }
     return found;
   }

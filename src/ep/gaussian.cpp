@@ -68,9 +68,8 @@ Moments normal_prior(std::string_view owner, const Distribution& prior, int64_t 
   require(shape.empty() || shape == Shape{size}, "{}: the prior's draws have shape {}; it must be [] or [{}]", owner,
           shape, size);
   const Distribution wide = prior.to(at::dtype(at::kDouble).device(at::kCPU));
-  const auto moments =
-      moments_of(wide.mean().detach().expand({size}),
-                 (is_product ? wide.variance().expand({size}).diag() : wide.covariance()).detach());
+  const auto moments = moments_of(wide.mean().detach().expand({size}),
+                                  (is_product ? wide.variance().expand({size}).diag() : wide.covariance()).detach());
   require(moments.has_value(), "{}: the prior's covariance must be finite and positive definite", owner);
   return *moments;
 }

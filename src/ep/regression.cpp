@@ -70,9 +70,10 @@ EpRegression ep(const Distribution& prior, const Tensor& x, const Tensor& y, con
   for (; sweeps < options.max_sweeps() && !(change <= options.tolerance()); ++sweeps) {
     const auto next = propagation::moments_of(base.times(sites.sweep(current, step)));
     if (!next) {
-      throw NumericalError(fmt::format("ep: the precision is singular to rounding in sweep {}. Narrow the prior, or "
-                                       "rescale the columns of x and drop any that repeat others",
-                                       sweeps + 1));
+      throw NumericalError(
+          fmt::format("ep: the precision is singular to rounding in sweep {}. Narrow the prior, or "
+                      "rescale the columns of x and drop any that repeat others",
+                      sweeps + 1));
     }
     const Tensor move = propagation::movement(current, *next) / step;
     const double last_change = std::exchange(change, move.abs().max().item<double>());

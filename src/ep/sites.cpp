@@ -19,9 +19,14 @@ struct Product {
   int64_t out_step;  ///< from one row to the next
   simd::Strides a_steps;
   int64_t b_step;
+  simd::Triangle wanted = simd::Triangle::kFull;  ///< of out
 
   void operator()(double* out, const double* a, const double* b, bool accumulate = false) const {
-    const simd::Loop loop{.rows = rows, .depth = depth, .cols = cols, .strides = {{{out_step, 0, 1}, a_steps, {0, b_step, 1}}}};
+    const simd::Loop loop{.rows = rows,
+                          .depth = depth,
+                          .cols = cols,
+                          .strides = {{{out_step, 0, 1}, a_steps, {0, b_step, 1}}},
+                          .row_col = wanted};
     const std::array<void*, 3> data = {out, const_cast<double*>(a), const_cast<double*>(b)};
     simd::matmul_kernel(simd::Type::kDouble)(loop, data.data(), accumulate);
   }
@@ -37,8 +42,8 @@ class RankUpdate {
     for (int64_t k = 0; k < width_; ++k) out[k] = factor * vector[k];
     out[width_] = last;
   }
-  void add_to(double* sum, const double* vectors, int64_t step, int64_t rows) const {
-    Product{width_ + 1, rows, width_, width_, {1, width_ + 1, 0}, step}(sum, left_.data(), vectors, true);
+  void add_to(double* sum, const double* vectors, int64_t step, int64_t rows, simd::Triangle wanted) const {
+    Product{width_ + 1, rows, width_, width_, {1, width_ + 1, 0}, step, wanted}(sum, left_.data(), vectors, true);
   }
 
  private:
@@ -124,10 +129,11 @@ Natural RegressionSites::sweep(const Moments& current, double step) {
       of_moments.set(i, own, gains[i], push);
       of_product.set(i, x + (i * width), site.precision, site.shift);
     }
-    of_moments.add_to(covariance, work.data(), pitch, rows);
-    of_product.add_to(natural, x, width, rows);
+    of_moments.add_to(covariance, work.data(), pitch, rows, simd::Triangle::kFull);
+    of_product.add_to(natural, x, width, rows, simd::Triangle::kLower);
   }
-  return {product.slice(0, 0, width), product[width]};
+  const Tensor lower = product.slice(0, 0, width);
+  return {lower.tril() + lower.tril(-1).t(), product[width]};
 }
 
 RegressionSites::Scores RegressionSites::score(const Tensor& means, const Tensor& variances) const {

@@ -45,7 +45,7 @@ Tilt logistic_over_threshold(double mean, double variance) {
   constexpr int kSide = 80;
   constexpr double kStep = 0.7;
   std::array<Tilt, (2 * kSide) + 1> tilts{};
-  for (int node = -kSide; Tilt & tilt : tilts) {
+  for (int node = -kSide; Tilt& tilt : tilts) {
     const double threshold = kStep * node++;
     tilt = probit_tilt(mean - threshold, variance - 1);
     tilt.log_mass -= std::abs(threshold) + (2 * std::log1p(std::exp(-std::abs(threshold))));

@@ -42,7 +42,8 @@ Tensor in_blocks(const std::function<Tensor(const Tensors&)>& formula, const Ten
   }
   Tensors blocks;  // each has the values and then the derivatives, as rows
   for (int64_t start = 0; start < like.numel(); start += kBlock) {
-    Tensors own = each_of(flat, [&](const Tensor& t) { return t.numel() == 1 ? t : t.slice(0, start, start + kBlock); });
+    Tensors own =
+        each_of(flat, [&](const Tensor& t) { return t.numel() == 1 ? t : t.slice(0, start, start + kBlock); });
     Tensors leaves;
     for (const size_t index : varied) leaves.push_back(own[index] = own[index].detach().requires_grad_());
     const Tensor value = formula(own);
@@ -124,7 +125,8 @@ Integrals::Integrals(const Tensors& parameters)
 Tensor Integrals::log_tail(const Tensor& x, const Tensor& is_upper) const {
   const Tensor wide = x.to(at::kDouble);
   const Tensor is_beyond = wide > split_;
-  const Tensor rest = at::where(is_upper, at::where(is_beyond, -kInfinity, log_above_), at::where(is_beyond, log_below_, -kInfinity));
+  const Tensor rest =
+      at::where(is_upper, at::where(is_beyond, -kInfinity, log_above_), at::where(is_beyond, log_below_, -kInfinity));
   const Tensor piece = in_blocks(log_piece, followed_by(parameters_, {wide, is_upper, is_beyond}));
   const Tensor log_share = at::logaddexp(piece, rest) - log_normalizer_;
   // Rounding above 0 goes, and the gradient stays.

@@ -59,9 +59,10 @@ class AbcPath final : public Path {
     const Tensor distances = distances_of(summaries);
     matcher_.count(distances);
     if (!replay::holds(distances.view({options_.runs(), -1}).isfinite().any(1))) {
-      throw NumericalError(fmt::format("abc_smc: all {} simulations from the prior failed in one run. Check the "
-                                       "simulator, narrow the prior, or use more particles",
-                                       options_.particles()));
+      throw NumericalError(
+          fmt::format("abc_smc: all {} simulations from the prior failed in one run. Check the "
+                      "simulator, narrow the prior, or use more particles",
+                      options_.particles()));
     }
     return {points, model_.log_prior(points), distances};
   }
@@ -110,7 +111,8 @@ class AbcPath final : public Path {
       const Tensor points = found.points.index_select(0, used);
       const Particles offered{points, model_.log_prior(points), found.distances.index_select(0, used)};
       jumps += jump(particles, rows, offered, proposal, 0, generator);
-      work.acceptance = static_cast<double>(jumps) / static_cast<double>(std::min(matches, work.moves * particles.size()));
+      work.acceptance =
+          static_cast<double>(jumps) / static_cast<double>(std::min(matches, work.moves * particles.size()));
       if (mean_multiplicity(particles.points) < kMostMultiplicity) break;
     }
     return work;
@@ -128,14 +130,16 @@ class AbcPath final : public Path {
     result.failures = matcher_.failures();
     result.stages.front().evaluations += options_.runs() * options_.particles();
     const Tensor distances = result.draws.statistics()["distance"].flatten();
-    const std::string cause =
-        matcher_.remaining() == 0 ? fmt::format("all {} simulations were spent", result.simulations)
-        : std::ssize(result.stages) == options_.max_stages() ? fmt::format("all {} stages were taken", result.stages.size())
-                                                             : "it could fall no further";
+    const std::string cause = matcher_.remaining() == 0
+                                  ? fmt::format("all {} simulations were spent", result.simulations)
+                              : std::ssize(result.stages) == options_.max_stages()
+                                  ? fmt::format("all {} stages were taken", result.stages.size())
+                                  : "it could fall no further";
     if (tolerance_ > options_.tolerance().value_or(HUGE_VAL)) {
       result.draws.add_warning(fmt::format("The tolerance reached {:.3g}, not {:.3g}: {}.", tolerance_,
                                            options_.tolerance().value_or(0), cause));
-    } else if (!is_settled_ && tolerance_effect(result.draws.unconstrained().flatten(0, 1), distances, options_.generator()) > 1) {
+    } else if (!is_settled_ &&
+               tolerance_effect(result.draws.unconstrained().flatten(0, 1), distances, options_.generator()) > 1) {
       result.draws.add_warning(fmt::format(
           "The tolerance, {:.3g}, still shapes the posterior: closer simulations came from other parameters. {}",
           tolerance_, options_.tolerance() ? "Lower it." : "Allow more simulations, or use fewer summaries."));
@@ -145,9 +149,10 @@ class AbcPath final : public Path {
     const double expected_closer =
         static_cast<double>(distances.size(0)) * std::pow(least / tolerance_, static_cast<double>(observed_.numel()));
     if (expected_closer > 30) {
-      result.draws.add_warning(fmt::format("No match came closer to the data than {:.3g}, at a tolerance of {:.3g}. The "
-                                           "model may be unable to produce what was observed.",
-                                           least, tolerance_));
+      result.draws.add_warning(
+          fmt::format("No match came closer to the data than {:.3g}, at a tolerance of {:.3g}. The "
+                      "model may be unable to produce what was observed.",
+                      least, tolerance_));
     }
   }
 
@@ -185,7 +190,7 @@ class AbcPath final : public Path {
   Tensor scale_;
   Matcher matcher_;
   double tolerance_ = HUGE_VAL;
-  double rate_ = 1;  // of matches among the proposals
+  double rate_ = 1;          // of matches among the proposals
   bool is_settled_ = false;  // the tolerance was found to have no effect
 };
 

@@ -13,8 +13,8 @@ Tensor checked_simulations(std::string_view owner, const Tensor& simulated, int6
   require(simulated.defined(), "{}: the simulator gave an undefined tensor", owner);
   const Shape shape = concatenate({count}, observed.sizes());
   // A single number may come with or without a dimension of its own.
-  const bool is_column = observed.numel() == 1 && simulated.numel() == count && simulated.dim() > 0 &&
-                         simulated.size(0) == count;
+  const bool is_column =
+      observed.numel() == 1 && simulated.numel() == count && simulated.dim() > 0 && simulated.size(0) == count;
   require(is_column || simulated.sizes() == at::IntArrayRef(shape),
           "{}: the simulator gave shape {} for {} rows of parameters; it must give {}, to match what was observed",
           owner, simulated.sizes(), count, shape);

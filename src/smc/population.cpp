@@ -105,7 +105,7 @@ SmcResult follow(Path& path, Particles particles, const Plan& plan, const Descri
 }
 
 int64_t jump(const Particles& particles, const Tensor& rows, const Particles& offered, const Proposal& proposal,
-            double beta, const Generator& generator) {
+             double beta, const Generator& generator) {
   const auto log_ratio = [&](const Particles& some) {
     return some.log_prior.add(some.score, beta) - proposal.log_density(some.points);
   };

@@ -63,7 +63,7 @@ SmcResult follow(Path& path, Particles particles, const Plan& plan, const Descri
 /// Independent Metropolis-Hastings, for a target that is the prior times exp(beta score). Particle rows[i] may jump to
 /// offered[i], a draw from the proposal. Gives how many did.
 int64_t jump(const Particles& particles, const Tensor& rows, const Particles& offered, const Proposal& proposal,
-            double beta, const Generator& generator);
+             double beta, const Generator& generator);
 
 /// The correlation of each column of a [n, d] with the same column of b, or with its only one; 0 for a constant.
 Tensor column_correlations(const Tensor& a, const Tensor& b);

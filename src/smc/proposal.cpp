@@ -32,10 +32,11 @@ Clusters fit_clusters(const Tensor& points, const Tensor& labels, int64_t count,
 
 /// Half of the tails' weight goes to copies of the clusters, and half to one normal over them all.
 Clusters widened(const Clusters& clusters, const Clusters& whole, Breadth breadth) {
-  return {at::cat({(1 - breadth.tails) * clusters.weights, breadth.tails / 2 * at::cat({clusters.weights, whole.weights})}),
-          at::cat({clusters.means, clusters.means, whole.means}),
-          at::cat({clusters.scale_trils, 2 * clusters.scale_trils, 2 * whole.scale_trils}) * std::sqrt(breadth.widening),
-          clusters.pooled_tril};
+  return {
+      at::cat({(1 - breadth.tails) * clusters.weights, breadth.tails / 2 * at::cat({clusters.weights, whole.weights})}),
+      at::cat({clusters.means, clusters.means, whole.means}),
+      at::cat({clusters.scale_trils, 2 * clusters.scale_trils, 2 * whole.scale_trils}) * std::sqrt(breadth.widening),
+      clusters.pooled_tril};
 }
 
 Distribution as_mixture(const Clusters& clusters) {

@@ -16,7 +16,8 @@ mcmc::Info Glider::step(mcmc::State& state, ScalarRandom& random) {
   const double size = step_size * (0.5 + random.uniform());
   const double start = launch(particle_, state, random);
   double error = 0;
-  for (int64_t step = 0; step < most_steps && error < kMostEnergyError; ++step) error = leapfrog(particle_, size) - start;
+  for (int64_t step = 0; step < most_steps && error < kMostEnergyError; ++step)
+    error = leapfrog(particle_, size) - start;
   transition_ = {.acceptance = error < kMostEnergyError ? std::exp(-std::max(error, 0.0)) : 0};
   if (random.uniform() < transition_.acceptance) particle_.copy_to(state);
   return {};

@@ -51,9 +51,10 @@ class TemperedPath final : public particles::Path {
     if (beta_ == 1) return std::nullopt;
     const Tensor scores = particles.score.view({options_.runs(), -1});
     if (!replay::holds(scores.isfinite().any(1))) {
-      throw NumericalError(fmt::format("smc: the likelihood is zero, or the model refuses the point, at all {} draws "
-                                       "from the prior in one run. Narrow the prior, or use more particles",
-                                       scores.size(1)));
+      throw NumericalError(
+          fmt::format("smc: the likelihood is zero, or the model refuses the point, at all {} draws "
+                      "from the prior in one run. Narrow the prior, or use more particles",
+                      scores.size(1)));
     }
     const double rise = greatest_rise(scores, options_.survival(), 1 - beta_);
     beta_ = rise == 1 - beta_ ? 1 : beta_ + rise;
@@ -104,14 +105,16 @@ class TemperedPath final : public particles::Path {
   void add_warnings(Draws& draws) const {
     constexpr double kMostMemory = 0.5;
     if (beta_ < 1) {
-      draws.add_warning(fmt::format("The inverse temperature reached only {:.3g} in {} stages, so neither the draws nor "
-                                    "the evidence are the posterior's. Raise max_stages.",
-                                    beta_, options_.max_stages()));
+      draws.add_warning(
+          fmt::format("The inverse temperature reached only {:.3g} in {} stages, so neither the draws nor "
+                      "the evidence are the posterior's. Raise max_stages.",
+                      beta_, options_.max_stages()));
     }
     if (worst_memory_ > kMostMemory) {
-      draws.add_warning(fmt::format("The particles hardly moved: their log likelihoods kept a correlation of {:.2f} "
-                                    "through the last stage. Raise max_moves, or reparameterise the model.",
-                                    worst_memory_));
+      draws.add_warning(
+          fmt::format("The particles hardly moved: their log likelihoods kept a correlation of {:.2f} "
+                      "through the last stage. Raise max_moves, or reparameterise the model.",
+                      worst_memory_));
     }
   }
 
@@ -126,7 +129,8 @@ class TemperedPath final : public particles::Path {
   int64_t glide(const Particles& particles, const Proposal& proposal) {
     constexpr double kTargetAcceptance = 0.75;
     const auto leapfrogs = static_cast<int64_t>(std::clamp(std::round(1.6 / step_), 2.0, 32.0));
-    const particles::RunMover::Trajectory trajectory{beta_, particles::ellipsoid_of(proposal.scale_tril()), step_, leapfrogs};
+    const particles::RunMover::Trajectory trajectory{beta_, particles::ellipsoid_of(proposal.scale_tril()), step_,
+                                                     leapfrogs};
     std::vector<double> accepted(options_.runs());
     for_each_run(particles, [&](int64_t run, int64_t count) {
       accepted[run] = movers_[run].glide(particles, run * count, count, trajectory);
@@ -160,13 +164,14 @@ std::optional<SmcResult> temper(const Posterior& posterior, const SmcOptions& op
 }  // namespace
 
 SmcResult smc(const Posterior& posterior, const SmcOptions& options) {
-  const particles::Plan plan{"smc",           options.runs(),      options.particles(),
-                             options.survival(), options.max_stages(), options.generator()};
+  const particles::Plan plan{
+      "smc", options.runs(), options.particles(), options.survival(), options.max_stages(), options.generator()};
   plan.check();
   require(options.max_moves() > 0, "smc: max_moves is {}; it must be positive", options.max_moves());
   require(options.threads() >= 0, "smc: threads is {}; it must not be negative", options.threads());
-  require(posterior.has_proper_prior(),
-          "smc: a variable has a flat prior, or the posterior is a bare log density; it must start from a proper prior");
+  require(
+      posterior.has_proper_prior(),
+      "smc: a variable has a flat prior, or the posterior is a bare log density; it must start from a proper prior");
   if (auto result = temper(posterior, options, plan, Replay::kYes)) return *std::move(result);
   return temper(posterior, options, plan, Replay::kNo).value();
 }

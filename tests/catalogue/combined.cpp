@@ -19,9 +19,13 @@ std::vector<FamilyRow> combined_families() {
        FamilyRow::kAtoms,
        {2, 3}},
       {"CensoredPoisson", [](P p) -> Distribution { return Censored(Poisson(p[0]), 1, 6); }},
-      // One case has a normaliser of 2e-6, which magnifies rounding.
-      {"DynamicMixture", [](P p) -> Distribution { return DynamicMixture(p[0], p[1], p[2], p[3], p[4], p[5]); },
-       FamilyRow::kRejection | FamilyRow::kHeavyTails | FamilyRow::kQuadrature, {}, 1e-9},
+      // One case has a normaliser of 2e-6, which magnifies rounding. tests/dynamic_mixture holds each case to its own
+      // tolerance.
+      {"DynamicMixture",
+       [](P p) -> Distribution { return DynamicMixture(p[0], p[1], p[2], p[3], p[4], p[5]); },
+       FamilyRow::kRejection | FamilyRow::kHeavyTails | FamilyRow::kQuadrature,
+       {},
+       5e-9},
       {"HiddenMarkovModel",
        [](P p) -> Distribution {
          return HiddenMarkovModel(Categorical(p[0]), Categorical(p[1]), Normal(p[2], p[3]), 3);

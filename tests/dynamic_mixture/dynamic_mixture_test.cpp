@@ -30,13 +30,18 @@ TEST(DynamicMixture, HasTheKnownValues) {
   EXPECT_TRUE(close(usual().cdf(x), numbers({0.22057658, 0.50372195, 0.92438898}), 5e-9));
 }
 
-TEST(DynamicMixture, TheNormaliserAndQuantilesKeepTheirDigits) {
+TEST(DynamicMixture, IntegralsKeepTheirDigits) {
   for (const ReferenceCase& reference : reference_cases("DynamicMixture")) {
     const DynamicMixture d = make(reference.parameters);
     const Tensor& log_normalizer = reference.values.at("log_normalizer");
     const double tolerance = 1e-11 + (1e-15 / log_normalizer.exp().item<double>());
     EXPECT_TRUE(close(d.log_normalizer(), log_normalizer, tolerance));
-    EXPECT_TRUE(close(d.quantile(reference.values.at("levels")).log(), reference.values.at("quantile").log(), 10 * tolerance));
+    const Tensor& points = reference.values.at("points");
+    EXPECT_TRUE(close(d.log_prob(points), reference.values.at("log_prob"), tolerance));
+    EXPECT_TRUE(close(d.log_cdf(points), reference.values.at("log_cdf"), 10 * tolerance));
+    EXPECT_TRUE(close(d.log_survival(points), reference.values.at("log_survival"), 10 * tolerance));
+    EXPECT_TRUE(
+        close(d.quantile(reference.values.at("levels")).log(), reference.values.at("quantile").log(), 10 * tolerance));
   }
 }
 
@@ -74,13 +79,12 @@ TEST(DynamicMixture, GradientsHoldForExtremeParameters) {
     expect_gradients_match(total, start);
   }
   // At the weight's loc, at the split, and where the Weibull hazard would overflow.
-  expect_gradients_match(
-      [](const Tensors& p) { return (make(p).log_prob(p[6]) + make(p).log_cdf(p[6])).sum(); },
-      [] {
-        Tensors p = at::unbind(numbers({90, 4, 4, 3, 1, 0.3}));
-        p.push_back(numbers({4, 5, 1e9}));
-        return p;
-      }());
+  expect_gradients_match([](const Tensors& p) { return (make(p).log_prob(p[6]) + make(p).log_cdf(p[6])).sum(); },
+                         [] {
+                           Tensors p = at::unbind(numbers({90, 4, 4, 3, 1, 0.3}));
+                           p.push_back(numbers({4, 5, 1e9}));
+                           return p;
+                         }());
 }
 
 TEST(DynamicMixture, AnswersOutsideItsSupport) {

@@ -159,7 +159,8 @@ TEST(Ep, KeepsFloat32AndGivesThePriorForNoRows) {
   const auto [x, y] = pima();
   const EpRegression narrow = ep(dist::Normal(0, 5), x.to(at::kFloat), y.to(at::kLong), EpLikelihood::probit());
   EXPECT_EQ(narrow.posterior.mean().scalar_type(), at::kFloat);
-  EXPECT_TRUE(close(narrow.posterior.mean(), ep(dist::Normal(0, 5), x, y, EpLikelihood::probit()).posterior.mean(), 1e-5));
+  EXPECT_TRUE(
+      close(narrow.posterior.mean(), ep(dist::Normal(0, 5), x, y, EpLikelihood::probit()).posterior.mean(), 1e-5));
   EXPECT_EQ(narrow.predict(x.view({2, 266, 8})).batch_shape(), (Shape{2, 266}));
   const EpRegression empty = ep(dist::Normal(1, 5), x.slice(0, 0, 0), y.slice(0, 0, 0), EpLikelihood::probit());
   EXPECT_TRUE(close(empty.posterior.stddev(), at::full({8}, 5)));

@@ -16,7 +16,9 @@ AbcOptions abc_seed(uint64_t seed = 0) { return AbcOptions().generator(make_gene
 
 Tensor number(double value) { return at::scalar_tensor(value, at::kDouble); }
 
-Tensor add_noise(const Tensor& theta, const Generator& generator) { return theta + 0.5 * normal_noise(theta, generator); }
+Tensor add_noise(const Tensor& theta, const Generator& generator) {
+  return theta + 0.5 * normal_noise(theta, generator);
+}
 
 AbcResult normal_mean(const AbcOptions& options) { return abc_smc(dist::Normal(0, 1), add_noise, number(2), options); }
 

@@ -48,9 +48,8 @@ TEST(Smc, RecoversACorrelatedRegressionInThirtyDimensions) {
   const Tensor x = at::randn({60, 30}, at::kDouble).cumsum(1) / 3;
   const dist::MultivariateNormalFullCovariance marginal(0, x.mm(x.t()) + at::eye(60));
   const Tensor y = marginal.sample();
-  const Joint model([&](Trace& t) {
-    t.sample("y", dist::Normal(x.mv(t.sample("w", dist::Sample(dist::Normal(0, 1), {30}))), 1));
-  });
+  const Joint model(
+      [&](Trace& t) { t.sample("y", dist::Normal(x.mv(t.sample("w", dist::Sample(dist::Normal(0, 1), {30}))), 1)); });
   const SmcResult result = smc(model.pin({{"y", y}}), with_seed().particles(500));
   expect_evidence(result, marginal.log_prob(y).item<double>(), 0.25);
   const Tensor covariance = (x.t().mm(x) + at::eye(30)).inverse();
@@ -63,7 +62,8 @@ TEST(Smc, WeighsSeparatedModesOfUnequalWidths) {
   const Tensor weights = at::tensor({0.15, 0.85}, at::kDouble);
   const Tensor locs = at::tensor({-6.0, 5.0}, at::kDouble).unsqueeze(1).expand({2, 4});
   const Tensor scales = at::tensor({0.6, 0.2}, at::kDouble).unsqueeze(1);
-  const dist::MixtureSameFamily target(dist::Categorical(weights.log()), dist::Independent(dist::Normal(locs, scales), 1));
+  const dist::MixtureSameFamily target(dist::Categorical(weights.log()),
+                                       dist::Independent(dist::Normal(locs, scales), 1));
   const dist::Sample prior(dist::Normal(0, 6), {4});
   const Joint model([&](Trace& t) {
     const Tensor x = t.sample("x", prior);
@@ -94,7 +94,8 @@ TEST(Smc, IsTheSameOnOneOrTwoThreadsAndLeavesTheGlobalGenerator) {
 
 TEST(Smc, SaysWhenItShouldNotBeTrusted) {
   EXPECT_THAT(testing::PrintToString(smc(coin(), with_seed().max_stages(1))), HasSubstr("temperature reached only"));
-  const Joint wide([](Trace& t) { t.sample("y", dist::Normal(t.sample("x", dist::Normal(at::zeros({40}), 10)), 0.1)); });
+  const Joint wide(
+      [](Trace& t) { t.sample("y", dist::Normal(t.sample("x", dist::Normal(at::zeros({40}), 10)), 0.1)); });
   const SmcResult result =
       smc(wide.pin({{"y", at::zeros({40})}}), with_seed().particles(200).survival(0.01).max_moves(1).max_stages(20));
   EXPECT_THAT(testing::PrintToString(result), HasSubstr("survived"));
