@@ -13,7 +13,7 @@ namespace {
 
 /// What the chains record beside their partitions.
 struct LadderTallies {
-  Tensor swaps;        // [chain, rung - 1]
+  Tensor swaps;        // [chain, rung], each with the next rung
   Tensor occupied;     // [chain, draw, rung]
   Tensor log_weights;  // [chain, draw, components]
 };
@@ -135,7 +135,7 @@ OverfittedMixture overfitted_mixture(const Tensor& points, const OverfittedOptio
 
   const int64_t rungs = std::ssize(concentrations);
   const partitions::LadderTallies tallies{
-      .swaps = at::zeros({schedule.chains, rungs - 1}, at::kDouble),
+      .swaps = at::zeros({schedule.chains, rungs}, at::kDouble),
       .occupied = at::empty({schedule.chains, schedule.draws, rungs}, at::kLong),
       .log_weights = at::empty({schedule.chains, schedule.draws, components}, at::kDouble)};
   const PartitionPrior prior = PartitionPrior::finite_dirichlet(components, options.concentration());
@@ -152,7 +152,7 @@ OverfittedMixture overfitted_mixture(const Tensor& points, const OverfittedOptio
   const Tensor counts = cells.flatten().bincount({}, rungs * (components + 1)).view({rungs, -1}).to(at::kDouble);
   OverfittedMixture result{std::move(clustering),
                            at::tensor(concentrations, at::kDouble),
-                           tallies.swaps.mean(0) / (schedule.draws * schedule.thin),
+                           tallies.swaps.mean(0).slice(0, 0, -1) / (schedule.draws * schedule.thin),
                            tallies.occupied,
                            counts / (schedule.chains * schedule.draws),
                            std::get<0>(tallies.log_weights.sort(-1, /*descending=*/true))};
