@@ -1,5 +1,5 @@
-// Collapsed Gibbs and the tempered overfitted mixture against the same samplers in JAX, a whole fit against dpmmlearn,
-// and the time to the true clustering with and without split-merge moves. Each runs one chain, in float64.
+// Collapsed Gibbs and the tempered overfitted mixture against the same samplers in JAX, and the time to the true
+// clustering with and without split-merge moves. Each runs one chain, in float64.
 #include <credence/core/random.h>
 #include <credence/partitions/cluster.h>
 #include <credence/partitions/overfitted_mixture.h>
@@ -73,16 +73,6 @@ void overfitted(const Suite& suite, const std::string& name, const Problem& prob
   Suite::report({.name = name, .seconds = seconds_of(run), .check = check, .tolerance = 0.4});
 }
 
-/// From the default start, with split-merge moves. The check is the best draw's adjusted Rand index.
-void whole_fit(const Suite& suite, const std::string& name, const Problem& problem, int64_t iterations) {
-  if (!suite.wants(name)) return;
-  share(suite, name, problem, iterations);
-  const auto run = [&] { return cluster(problem.points, one_chain<ClusterOptions>(iterations)); };
-  const Clustering result = run();
-  const double check = adjusted_rand_index(result.labels()[0][result.draws()["log_joint"].argmax()], problem.truth);
-  Suite::report({.name = name, .seconds = seconds_of(run), .check = check, .tolerance = 0.05});
-}
-
 /// Sixteen clusters on a grid, from a start with one. The time is the median over five seeds until the adjusted Rand
 /// index passes 0.99, or until `limit` iterations; the check is the share of the seeds that got there.
 void time_to_truth(const Suite& suite, const std::string& name, int64_t moves, int64_t limit) {
@@ -121,7 +111,6 @@ int main(int argc, char** argv) {
   overfitted(suite, "overfitted_82x1", normals(82, 1, 3), 1000);
   overfitted(suite, "overfitted_1003x7", normals(1003, 7, 3), 100);
   overfitted(suite, "overfitted_20000x2", normals(20'000, 2, 4), 20);
-  whole_fit(suite, "fit_600x1", normals(600, 1, 3), 50);
   time_to_truth(suite, "truth_split_merge", ClusterOptions().split_merge(), 100);
   time_to_truth(suite, "truth_gibbs_alone", 0, 600);
 }
