@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from arviz_stats.base import array_stats
 from numpy.typing import NDArray
-
 from suite_peer import cases, report, shared
 
 Array = NDArray[np.float64]

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
 from mcmc_peer import Array, Job, Run, measure
 
 PREFIX = Path(sys.prefix)

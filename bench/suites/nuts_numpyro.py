@@ -1,4 +1,4 @@
-"""NumPyro's NUTS in float64. Warm-up and sampling are one program, compiled beforehand, with a device for each chain."""
+"""NumPyro's NUTS in float64. Warm-up and sampling are one program, compiled beforehand, with a device a chain."""
 
 import sys
 import time
@@ -9,11 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
+from mcmc_peer import Array, Job, Run, measure
 from numpyro import distributions as dist
 from numpyro import sample
 from numpyro.infer import NUTS
-
-from mcmc_peer import Array, Job, Run, measure
 
 
 def tadpoles(density: Array, surv: Array) -> None:

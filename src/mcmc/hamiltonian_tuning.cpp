@@ -27,7 +27,7 @@ class TunedHamiltonian final : public Kernel {
     if (transition.diverged && has_settled_step_size()) caution_ += (1 - caution_) * 0.4;
     const double next_size = averaging_->update(transition.acceptance - target_acceptance());
     const bool ends_window = windows_.add(state);
-    if (!tuning_.step_size) kernel_->step_size = ends_window || !is_tuning() ? averaging_->average() : next_size;
+    if (!tuning_.step_size) kernel_->step_size = ends_window || !is_tuning() ? kept_step_size() : next_size;
     if (!ends_window) return;
     end_window();
     restart_step_size(state, random);
@@ -46,6 +46,13 @@ class TunedHamiltonian final : public Kernel {
   [[nodiscard]] double target_acceptance() const { return tuning_.target_acceptance.value_or(0.75 + 0.2 * caution_); }
   [[nodiscard]] bool may_be_dense() const {
     return (tuning_.metric == Metric::kAuto || tuning_.metric == Metric::kDense) && kernel_->dimension() > 1;
+  }
+
+  /// In few dimensions a step beyond a fitted metric's unit is accepted, but saves little and can diverge in the tails.
+  [[nodiscard]] double kept_step_size() const {
+    const bool is_capped =
+        !is_tuning() && windows_.count() > 0 && tuning_.metric != Metric::kIdentity && !tuning_.target_acceptance;
+    return is_capped ? std::min(averaging_->average(), 1.0) : averaging_->average();
   }
 
   void end_window() {
