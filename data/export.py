@@ -10,7 +10,6 @@ FOLDER = Path(__file__).resolve().parent
 R_FRAMES = {
     "faithful": "datasets::faithful",
     "motor": "boot::motor",
-    "nile": "data.frame(year = 1871:1970, flow = as.vector(datasets::Nile))",
     "danish_fire": "setNames(fExtremes::danishClaims, c('date', 'loss'))",
     "pima_train": "MASS::Pima.tr",
     "pima_test": "MASS::Pima.te",

@@ -71,7 +71,9 @@ Clusters best_clusters(const Tensor& raw, const Tensor& held_out, Breadth breadt
     if (distinct < static_cast<double>(size * 8 * (points.size(1) + 1))) break;
     const Tensor centres = (math::k_means(few, size, replay::draw_seed(generator)) - centre) / spread;
     const Clusters clusters = fit_clusters(points, math::nearest(standard, centres), size, distinct);
-    if (const double found = score(clusters); found > best_score + kLeastGain) best = clusters, best_score = found;
+    const double found = score(clusters);
+    if (found > best_score + kLeastGain) best = clusters, best_score = found;
+    if (found < best_score - (2 * kLeastGain)) break;  // it overfits, and a larger one would do so more
   }
   return widened(best, whole, breadth);
 }
