@@ -1,6 +1,6 @@
 add_executable(distributed_tests)
 credence_sources(distributed_tests .)
-target_link_libraries(distributed_tests PRIVATE test_support credence_save credence_distributed)
+target_link_libraries(distributed_tests PRIVATE test_support test_models credence_save credence_distributed)
 
 # MPICH's launcher, kept to this machine's loopback interface and shared memory.
 set(launch ${MPIEXEC_EXECUTABLE} -launcher fork -hosts 127.0.0.1 -iface lo -n)
