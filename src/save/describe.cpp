@@ -1,3 +1,4 @@
+#include <ATen/ATen.h>
 #include <credence/core/error.h>
 
 #include "save/architecture.h"
@@ -58,9 +59,26 @@ bool gives_meaning(const std::string& key, const Json& value) {
   return value.is_number_integer() || value.is_boolean() || value.is_string();
 }
 
+/// With numbers in place of the names of constants, and rounded, since another processor may compute them otherwise.
+std::string setting_text(const Json& value, const Writing& writing) {
+  if (value.is_number_float()) return fmt::format("{:.6g}", value.get<double>());
+  if (value.is_primitive()) return value.dump();
+  if (value.contains("tensor")) {
+    const Tensor all = writing.constants.at(value["tensor"].get<std::string>()).detach().to(at::kCPU, at::kDouble);
+    if (all.numel() == 1) return fmt::format("{:.6g}", all.item<double>());
+    return fmt::format("a tensor {} of norm {:.5g}", all.sizes(), all.norm().item<double>());
+  }
+  std::vector<std::string> parts;
+  for (const auto& [key, each] : value.items())
+    parts.push_back((value.is_object() ? key + " " : "") + setting_text(each, writing));
+  return fmt::format("({})", fmt::join(parts, ", "));
+}
+
+std::string place_of(const std::string& path) { return path.empty() ? "the root" : "module " + path; }
+
 void compare_nodes(const std::string& path, const Json& saved, const Json& own, std::vector<std::string>& mismatches) {
   if (!saved.contains("type") || !own.contains("type")) return;
-  const std::string place = path.empty() ? "the root" : "module " + path;
+  const std::string place = place_of(path);
   const auto differ = [&](const std::string& what, const Json& in_file, const Json& in_model) {
     mismatches.push_back(
         fmt::format("{} has {} {} in the file and {} in the model", place, what, excerpt(in_file), excerpt(in_model)));
@@ -73,6 +91,9 @@ void compare_nodes(const std::string& path, const Json& saved, const Json& own, 
     if (!saved["options"].contains(key)) continue;
     const Json& other = saved["options"][key];
     if (gives_meaning(key, value) && gives_meaning(key, other) && value != other) differ(key, other, value);
+    // A further layer without tensors, such as an activation, would show nowhere else.
+    if (key == "layers" && value.is_array() && other.is_array() && value.size() != other.size())
+      differ("length", other.size(), value.size());
   }
 }
 
@@ -83,6 +104,26 @@ void add_architecture(const torch::nn::Module& model, Archive& archive) {
   archive.metadata[kArchitectureKey] = describe_model(model, writing).dump();
   for (const auto& [name, tensor] : writing.constants)
     require(archive.tensors.emplace(name, tensor).second, "two tensors have the name {}", name);
+}
+
+std::string settings_of(const torch::nn::Module& model) {
+  static const std::set<std::string> kLeftOut = {"inducing_points", "mixing", "start", "layers"};
+  Writing writing;
+  const Json architecture = describe_model(model, writing);
+  std::string text;
+  const auto add = [&](const std::string& what, const Json& value, const std::string& path) {
+    text += fmt::format("{} {} in {}\n", what, setting_text(value, writing), place_of(path));
+  };
+  for (const auto& [path, node] : architecture["modules"].items()) {
+    if (!node.contains("options")) continue;
+    for (const auto& [key, value] : node["options"].items()) {
+      if (!kLeftOut.contains(key)) add(key, value, path);
+    }
+  }
+  for (const auto& [path, priors] : architecture["priors"].items()) {
+    for (const auto& [name, prior] : priors.items()) add(fmt::format("on {} the prior", name), prior, path);
+  }
+  return text;
 }
 
 void check_architecture(const torch::nn::Module& model, const Archive& archive) {

@@ -228,6 +228,32 @@ TEST_F(CheckpointTest, AnotherFitIsRefusedAndTheFileIsLeftAlone) {
   EXPECT_EQ(run(usual()).resumed_steps, 3) << "rounding does not make other data";
 }
 
+TEST_F(CheckpointTest, OtherOptionsOrPriorsAreAnotherFit) {
+  const auto make = [](bool whiten, double noise, double prior) {
+    kernels::SquaredExponential kernel;
+    kernel->variance.prior(dist::HalfNormal(prior));
+    return Sequential(GP(GPOptions(2).inducing_points(at::randn({4, 3})).whiten(whiten).kernel(kernel)),
+                      GaussianLikelihood(GaussianLikelihoodOptions(noise).trainable(false)));
+  };
+  const auto rerun = [&](const Sequential& model) { return model_ = model, run(usual()); };
+  rerun(make(true, 0.1, 1));
+  const std::string before = contents_of(path_);
+  EXPECT_TRUE(throws([&] { rerun(make(false, 0.1, 1)); }, {path_.string(), "whiten false in module 0", "whiten true"}));
+  EXPECT_TRUE(throws([&] { rerun(make(true, 0.2, 1)); }, {"variance 0.2 in module 1", "variance 0.1"}));
+  EXPECT_TRUE(throws([&] { rerun(make(true, 0.1, 5)); }, {"on variance the prior", "scale 5", "scale 1"}));
+  EXPECT_EQ(contents_of(path_), before);
+  EXPECT_EQ(rerun(make(true, 0.1, 1)).resumed_steps, 12) << "other starting values make no other fit";
+}
+
+TEST_F(CheckpointTest, ACallbackMayChangeOptions) {
+  const Callback anneal = {
+      .on_epoch_end = [&](EpochEnd&) { model_->at<torch::nn::DropoutImpl>(3).options.p(0.1); }};
+  run(usual(), {anneal, interrupt_after(3)});
+  EXPECT_EQ(run(usual(), {anneal, interrupt_after(5)}).resumed_steps, 3);
+  model_ = noisy_model();
+  EXPECT_EQ(run(usual(), {anneal}).resumed_steps, 5);
+}
+
 TEST_F(CheckpointTest, WhatCannotBeKeptIsRefusedBeforeTheFirstStep) {
   struct OwnAdam : optim::Adam {
     using Adam::Adam;

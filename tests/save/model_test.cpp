@@ -281,12 +281,15 @@ TEST_F(Saving, MismatchesAreNamedAndChangeNothing) {
   const nn::Linear first(3, 3);
   refuses(Sequential(first, nn::Tanh(), Dense(5), GaussianLikelihood()), "module 2 has units 2 in the file and 5");
   refuses(Sequential(first, nn::ReLU(), Dense(2), GaussianLikelihood()), "\"torch.Tanh\" in the file");
-  refuses(Sequential(first, nn::Tanh(), Dense(2)), "3.variance is not in the model");
-  refuses(Sequential(first, nn::Tanh(), Dense(2), GaussianLikelihood(), Dense(1)), "4.weight is not in the file");
+  const nn::Functional code(torch::sin);
+  refuses(Sequential(first, nn::Tanh(), Dense(2), code), "3.variance is not in the model");
+  refuses(Sequential(first, nn::Tanh(), Dense(2), GaussianLikelihood(), nn::Tanh()), "length 4 in the file and 5");
   refuses(Sequential(first, nn::Tanh(), first, GaussianLikelihood()), "2 is tied to 0 only in the model");
   Sequential wider(first, nn::Tanh(), Dense(2), GaussianLikelihood());
   wider->at<DenseImpl>(2).forward(at::zeros({1, 7}));
   refuses(wider, "2.weight has shape [2, 3] in the file and [2, 7] in the model");
+  save(Sequential(first, code), path);
+  refuses(Sequential(first, Dense(1)), "1.weight is not in the file");
   EXPECT_TRUE(throws([&] { save(Sequential(nullptr), path); }, {"null"}));
 }
 
