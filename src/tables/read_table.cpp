@@ -35,9 +35,20 @@ bool are_row_labels(const std::vector<std::string_view>& cells) {
 void refuse_totals(const Grid& grid) {
   const auto cells = grid.cells(0);
   const auto last = cells.back();
-  const bool is_total = (last == "Total" || last == "TOTAL" || last == "total") && std::ranges::count(cells, last) == 1;
+  std::string word(last);
+  for (char& c : word) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  constexpr std::array<std::string_view, 4> kWords{"total", "totals", "grand total", "sum"};
+  const bool is_total = std::ranges::count(kWords, trim(word, ":")) > 0 && std::ranges::count(cells, last) == 1;
   require(!is_total, "row {} starts with {:?} and looks like a row of sums; delete it, or rename it if it is data",
           grid.row_numbers().back(), last);
+}
+
+// A spreadsheet writes a missing cell of a single column as an empty line. To skip it would shift a series.
+void refuse_gaps(const std::vector<int64_t>& data_rows) {
+  const auto before = std::ranges::adjacent_find(data_rows, [](int64_t row, int64_t next) { return next > row + 1; });
+  if (before == data_rows.end()) return;
+  refuse("row {} is empty, which in a single column could be a missing value or a blank row; write NA there, or delete it",
+         *before + 1);
 }
 
 std::vector<int64_t> unused_rows(const std::vector<int64_t>& data_rows, int64_t header_row) {
@@ -73,6 +84,7 @@ Contents read_contents(const std::filesystem::path& path, const TableOptions& op
          std::ranges::all_of(grid.cells(static_cast<int>(names.size()) - 1), &std::string_view::empty)) {
     names.pop_back();
   }
+  if (names.size() == 1 && options.allow_missing()) refuse_gaps(grid.row_numbers());
   const bool labelled = header && names.size() > 1 && names[0].empty() && are_row_labels(grid.cells(0));
   if (labelled) names.erase(names.begin());
   for (size_t index = 0; index < names.size(); ++index) {

@@ -84,6 +84,18 @@ TEST(ReadTable, ReportsWhatItSetAside) {
   EXPECT_THAT(table.row_labels(), ElementsAre("a", "b"));
 }
 
+TEST(ReadTable, NeverShiftsASeriesWithMissingValues) {
+  const auto missing = TableOptions().allow_missing(true);
+  EXPECT_TRUE(throws([&] { table_of("y\n1\n\n3\n", missing); }, {"row 3 is empty", "write NA"}));
+  EXPECT_EQ(table_of("y\n1\nNA\n\"\"\n3\n\n\n", missing).rows(), 4);
+  EXPECT_THAT(table_of("y\n1\n\n3\n").skipped_rows(), ElementsAre(3));
+}
+
+TEST(ReadTable, RefusesARowOfSumsUnderItsUsualNames) {
+  for (const std::string word : {"Sum", "Grand Total", "TOTALS", "Total:"})
+    EXPECT_TRUE(throws([&] { table_of("town,x\na,1\nb,2\n" + word + ",3\n"); }, {"row 4", word}));
+}
+
 TEST(ReadTable, KeepsAnUnnamedColumnOfData) {
   EXPECT_TRUE(close(table_of(",y\n1.5,-2\n3,40\n").matrix(), clean_values()));
 }

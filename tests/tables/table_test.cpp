@@ -37,7 +37,7 @@ TEST(Table, MissingCellsAreRefusedUnlessAllowed) {
   EXPECT_TRUE(throws([&] { table_of(file).matrix(); }, {"row 4, column \"b\"", "missing", "allow_missing"}));
   const auto allow = TableOptions().allow_missing(true);
   EXPECT_TRUE(close(table_of(file, allow).column("b"), at::tensor({2.0F, NAN, NAN})));
-  EXPECT_TRUE(close(table_of("a\n1\n\"\"\n\n2\n", allow).column("a"), at::tensor({1.0F, NAN, 2.0F})));
+  EXPECT_TRUE(close(table_of("a\n1\n\"\"\n2\n", allow).column("a"), at::tensor({1.0F, NAN, 2.0F})));
 }
 
 TEST(Table, TextNeverBecomesANumberUnasked) {
