@@ -13,7 +13,10 @@ def _input_{index}(self, x: Tensor, first: Tensor) -> Tensor:
     row: List[int] = {row}
     assert x.dim() > 0 and x.shape[1:] == row, "{name} has shape {{}}; each row must have shape {{}}".format(x.shape, row)
     assert x.size(0) == first.size(0), "{name} has {{}} rows; it must have {{}}".format(x.size(0), first.size(0))
-    return x.to({dtype})
+    taken = x.to({dtype})
+    if not taken.is_floating_point():
+        assert torch.equal(taken.to(x.dtype), x), "{name} must hold integers that fit the dtype of the exported example"
+    return taken
 )";
 
 constexpr const char* kTargetCheck = R"(

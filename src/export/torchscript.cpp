@@ -82,7 +82,10 @@ void ExportFunction::operator()(const Model& model, const TensorGroup& x, const 
   const c10::InferenceMode traceable(false);
   const at::NoGradGuard no_grad;
   const EvaluationMode evaluation(model.module());
-  const TensorGroup few = input_for_model(model, x.narrow(0, std::min<int64_t>(x.rows(), 3)).map(&Tensor::detach));
+  TensorGroup few = input_for_model(model, x.narrow(0, std::min<int64_t>(x.rows(), 3)).map(&Tensor::detach));
+  // Our layers read integers as real numbers, so an example that happens to be whole must not fix the file's dtype.
+  if (const auto own = model_options(*model); own && starts_with_our_layer(model))
+    few = few.map([&](const Tensor& each) { return each.to(own->dtype()); });
   save_whole(checked_module(model, few, options), path);
 }
 

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
+#include <credence/replay/primitives.h>
 
 #include "model/series.h"
 
@@ -16,11 +17,12 @@ at::IntArrayRef without_trailing_ones(at::IntArrayRef shape) {
 void check_values(std::string_view caller, std::string_view name, const Tensor& data, const torch::nn::Module& model) {
   require(!data.is_complex() && data.layout() == at::kStrided, "{}: {} is complex or sparse; it must be real and dense",
           caller, name);
+  constexpr double kMost = std::numeric_limits<float>::max();
+  if (data.is_floating_point() && data.is_contiguous() && replay::surely_between(data, -kMost, kMost)) return;
   // A finite sum clears the data in one pass and without a copy.
   if (data.is_floating_point() && !std::isfinite(data.detach().sum().item<double>()))
     require_finite(caller, name, data);
   const auto options = model_options(model);
-  constexpr double kMost = std::numeric_limits<float>::max();
   if (data.scalar_type() == at::kDouble && options && options->dtype() == at::kFloat &&
       std::max(data.max().item<double>(), -data.min().item<double>()) > kMost) {
     require_all(data.abs() <= kMost, caller, name, data, "it must fit in float32, the model's dtype");
@@ -147,13 +149,14 @@ Tensor for_model(const torch::nn::Module& model, const Tensor& data) {
   return Operand(data).to(data.is_floating_point() ? *options : options->dtype(data.dtype()));
 }
 
+bool starts_with_our_layer(const Model& model) {
+  const auto leaves = model.sequential() != nullptr ? model.sequential()->leaves() : std::vector<const Stage*>();
+  return !leaves.empty() && leaves.front()->module()->as<Layer>() != nullptr;
+}
+
 TensorGroup input_for_model(const Model& model, const TensorGroup& x) {
-  const auto starts_with_ours = [&] {
-    const auto leaves = model.sequential() != nullptr ? model.sequential()->leaves() : std::vector<const Stage*>();
-    return !leaves.empty() && leaves.front()->module()->as<Layer>() != nullptr;
-  };
   return x.map([&](const Tensor& each) {
-    const bool is_column = each.dim() == 1 && (each.is_floating_point() || starts_with_ours());
+    const bool is_column = each.dim() == 1 && (each.is_floating_point() || starts_with_our_layer(model));
     return for_model(*model, is_column ? each.unsqueeze(1) : each);
   });
 }

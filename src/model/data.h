@@ -36,6 +36,9 @@ void require_built(std::string_view caller, const Model& model);
 /// The modules that are in training mode and normalise by batch statistics.
 std::vector<std::shared_ptr<torch::nn::Module>> normalising_modules(const torch::nn::Module& model);
 
+/// Whether it is a Sequential whose first leaf is a Layer.
+bool starts_with_our_layer(const Model& model);
+
 /// `data` on the model's device and, unless they are integers, in its dtype.
 Tensor for_model(const torch::nn::Module& model, const Tensor& data);
 /// The same, and a vector becomes one column, unless it holds integers for a module that is not ours.

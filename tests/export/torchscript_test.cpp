@@ -107,6 +107,21 @@ TEST_F(Export, TakesManyInducingPointsOneRowAndVectors) {
   }
 }
 
+TEST_F(Export, NeverRoundsItsInputToAWholeExample) {
+  const Tensor counts = at::randint(5, {20, 2}, at::kLong);
+  const Tensor y = at::randn({20, 1});
+  const Tensor halves = counts + 0.5;
+  Sequential dense(layers::Dense(1), layers::GaussianLikelihood());
+  dense->build(counts, y);
+  torch::jit::Module module = round_trip(dense, counts);
+  for (const Tensor& x : {counts, halves}) EXPECT_TRUE(close(moments(module, x).first, predict(dense, x).mean(), 1e-5));
+
+  const Sequential lookup(torch::nn::Embedding(5, 1), torch::nn::Flatten());
+  module = round_trip(lookup, counts);
+  EXPECT_TRUE(close(moments(module, counts.to(at::kFloat)).first, predict(lookup, counts).mean()));
+  EXPECT_TRUE(throws([&] { moments(module, halves); }, {"x must hold integers"}));
+}
+
 TEST_F(Export, LeavesTheModelAndTheGeneratorAlone) {
   const auto [x, y] = make_data(10);
   const auto model = Sequential(layers::LatentVariable(1), layers::GP(2), layers::GP(2), layers::GaussianLikelihood());
