@@ -41,7 +41,7 @@ Tensor squared_distances(const Tensor& a, const Tensor& b) {
   const Tensor left = a.to(at::kDouble) - centre;
   const Tensor right = b.to(at::kDouble) - centre;
   Tensor distances =
-      (left.square().sum(-1, true) + right.square().sum(-1).unsqueeze(-2) + (-2 * left).matmul(right.mT())).relu();
+      ((-2 * left).matmul(right.mT()) + left.square().sum(-1, true) + right.square().sum(-1).unsqueeze(-2)).relu();
   if (a.is_same(b)) distances = distances * (1 - at::ones_like(distances).tril().triu());
   return distances.type_as(a);
 }

@@ -10,6 +10,7 @@ constexpr int64_t kLargeBytes = 32768;   // a node with an operand of this size 
 constexpr int64_t kTileBytes = 16384;    // of the largest operand, in one tile
 constexpr int64_t kReuse = 4;            // a tile moves this many times the data that every tile reads again
 constexpr int64_t kThreadWork = 50'000;  // cycles that repay waking one more thread
+constexpr int64_t kCostlyMap = 8;        // exp, log and the like, against one pass over their data
 
 using Nodes = std::vector<const Node*>;
 
@@ -23,11 +24,17 @@ int64_t largest_operand(const Graph& graph, const Node& node) {
   return most;
 }
 
+bool is_costly_map(const Node& node) {
+  using simd::Map;
+  return node.kind == Kind::kMap &&
+         ((node.map >= Map::kExp && node.map <= Map::kSigmoid) || node.is(Map::kExpSub) || node.is(Map::kSoftplus));
+}
+
 /// In cycles, roughly: two for each 64 bytes streamed, or half of one where a product works from registers.
 int64_t work_in(const Graph& graph, const Node& node) {
   const int64_t streamed = largest_operand(graph, node);
   const int64_t computed = node.kind == Kind::kGather ? 0 : node.result().numel() * graph.of(node.result()).width();
-  return std::max(streamed / 32, computed / 128);
+  return std::max(streamed / 32, computed / 128) * (is_costly_map(node) ? kCostlyMap : 1);
 }
 
 bool can_tile(const Node& node) {
@@ -44,6 +51,31 @@ bool tiles_well(const Graph& graph, const Node& node, int dim) {
   if (node.triangle && (dim == node.triangle->above || dim == node.triangle->below)) return false;
   const int64_t result = bytes_in(graph, node.result());
   return !node.reduces(dim) || result < kLargeBytes || 4 * result <= largest_operand(graph, node);
+}
+
+/// The bytes of the node's largest operand in the least tile along `dim`, which is a panel if vectors run along it.
+int64_t least_tile_bytes(const Graph& graph, const Node& node, int dim) {
+  constexpr int64_t kPanelBytes = 128;
+  int64_t most = 0;
+  for (const View& view : node.operands) {
+    if (!view.varies(dim)) continue;
+    const int64_t each = view.strides[dim] == 1 ? kPanelBytes : graph.of(view).width();
+    most = std::max(most, view.distinct() / node.sizes()[dim] * each);
+  }
+  return most;
+}
+
+/// Whether even the least tile along `dim` would overflow the cache, while another dimension gives far smaller ones.
+bool is_too_wide(const Graph& graph, const Node& node, int dim) {
+  constexpr int64_t kWideBytes = 131072;
+  if (node.sizes()[dim] > 128) return false;  // many tiles still beat a stage that ends here
+  const int64_t bytes = least_tile_bytes(graph, node, dim);
+  for (int other = 0; bytes > kWideBytes && other < node.free_rank(); ++other) {
+    if (node.sizes()[other] >= 16 && !node.reduces(other) && tiles_well(graph, node, other) &&
+        2 * least_tile_bytes(graph, node, other) <= bytes)
+      return true;
+  }
+  return false;
 }
 
 /// Shares out nodes between a tiled stage, what must come before it, and what must wait for it.
@@ -119,7 +151,7 @@ class Partition {
       if (!dim || *dim >= node.free_rank() || (joined && joined != dim)) return std::nullopt;
       joined = dim;
     }
-    return joined && tiles_well(graph_, node, *joined) ? joined : std::nullopt;
+    return joined && tiles_well(graph_, node, *joined) && !is_too_wide(graph_, node, *joined) ? joined : std::nullopt;
   }
 
   void place(const Node& node, Place place, int dim) {
@@ -191,6 +223,7 @@ void add_stages(const Graph& graph, Nodes nodes, int64_t threads, std::vector<St
       // A short dimension cannot make the tiles small, so it is tried only if it is the longest.
       const int64_t longest = *std::max_element(node.sizes().begin(), node.sizes().end() - node.core);
       if (node.sizes()[dim] < std::min<int64_t>(longest, 16) || !tiles_well(graph, node, dim)) continue;
+      if (is_too_wide(graph, node, dim)) continue;
       Partition candidate(graph, std::span(nodes).subspan(next), dim);
       if (!best || std::pair(candidate.work, candidate.stage.extent) > std::pair(best->work, best->stage.extent)) {
         best.emplace(std::move(candidate));
