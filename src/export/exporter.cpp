@@ -5,7 +5,6 @@
 #include <credence/distributions/categorical.h>
 #include <credence/distributions/deterministic.h>
 #include <credence/distributions/independent.h>
-#include <credence/math/functions.h>
 
 #include "distributions/combining.h"
 #include "export/module_builder.h"
@@ -93,13 +92,7 @@ class Exporter {
 
   TensorGroup log_prob(const TensorGroup& x_and_y) {
     const auto y = x_and_y.begin() + std::ssize(x_);
-    const std::vector<Distribution> heads = predictor_.run(std::vector(x_and_y.begin(), y));
-    Tensor joint;
-    for (int64_t i = 0; i < std::ssize(heads); ++i) {
-      const Tensor each = one_event_for_each_row(heads[i]).log_prob(math::repeat_rows(y[i], predictor_.samples()));
-      joint = i == 0 ? each : joint + each;
-    }
-    return predictor_.mix_log_prob(joint);
+    return joint_log_prob(predictor_, predictor_.run(std::vector(x_and_y.begin(), y)), std::vector(y, x_and_y.end()));
   }
 
   [[nodiscard]] TensorGroup draw(const TensorGroup& x) const {

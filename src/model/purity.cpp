@@ -1,5 +1,17 @@
 #include "model/purity.h"
 
+#include <credence/kernels/combinations.h>
+#include <credence/layers/adapters.h>
+#include <credence/layers/conv_variational.h>
+#include <credence/layers/dense_variational.h>
+#include <credence/layers/distribution_layers.h>
+#include <credence/layers/gp.h>
+#include <credence/layers/kl_divergence.h>
+#include <credence/layers/latent_variable.h>
+#include <credence/layers/mixture_layers.h>
+#include <credence/layers/quadrature_likelihood.h>
+#include <credence/layers/variable.h>
+#include <credence/means/combinations.h>
 #include <credence/parameters/modules.h>
 #include <fmt/format.h>
 #include <torch/csrc/autograd/variable.h>
@@ -36,6 +48,21 @@ Bytes stock_bytes(const torch::nn::Module& module) {
       nn::LayerNormImpl, nn::GroupNormImpl>(module);
 }
 
+/// Calls `visit` on the module as each of these types that it has.
+template <class... Types>
+void visit_as(const torch::nn::Module& module, const auto& visit) {
+  ((dynamic_cast<const Types*>(&module) != nullptr ? visit(dynamic_cast<const Types&>(module)) : void()), ...);
+}
+
+bool holds_function(const torch::nn::Module& module) {
+  using namespace layers;
+  bool holds = false;
+  visit_as<DistributionLambdaImpl, QuadratureLikelihoodImpl>(module, [&](const auto&) { holds = true; });
+  visit_as<EventLayer, CategoricalImpl, MixtureLayer>(
+      module, [&](const auto& head) { holds = head.options.to_tensor().kind() == ToTensor::kFunction; });
+  return holds;
+}
+
 }  // namespace
 
 size_t hook_count(const Tensor& parameter) {
@@ -64,6 +91,8 @@ void Purity::inspect(const std::shared_ptr<torch::nn::Module>& module, const std
   if (handle != nullptr && handle->bytes().size() > bytes.size()) bytes = handle->bytes();
   if (bytes.empty() && unwatched_.empty()) unwatched_ = label({path, module.get()});
   regions_.push_back({module, bytes, {bytes.begin(), bytes.end()}});
+  watch_options(module);
+  has_vouched_code_ = has_vouched_code_ || !is_known || holds_function(*module);
   if (part != nullptr) {
     for (const Parameter& parameter : part->constrained_parameters())
       priors_.emplace_back(parameter, parameter.prior());
@@ -82,6 +111,34 @@ void Purity::inspect(const std::shared_ptr<torch::nn::Module>& module, const std
     const Stage* own = sequential != nullptr && index < sequential->size() ? &sequential->stages()[index++] : nullptr;
     inspect(child.value(), path.empty() ? child.key() : path + "." + child.key(), own, vouched);
   }
+}
+
+void Purity::watch_options(const std::shared_ptr<torch::nn::Module>& module) {
+  using namespace layers;
+  namespace nn = torch::nn;
+  // A list is compared only after its owner's bytes, which show whether it still lies where it did.
+  const auto watch = [&](const auto&... lists) {
+    for (const Bytes bytes : {Bytes(std::as_bytes(std::span(lists)))...})
+      regions_.push_back({module, bytes, {bytes.begin(), bytes.end()}});
+  };
+  visit_as<kernels::Formula>(*module, [&](const auto& m) { watch(m.active_dims()); });
+  visit_as<kernels::Composite>(*module, [&](const auto& m) { watch(m.parts()); });
+  visit_as<means::Combination>(*module, [&](const auto& m) { watch(m.options.functions()); });
+  visit_as<GPImpl>(*module, [&](const auto& m) { watch(m.kernels); });
+  visit_as<EventLayer>(*module, [&](const auto& m) { watch(m.options.event_shape()); });
+  visit_as<VariableImpl>(*module, [&](const auto& m) { watch(m.options.shape()); });
+  visit_as<ConvVariationalImpl>(*module, [&](const auto& m) {
+    watch(m.options.kernel_size().sizes, m.options.stride().sizes, m.options.padding().sizes,
+          m.options.dilation().sizes);
+  });
+  visit_as<nn::UnflattenImpl>(*module, [&](const auto& m) { watch(m.options.sizes()); });
+  visit_as<nn::LayerNormImpl>(*module, [&](const auto& m) { watch(m.options.normalized_shape()); });
+  visit_as<nn::UpsampleImpl>(*module, [&](const auto& m) {
+    if (const auto& size = m.options.size()) watch(*size);
+    if (const auto& factor = m.options.scale_factor()) watch(*factor);
+  });
+  visit_as<LatentVariableImpl, KLDivergenceImpl, DenseVariationalImpl, ConvVariationalImpl>(
+      *module, [&](const auto& m) { held_.push_back(m.options.prior()); });
 }
 
 bool Purity::has_changed() const {

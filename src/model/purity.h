@@ -18,6 +18,8 @@ class Purity {
   [[nodiscard]] bool has_changed() const;
   /// The label of a module of unknown size, whose changes has_changed() would miss. Empty if there is none.
   [[nodiscard]] const std::string& unwatched() const { return unwatched_; }
+  /// Whether it runs anything that is pure only on the user's word. What that reads may change unseen.
+  [[nodiscard]] bool has_vouched_code() const { return has_vouched_code_; }
 
  private:
   struct Region {
@@ -33,12 +35,16 @@ class Purity {
 
   void inspect(const std::shared_ptr<torch::nn::Module>& module, const std::string& path, const ModuleHandle* handle,
                bool vouched);
+  /// Watches what a built-in or stock module keeps outside its own bytes, and can change in place.
+  void watch_options(const std::shared_ptr<torch::nn::Module>& module);
 
   std::string objection_;
   std::string unwatched_;
   std::vector<Region> regions_;
   std::vector<Flags> flags_;
   std::vector<std::pair<Parameter, std::optional<Distribution>>> priors_;
+  std::vector<std::optional<Distribution>> held_;  // so that no other prior comes to lie at the same address
+  bool has_vouched_code_ = false;
 };
 
 }  // namespace credence

@@ -1,6 +1,9 @@
 #include "prediction/moments.h"
 
 #include <ATen/ATen.h>
+#include <credence/distributions/bernoulli.h>
+#include <credence/distributions/independent.h>
+#include <credence/math/functions.h>
 
 namespace credence {
 namespace {
@@ -31,12 +34,33 @@ Spread spread_of(const Predictor& predictor, const Distribution& head) {
   return {means, mean, between, between + split_draws(predictor, head.variance()).mean(0)};
 }
 
+/// A mixture of Bernoulli distributions is another, so the mean gives the variance. To keep its digits, the mean is
+/// taken of the outcome that the first draw makes the rarer.
+std::pair<Tensor, Tensor> binary_moments(const Tensor& logits) {
+  const Tensor flips = (logits.select(0, 0) > 0).type_as(logits);
+  const Tensor sign = 1 - 2 * flips;
+  const Tensor rarer = (logits * sign).sigmoid().mean(0);
+  return {flips + sign * rarer, rarer * (1 - rarer)};
+}
+
 }  // namespace
 
 std::pair<Tensor, Tensor> mean_and_variance(const Predictor& predictor, const Distribution& head) {
   if (!predictor.is_random()) return {head.mean(), head.variance()};
+  Distribution base = head;
+  while (base.is<dist::Independent>()) base = base.as<dist::Independent>().base();
+  if (base.is<dist::Bernoulli>()) return binary_moments(split_draws(predictor, base.as<dist::Bernoulli>().logits()));
   const Spread spread = spread_of(predictor, head);
   return {spread.mean, spread.variance};
+}
+
+Tensor joint_log_prob(const Predictor& predictor, const std::vector<Distribution>& heads, const TensorGroup& targets) {
+  Tensor joint;
+  for (size_t i = 0; i < heads.size(); ++i) {
+    const Tensor each = one_event_for_each_row(heads[i]).log_prob(math::repeat_rows(targets[i], predictor.samples()));
+    joint = i == 0 ? each : joint + each;
+  }
+  return predictor.mix_log_prob(joint);
 }
 
 Moments moments_of(Predictor& predictor, const TensorGroup& x, size_t index) {

@@ -1,153 +1,98 @@
-#include <ATen/ATen.h>
-#include <credence/core/error.h>
 #include <credence/prediction/predict.h>
-#include <credence/replay/step.h>
 
-#include "core/huge_pages.h"
+#include <thread>
+
 #include "model/data.h"
 #include "model/evaluation_mode.h"
-#include "model/purity.h"
-#include "prediction/moments.h"
+#include "prediction/prediction.h"
+#include "replay/record/interception.h"
 
 namespace credence {
 namespace {
 
-/// Recording and checking cost about as much as this many eager batches would save.
-constexpr int64_t kBatchesWorthReplaying = 6;
+const Prediction& shelved(const std::shared_ptr<void>& item) { return *static_cast<const Prediction*>(item.get()); }
 
-/// Recording and its checks run a few batches eagerly, at several times the cost, so there should be many batches.
-int64_t replayed_batch_size(int64_t rows, int64_t samples) {
-  constexpr int64_t kBatches = 60;
-  constexpr int64_t kLeastDraws = 1024;
-  constexpr int64_t kLanes = 16;
-  const int64_t size = std::max(rows / kBatches, (kLeastDraws + samples - 1) / samples);
-  return size < kLanes / 2 ? size : (size + kLanes / 2) / kLanes * kLanes;
+/// It leaves the shelf while it is in use, so that each thread has its own.
+std::shared_ptr<Prediction> take_from(Shelf& shelf, const Question& question) {
+  const std::scoped_lock lock(shelf.mutex);
+  const auto found = std::ranges::find_if(shelf.items, [&](const auto& item) { return shelved(item).answers(question); });
+  if (found == shelf.items.end()) return nullptr;
+  auto prediction = std::static_pointer_cast<Prediction>(*found);
+  shelf.items.erase(found);
+  if (!prediction->is_stale()) return prediction;
+  shelf.items.clear();  // the others may hold tensors that the model has let go
+  return nullptr;
 }
 
-/// One call of predict.
-class Prediction {
- public:
-  using Compute = std::function<std::vector<Tensor>(const TensorGroup&)>;
-  using Choose = std::function<std::vector<Distribution>(std::vector<Distribution>)>;
-
-  Prediction(const Model& model, const TensorGroup& x, const PredictOptions& options)
-      : model_(model),
-        x_(checked(model, x, options)),
-        options_(options),
-        evaluation_(model.module()),
-        predictor_(model, input(0, 1), options.samples(), options.seed()) {}
-
-  [[nodiscard]] size_t head() const { return predictor_.head("predict", options_.head()); }
-
-  /// The mixtures over the draws of what `choose` makes of the heads.
-  std::vector<Distribution> distributions(const Choose& choose) {
-    const auto components = [&](const TensorGroup& x) {
-      std::vector<Distribution> all = choose(predictor_.run(x));
-      for (Distribution& each : all) each = predictor_.by_draw(each);
-      return all;
-    };
-    const auto tensors_of = [](const std::vector<Distribution>& all) {
-      std::vector<Tensor> tensors;
-      for (const Distribution& each : all) std::ranges::copy(batch_tensors(each), std::back_inserter(tensors));
-      return tensors;
-    };
-    std::vector<Distribution> results = components(input(0, 1));
-    const std::vector<Tensor> tensors = in_batches(tensors_of(results), predictor_.is_random() ? 1 : 0,
-                                                   [&](const TensorGroup& x) { return tensors_of(components(x)); });
-    auto next = tensors.begin();
-    for (Distribution& result : results)
-      result = predictor_.mix(result.map_batch([&](const Tensor&) { return *next++; }));
-    return results;
+/// Those that were used longest ago make room.
+void put_on(Shelf& shelf, std::shared_ptr<Prediction> prediction) {
+  static const size_t kMostItems = 8 + std::thread::hardware_concurrency();
+  constexpr int64_t kMostBytes = int64_t{256} << 20;
+  const std::scoped_lock lock(shelf.mutex);
+  shelf.items.insert(shelf.items.begin(), std::move(prediction));
+  int64_t bytes = 0;
+  size_t kept = 0;
+  for (; kept < std::min(shelf.items.size(), kMostItems); ++kept) {
+    bytes += shelved(shelf.items[kept]).bytes();
+    if (bytes > kMostBytes) break;
   }
+  shelf.items.resize(kept);
+}
 
-  Moments moments() {
-    const Compute compute = [this, head = head()](const TensorGroup& x) {
-      const Moments each = moments_of(predictor_, x, head);
-      return std::vector{each.mean, each.variance, each.epistemic, each.aleatoric};
-    };
-    const std::vector<Tensor> all = in_batches(compute(input(0, 1)), 0, compute);
-    return {all[0], all[1], all[2], all[3]};
-  }
-
- private:
-  static TensorGroup checked(const Model& model, const TensorGroup& x, const PredictOptions& options) {
-    check_prediction("predict", model, x, options);
-    return x;
-  }
-
-  [[nodiscard]] TensorGroup input(int64_t start, int64_t size) const {
-    return input_for_model(model_, x_.narrow(start, size).map(&Tensor::detach));
-  }
-
-  /// Tensors like those for one row, with room for all along `axis`.
-  [[nodiscard]] std::vector<Tensor> allocate(const TensorGroup& one_row, int64_t axis) const {
-    double bytes = 0;
-    for (const Tensor& tensor : one_row) bytes += static_cast<double>(tensor.nbytes()) * static_cast<double>(x_.rows());
-    require(bytes <= static_cast<double>(options_.max_bytes()),
-            "predict: the result for {} rows would take {:.0f} bytes, and max_bytes is {}; call predict.moments, "
-            "predict fewer rows at a time, ask for fewer samples, or raise max_bytes",
-            x_.rows(), bytes, options_.max_bytes());
-    return one_row.map([&](const Tensor& tensor) {
-      Shape shape = tensor.sizes().vec();
-      shape[axis] = x_.rows();
-      return empty_on_huge_pages(shape, tensor.options());
-    });
-  }
-
-  /// What `compute` gives for all the rows, which lie along `axis`.
-  std::vector<Tensor> in_batches(const TensorGroup& one_row, int64_t axis, const Compute& compute) {
-    const int64_t rows = x_.rows();
-    const auto copy = [](const Tensor& tensor) { return tensor.clone(); };
-    // A copy keeps the result as it is when the model trains on.
-    if (predictor_.is_density() || rows == 1) return one_row.map(copy);
-
-    std::vector<Tensor> results = allocate(one_row, axis);
-    const bool may_replay = options_.replay() && Purity(model_, {}).objection().empty();
-    int64_t size = std::min(rows, batch_size_for(options_, predictor_.samples()));
-    if (may_replay && !options_.batch_size()) size = std::min(size, replayed_batch_size(rows, predictor_.samples()));
-    if (predictor_.is_series()) size = rows;
-    const TensorGroup batch = input(0, size).map(copy);
-    replay::Step step([&] { return compute(batch); });
-    if (!may_replay || rows / size < kBatchesWorthReplaying) step.disable("predict chose to run eagerly");
-    for (int64_t next = 0; next < rows; next += size) {
-      const int64_t start = std::min(next, rows - size);  // the last batch overlaps the one before, to keep its size
-      const TensorGroup values = input(start, size);
-      for (size_t i = 0; i < batch.size(); ++i) batch[i].copy_(values[i]);
-      const std::vector<Tensor>& tensors = step.run();
-      for (size_t i = 0; i < results.size(); ++i) results[i].narrow(axis, start, size).copy_(tensors[i]);
-    }
-    return results;
-  }
-
-  const Model& model_;
-  TensorGroup x_;
-  const PredictOptions& options_;
-  at::NoGradGuard no_grad_;
-  EvaluationMode evaluation_;
-  Predictor predictor_;
-};
+template <class Result>
+Result ask(Result (Prediction::*answer)(const Question&), Asked asked, const Model& model, const TensorGroup& x,
+           const PredictOptions& options, const TensorGroup& y = {}) {
+  check_prediction("predict", model, x, options, y);
+  Question question{asked, model, x, x.size(), options};
+  question.data.insert(question.data.end(), y.begin(), y.end());
+  const c10::InferenceMode lasting_tensors(false);
+  const at::NoGradGuard no_grad;
+  const EvaluationMode evaluation(model.module());
+  const bool may_keep = model.sequential() != nullptr && options.replay() && !replay::is_observed();
+  std::shared_ptr<Prediction> prediction = may_keep ? take_from(model.sequential()->shelf(), question) : nullptr;
+  if (prediction == nullptr) prediction = std::make_shared<Prediction>(question);
+  Result result = std::invoke(answer, *prediction, question);
+  if (prediction->is_worth_keeping()) put_on(model.sequential()->shelf(), std::move(prediction));
+  return result;
+}
 
 }  // namespace
 
 Distribution PredictFunction::operator()(const Model& model, const TensorGroup& x,
                                          const PredictOptions& options) const {
-  Prediction prediction(model, x, options);
-  return prediction.distributions([i = prediction.head()](const auto& heads) { return std::vector{heads[i]}; }).front();
+  return ask(&Prediction::distributions, Asked::kHead, model, x, options).front();
 }
 
 std::vector<Distribution> PredictFunction::heads(const Model& model, const TensorGroup& x,
                                                  const PredictOptions& options) const {
-  return Prediction(model, x, options).distributions(std::identity());
+  return ask(&Prediction::distributions, Asked::kHeads, model, x, options);
 }
 
 Distribution PredictFunction::function(const Model& model, const TensorGroup& x, const PredictOptions& options) const {
-  Prediction prediction(model, x, options);
-  const size_t head = prediction.head();
-  return prediction.distributions([&](const auto& heads) { return std::vector{function_of(heads[head])}; }).front();
+  return ask(&Prediction::distributions, Asked::kFunction, model, x, options).front();
+}
+
+std::pair<Tensor, Tensor> PredictFunction::mean_and_variance(const Model& model, const TensorGroup& x,
+                                                             const PredictOptions& options) const {
+  const TensorGroup all = ask(&Prediction::tensors, Asked::kMeanAndVariance, model, x, options);
+  return {all[0], all[1]};
 }
 
 Moments PredictFunction::moments(const Model& model, const TensorGroup& x, const PredictOptions& options) const {
-  return Prediction(model, x, options).moments();
+  const TensorGroup all = ask(&Prediction::tensors, Asked::kMoments, model, x, options);
+  return {all[0], all[1], all[2], all[3]};
+}
+
+Tensor PredictFunction::log_prob(const Model& model, const TensorGroup& x, const TensorGroup& y,
+                                 const PredictOptions& options) const {
+  return ask(&Prediction::tensors, Asked::kLogProb, model, x, options, y).front();
+}
+
+void PredictFunction::forget(const Model& model) const {
+  if (model.sequential() == nullptr) return;
+  Shelf& shelf = model.sequential()->shelf();
+  const std::scoped_lock lock(shelf.mutex);
+  shelf.items.clear();
 }
 
 }  // namespace credence

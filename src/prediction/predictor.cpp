@@ -24,14 +24,26 @@ class NoiseFunction final : public NoiseSource {
   std::function<Tensor(Kind, const Tensor&)> function_;
 };
 
-/// [samples, 1, ...] for noise like [samples rows, ...]. Each element gets one draw from each of `samples` equally
-/// likely intervals, in its own order: a Latin hypercube, which has less error than independent draws.
-Tensor stratified_noise(NoiseSource::Kind kind, const Tensor& like, int64_t samples, const Generator& generator) {
-  const Shape shape = concatenate({samples, 1}, like.sizes().slice(1));
-  const Tensor interval = at::rand(shape, generator, at::kDouble).argsort(int64_t{0});
-  const double margin = like.scalar_type() == at::kDouble ? 1e-16 : 1e-7;
-  const Tensor uniform = ((interval + at::rand(shape, generator, at::kDouble)) / samples).clamp(margin, 1 - margin);
-  return (kind == NoiseSource::Kind::kNormal ? at::special_ndtri(uniform) : uniform).to(like.options());
+/// Fills `noise`, [samples, ...]. Each element gets one draw from each of `samples` equally likely intervals, in its own
+/// order: a Latin hypercube, which has less error than independent draws.
+void fill_stratified(NoiseSource::Kind kind, const Tensor& noise, ScalarRandom& random) {
+  const int64_t samples = noise.sizes().front();
+  const int64_t width = noise.numel() / samples;
+  const double margin = noise.scalar_type() == at::kDouble ? 1e-16 : 1e-7;
+  const double interval = 1 / static_cast<double>(samples);
+  Tensor uniform = at::empty(noise.sizes(), at::kDouble);
+  auto* values = uniform.data_ptr<double>();
+  for (int64_t s = 0; s < samples; ++s) {
+    for (int64_t i = 0; i < width; ++i) {
+      // The whole part gives interval s its place in a growing shuffle, and the fraction the point within it.
+      const double draw = random.uniform() * static_cast<double>(s + 1);
+      const int64_t place = std::min(static_cast<int64_t>(draw), s);
+      values[(s * width) + i] = std::clamp((draw + static_cast<double>(s - place)) * interval, margin, 1 - margin);
+      std::swap(values[(s * width) + i], values[(place * width) + i]);
+    }
+  }
+  if (kind == NoiseSource::Kind::kNormal) at::special_ndtri_out(uniform, uniform);
+  noise.copy_(uniform);
 }
 
 Activation repeated(const Activation& activation, int64_t copies) {
@@ -73,7 +85,14 @@ Predictor::Predictor(Model model, const TensorGroup& example, int64_t samples, s
   if (is_density_) first_random_leaf_.reset();
   if (!first_random_leaf_) return;
   samples_ = samples;
-  generator_ = make_generator(seed ? *seed : replay::draw_seed());
+  reseed(seed);
+}
+
+void Predictor::reseed(std::optional<uint64_t> seed) {
+  if (!is_random() || (seed && seed == seed_)) return;
+  seed_ = seed ? *seed : replay::draw_seed();
+  random_ = ScalarRandom(*seed_);
+  for (const auto& [kind, noise] : draws_) fill_stratified(kind, noise, random_);
 }
 
 std::vector<Distribution> Predictor::trip(const TensorGroup& x,
@@ -110,8 +129,11 @@ std::vector<Distribution> Predictor::run(const TensorGroup& x, bool other_weight
     if (kind == NoiseSource::Kind::kOther) return like;
     require(like.dim() > 0 && like.sizes().front() % samples_ == 0,
             "it draws noise of shape {}; to predict, the first dimension of every draw must be the rows", like.sizes());
-    if (asked == draws_.size()) draws_.push_back(stratified_noise(kind, like, samples_, generator_));
-    Tensor noise = draws_[asked++];
+    if (asked == draws_.size()) {
+      draws_.emplace_back(kind, at::empty(concatenate({samples_, 1}, like.sizes().slice(1)), like.options()));
+      fill_stratified(kind, draws_.back().second, random_);
+    }
+    Tensor noise = draws_[asked++].second;
     if (other_weights && pass.is_drawing_epistemic()) noise = noise.roll(1, 0);
     return noise.expand_as(like.unflatten(0, {samples_, -1})).flatten(0, 1);
   });
@@ -149,11 +171,11 @@ Distribution function_of(const Distribution& head) {
 }
 
 void check_prediction(std::string_view caller, const Model& model, const TensorGroup& x,
-                      const PredictOptions& options) {
+                      const PredictOptions& options, const TensorGroup& y) {
   require(options.samples() > 0, "{}: samples is {}; it must be positive", caller, options.samples());
   require(options.batch_size().value_or(1) > 0, "{}: batch_size is {}; it must be positive", caller,
           options.batch_size().value_or(1));
-  check_data(caller, {x}, *model);
+  check_data(caller, {x, y}, *model);
   require_built(caller, model);
 }
 

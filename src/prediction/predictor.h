@@ -1,5 +1,7 @@
 #pragma once
 
+#include <credence/core/random.h>
+#include <credence/core/scalar_random.h>
 #include <credence/prediction/predict.h>
 
 namespace credence {
@@ -28,6 +30,9 @@ class Predictor {
   /// The index of the head that is meant.
   [[nodiscard]] size_t head(std::string_view caller, std::optional<int64_t> given) const;
 
+  /// Puts the draws of another seed in the same tensors, so that a recording follows. Without a seed, one is drawn.
+  void reseed(std::optional<uint64_t> seed);
+
   /// Each head as the model gives it, for every draw and row: batch shapes start with samples times rows. With
   /// `other_weights`, each draw of the aleatoric noise meets another of the epistemic.
   std::vector<Distribution> run(const TensorGroup& x, bool other_weights = false);
@@ -43,8 +48,10 @@ class Predictor {
 
   Model model_;
   const SeriesLayer* series_;
-  Generator generator_;
-  std::vector<Tensor> draws_;  // [samples, 1, ...], in the order in which the model asks for them
+  std::optional<uint64_t> seed_;
+  ScalarRandom random_{0};
+  // [samples, 1, ...], in the order in which the model asks for them
+  std::vector<std::pair<NoiseSource::Kind, Tensor>> draws_;
   std::optional<size_t> first_random_leaf_;
   int64_t samples_ = 1;
   size_t heads_ = 0;
@@ -59,7 +66,8 @@ class Predictor {
 Distribution function_of(const Distribution& head);
 
 /// Refuses bad options, bad data and a model that is not built.
-void check_prediction(std::string_view caller, const Model& model, const TensorGroup& x, const PredictOptions& options);
+void check_prediction(std::string_view caller, const Model& model, const TensorGroup& x, const PredictOptions& options,
+ const TensorGroup& y = {});
 
 /// The rows that go through the model at once.
 int64_t batch_size_for(const PredictOptions& options, int64_t samples);

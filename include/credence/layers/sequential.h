@@ -2,7 +2,15 @@
 
 #include <credence/layers/stage.h>
 
+#include <mutex>
+
 namespace credence {
+
+/// What `predict` keeps of its work on a model. It goes with the model, and is neither cloned nor saved.
+struct Shelf {
+  std::mutex mutex;
+  std::vector<std::shared_ptr<void>> items;
+};
 
 /// A chain of our layers, stock modules, your own modules and other Sequentials. A layer that wants a tensor and
 /// follows a distribution gets one draw from it.
@@ -43,12 +51,14 @@ class SequentialImpl : public BuiltIn<SequentialImpl, Layer> {
 
   [[nodiscard]] std::shared_ptr<Module> clone(const std::optional<torch::Device>& device = {}) const override;
   void reset() override {}
+  [[nodiscard]] Shelf& shelf() const { return *shelf_; }
 
  private:
   [[nodiscard]] Module& module_at(size_t index) const;
   [[noreturn]] void refuse_type(size_t index, const std::type_info& wanted) const;
 
   std::vector<Stage> stages_;
+  std::shared_ptr<Shelf> shelf_ = std::make_shared<Shelf>();
 };
 TORCH_MODULE(Sequential);
 

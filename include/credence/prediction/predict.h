@@ -38,8 +38,18 @@ struct PredictFunction {
   /// The distribution of the noise-free function: what the likelihood takes, or else the last layer's mean.
   [[nodiscard]] Distribution function(const Model& model, const TensorGroup& x,
                                       const PredictOptions& options = {}) const;
-  /// It keeps no draws, so it is quicker and smaller than the whole distribution.
+
+  // These keep no draws, so they are quicker and smaller than the whole distribution.
+  [[nodiscard]] std::pair<Tensor, Tensor> mean_and_variance(const Model& model, const TensorGroup& x,
+                                                            const PredictOptions& options = {}) const;
+  /// With the variance split in two, which may take a second trip through the model.
   [[nodiscard]] Moments moments(const Model& model, const TensorGroup& x, const PredictOptions& options = {}) const;
+  /// log p(y | x) of each row, of all heads together unless one is chosen. A density model needs no y.
+  [[nodiscard]] Tensor log_prob(const Model& model, const TensorGroup& x, const TensorGroup& y = {},
+                                const PredictOptions& options = {}) const;
+
+  /// Frees the recordings that a Sequential keeps between calls. No change to the model needs this.
+  void forget(const Model& model) const;
 };
 
 /// Runs a model in evaluation mode and without gradients. All rows get the same draws, so a row's result does not
