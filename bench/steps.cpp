@@ -8,11 +8,11 @@
 #include <CLI/CLI.hpp>
 
 #include "clock.h"
+#include "workloads.h"
 
 namespace {
 
 using namespace credence;
-using namespace credence::layers;
 
 constexpr double kLearningRate = 1e-3;
 constexpr int64_t kPredictRows = 1000;
@@ -22,41 +22,6 @@ struct Sizes {
   int64_t batch = 0;
   int64_t size = 0;
 };
-
-/// A step's cost does not depend on the values, so the data are random.
-struct Workload {
-  Sequential model;
-  std::function<Tensor(int64_t)> make_x;
-  std::function<Tensor(const Tensor&)> make_y;
-};
-
-Workload make_workload(const std::string& name, int64_t size) {
-  const auto gp = [size](int64_t outputs) { return GPOptions(outputs).inducing(size); };
-  const auto columns = [](int64_t count) {
-    return [count](int64_t rows) { return torch::randn({rows, count}, torch::kDouble); };
-  };
-  const auto unrelated = [](const Tensor& x) { return torch::randn({x.size(0), 1}, torch::kDouble); };
-  if (name == "motor") {
-    return {Sequential(LatentVariable(1), GP(gp(1)), GP(gp(1).mean(means::Identity())),
-                       GaussianLikelihood(GaussianLikelihoodOptions(0.01).trainable(false))),
-            columns(1), unrelated};
-  }
-  if (name == "spiral") {
-    return {Sequential(GaussianMixture(size)), [](int64_t rows) { return 0.4 * torch::randn({rows, 2}); },
-            [](const Tensor&) { return Tensor(); }};
-  }
-  if (name == "flow") {
-    FlowOptions options;
-    for (int i = 0; i < 4; ++i) options.add(flows::SplineAutoregressive(flows::NetworkOptions().hidden({size, size})));
-    return {Sequential(Flow(options)), [](int64_t rows) { return torch::randn({rows, 8}); },
-            [](const Tensor&) { return Tensor(); }};
-  }
-  if (name == "dgp")
-    return {Sequential(GP(gp(8).mean(means::Identity())), GP(gp(1)), GaussianLikelihood()), columns(8), unrelated};
-  return {Sequential(Dense(size), torch::nn::ReLU(), Dense(32), IndependentNormal(16), KLDivergence(), Dense(size),
-                     torch::nn::ReLU(), Dense(784), IndependentBernoulli(784)),
-          [](int64_t rows) { return torch::empty({rows, 784}).bernoulli_(0.3); }, [](const Tensor& x) { return x; }};
-}
 
 using bench::least_microseconds;
 
@@ -130,7 +95,7 @@ int main(int argc, char** argv) {
   if (avx2) hwy::DisableTargets(HWY_AVX2 - 1);  // better targets have lower bits
 
   seed(0);
-  const auto [model, make_x, make_y] = make_workload(name, sizes.size);
+  const auto [model, make_x, make_y] = bench::make_workload(name, sizes.size);
   const Tensor x = make_x(sizes.rows);
   const Tensor y = make_y(x);
   const FitTimes times = time_fit(model, x, y, sizes);
@@ -138,7 +103,7 @@ int main(int argc, char** argv) {
 
   const Tensor queries = make_x(kPredictRows);
   const double predict_us = least_microseconds([&, model = model] {
-    std::ignore = y.defined() ? predict.moments(model, queries).variance : predict(model, queries).log_prob(queries);
+    std::ignore = y.defined() ? predict.mean_and_variance(model, queries).second : predict.log_prob(model, queries);
   });
   const double distribution_us =
       least_microseconds([&, model = model] { std::ignore = predict(model, queries).variance(); });

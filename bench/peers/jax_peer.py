@@ -18,6 +18,7 @@ from workloads import Sizes
 jax.config.update("jax_enable_x64", True)
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+SINGLE_JITTER = 1e-4
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
@@ -25,7 +26,11 @@ class Problem(NamedTuple):
     parameters: Any  # a pytree of NumPy arrays, which unlike Python scalars keep one dtype through the scan
     objective: Callable[[Any, Array], Array]  # (parameters, key) -> loss per row
     queries: Array  # [PREDICT_ROWS, D]
-    predict: Callable[[Any, Array, Array], Any]  # (parameters, queries, key) -> moments, or log densities
+    predict: Callable[[Any, Array, Array], Any]  # (parameters, queries, noise) -> moments, or log densities
+    noise_width: int  # the noise is [draws, noise_width], and all rows share it
+
+    def predict_from(self, parameters: Any, queries: Array, key: Array, draws: int = PREDICT_DRAWS) -> Any:
+        return self.predict(parameters, queries, random.normal(key, (draws, self.noise_width), queries.dtype))
 
 
 class SparseGP(NamedTuple):
@@ -46,7 +51,8 @@ class SparseGP(NamedTuple):
         def covariance_with_z(scaled: Array) -> Array:
             return variance * jnp.exp(z @ scaled.T - half_norm_z - 0.5 * jnp.square(scaled).sum(1))
 
-        factor = jnp.linalg.cholesky(covariance_with_z(z) + JITTER * jnp.eye(z.shape[0]))
+        jitter = JITTER if z.dtype == jnp.float64 else SINGLE_JITTER
+        factor = jnp.linalg.cholesky(covariance_with_z(z) + jitter * jnp.eye(z.shape[0], dtype=z.dtype))
         white = jax.scipy.linalg.solve_triangular(factor, covariance_with_z(x / lengthscales), lower=True)  # [M, N]
         spread = jnp.tensordot(jnp.tril(self.q_sqrt), white, (1, 0))  # [P, M, N]
         # XLA runs these products and their gradients faster than jnp.square.
@@ -77,15 +83,14 @@ def expected_log_likelihood(y: Array, mean: Array, variance: Array, noise: Array
     return jnp.sum(-HALF_LOG_2PI - 0.5 * jnp.log(noise) - 0.5 * (jnp.square(y - mean) + variance) / noise)
 
 
-def with_draws(mean: Array, scale: Array, key: Array) -> Array:
-    """From [N, D] to [S N, D]; all rows share each of the S draws."""
-    noise = random.normal(key, (PREDICT_DRAWS, 1, mean.shape[1]), mean.dtype)
-    return (mean + scale * noise).reshape(-1, mean.shape[1])
+def with_draws(mean: Array, scale: Array | float, noise: Array) -> Array:
+    """From [N, D] to [S N, D]; all rows share the noise, [S, D]."""
+    return (mean + scale * noise[:, None]).reshape(-1, mean.shape[1])
 
 
-def mixture_moments(mean: Array, variance: Array) -> tuple[Array, Array]:
+def mixture_moments(mean: Array, variance: Array, draws: int) -> tuple[Array, Array]:
     """From [S N, P] to [N, P]."""
-    mean, variance = (a.reshape(PREDICT_DRAWS, PREDICT_ROWS, -1) for a in (mean, variance))
+    mean, variance = (a.reshape(draws, -1, a.shape[1]) for a in (mean, variance))
     return mean.mean(0), variance.mean(0) + mean.var(0)
 
 
@@ -107,18 +112,17 @@ def motor(sizes: Sizes, rng: np.random.Generator) -> Problem:
         kl = kl_to_standard_normal(w_loc, w_scale) + inner.kl() + outer.kl()
         return (kl - expected_log_likelihood(y, f_mean + h, f_variance, 0.01)) / sizes.rows
 
-    def predict(parameters: Any, queries: Array, key: Array) -> Any:
+    def predict(parameters: Any, queries: Array, noise: Array) -> Any:
         _, _, inner, outer = parameters
-        w_key, h_key = random.split(key)
-        w = with_draws(jnp.zeros_like(queries), jnp.ones(()), w_key)
-        h_mean, h_variance = inner.marginals(jnp.concatenate([jnp.tile(queries, (PREDICT_DRAWS, 1)), w], axis=1))
-        h = h_mean + jnp.sqrt(h_variance) * with_draws(jnp.zeros_like(queries), jnp.ones(()), h_key)
+        w = with_draws(jnp.zeros_like(queries), 1.0, noise[:, :1])
+        h_mean, h_variance = inner.marginals(jnp.concatenate([jnp.tile(queries, (len(noise), 1)), w], axis=1))
+        h = h_mean + jnp.sqrt(h_variance) * with_draws(jnp.zeros_like(queries), 1.0, noise[:, 1:])
         f_mean, f_variance = outer.marginals(h)
-        return mixture_moments(f_mean + h, f_variance + 0.01)
+        return mixture_moments(f_mean + h, f_variance + 0.01, len(noise))
 
     queries = jnp.asarray(rng.normal(size=(PREDICT_ROWS, 1)))
     layers = new_gp(rng, sizes.size, 2, 1, 1.0), new_gp(rng, sizes.size, 1, 1, 1e-5)
-    return Problem((np.zeros(x.shape), np.full(x.shape, -2.0), *layers), objective, queries, predict)
+    return Problem((np.zeros(x.shape), np.full(x.shape, -2.0), *layers), objective, queries, predict, 2)
 
 
 def spiral(sizes: Sizes, rng: np.random.Generator) -> Problem:
@@ -138,7 +142,7 @@ def spiral(sizes: Sizes, rng: np.random.Generator) -> Problem:
 
     loc = rng.normal(0, 0.5, (2, sizes.size)).astype(np.float32)
     queries = jnp.asarray(rng.normal(0, 0.4, (PREDICT_ROWS, 2)), jnp.float32)
-    return Problem((np.zeros_like(loc[0]), loc, np.zeros_like(loc)), objective, queries, log_density)
+    return Problem((np.zeros_like(loc[0]), loc, np.zeros_like(loc)), objective, queries, log_density, 0)
 
 
 def dgp(sizes: Sizes, rng: np.random.Generator) -> Problem:
@@ -155,15 +159,15 @@ def dgp(sizes: Sizes, rng: np.random.Generator) -> Problem:
         likelihood = expected_log_likelihood(y[rows], f_mean, f_variance, nn.softplus(raw_noise))
         return (inner.kl() + outer.kl()) / sizes.rows - likelihood / sizes.batch
 
-    def predict(parameters: Any, queries: Array, key: Array) -> Any:
+    def predict(parameters: Any, queries: Array, noise: Array) -> Any:
         inner, outer, raw_noise = parameters
         h_mean, h_variance = inner.marginals(queries)
-        f_mean, f_variance = outer.marginals(with_draws(queries + h_mean, jnp.sqrt(h_variance), key))
-        return mixture_moments(f_mean, f_variance + nn.softplus(raw_noise))
+        f_mean, f_variance = outer.marginals(with_draws(queries + h_mean, jnp.sqrt(h_variance), noise))
+        return mixture_moments(f_mean, f_variance + nn.softplus(raw_noise), len(noise))
 
     queries = jnp.asarray(rng.normal(size=(PREDICT_ROWS, 8)))
     layers = new_gp(rng, sizes.size, 8, 8, 1e-5), new_gp(rng, sizes.size, 8, 1, 1.0)
-    return Problem((*layers, np.array(-2.0)), objective, queries, predict)
+    return Problem((*layers, np.array(-2.0)), objective, queries, predict, 8)
 
 
 def vae(sizes: Sizes, rng: np.random.Generator) -> Problem:
@@ -189,15 +193,16 @@ def vae(sizes: Sizes, rng: np.random.Generator) -> Problem:
         likelihood = jnp.sum(batch * logits - nn.softplus(logits))
         return (kl_to_standard_normal(loc, scale) - likelihood) / sizes.batch
 
-    def predict(parameters: Any, queries: Array, key: Array) -> Any:
+    def predict(parameters: Any, queries: Array, noise: Array) -> Any:
         encoder, decoder = parameters
         loc, raw_scale = jnp.split(apply(encoder, queries), 2, axis=1)
-        probabilities = nn.sigmoid(apply(decoder, with_draws(loc, nn.softplus(raw_scale), key)))
-        mean = probabilities.reshape(PREDICT_DRAWS, PREDICT_ROWS, pixels).mean(0)
+        probabilities = nn.sigmoid(apply(decoder, with_draws(loc, nn.softplus(raw_scale), noise)))
+        mean = probabilities.reshape(len(noise), -1, pixels).mean(0)
         return mean, mean * (1 - mean)
 
     queries = jnp.asarray(rng.random((PREDICT_ROWS, pixels)) < 0.3, jnp.float32)
-    return Problem((new_network(pixels, 2 * latents), new_network(latents, pixels)), objective, queries, predict)
+    networks = new_network(pixels, 2 * latents), new_network(latents, pixels)
+    return Problem(networks, objective, queries, predict, latents)
 
 
 def compile_training(problem: Problem, steps: int, generator: str) -> Train:
@@ -223,7 +228,7 @@ def compile_training(problem: Problem, steps: int, generator: str) -> Train:
 
 
 def compile_prediction(problem: Problem) -> Train:
-    compiled, parameters, key = jax.jit(problem.predict), jax.device_put(problem.parameters), random.key(0)
+    compiled, parameters, key = jax.jit(problem.predict_from), jax.device_put(problem.parameters), random.key(0)
     return lambda: float(np.asarray(jax.tree.leaves(compiled(parameters, problem.queries, key))[-1]).flat[0])
 
 
