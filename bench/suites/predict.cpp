@@ -1,5 +1,5 @@
-// The mean and variance over the draws, or a density model's log density, for the models of steps.cpp. Cases that end in
-// "eager" or "torch" have no peer: they are LibTorch's baselines for those that end in "exported" or "credence".
+// The mean and variance over the draws, or a density model's log density, for the models of steps.cpp. Cases that end
+// in "eager" or "torch" have no peer: they are LibTorch's baselines for those that end in "exported" or "credence".
 #include <torch/csrc/jit/serialization/import.h>
 #include <torch/serialize.h>
 #include <unistd.h>

@@ -15,6 +15,7 @@ namespace {
 /// Recording and checking cost about as much as this many eager batches would save.
 constexpr int64_t kBatchesWorthReplaying = 6;
 constexpr int64_t kBatchesWorthGrowing = 48;
+constexpr int64_t kFewRows = 16;
 constexpr size_t kMostSizes = 32;
 
 int64_t divided_up(int64_t count, int64_t parts) { return (count + parts - 1) / parts; }
@@ -64,7 +65,7 @@ Batcher::Size* Batcher::recording_for(const TensorGroup& data, int64_t most) {
   // Recording and its checks run a few batches eagerly, so batches are smaller until there have been many.
   rows_asked_ += data.rows();
   const bool starts_small = data.rows() / most >= kBatchesWorthReplaying && rows_asked_ / most < kBatchesWorthGrowing;
-  const int64_t rows = recorded_size(data.rows(), starts_small ? divided_up(most, 4) : most);
+  const int64_t rows = recorded_size(data.rows(), starts_small ? std::min(most, std::max(most / 4, kFewRows)) : most);
   if (const auto found = std::ranges::find(sizes_, rows, &Size::rows); found != sizes_.end()) {
     sizes_.splice(sizes_.begin(), sizes_, found);
   } else {

@@ -15,7 +15,8 @@ const Prediction& shelved(const std::shared_ptr<void>& item) { return *static_ca
 /// It leaves the shelf while it is in use, so that each thread has its own.
 std::shared_ptr<Prediction> take_from(Shelf& shelf, const Question& question) {
   const std::scoped_lock lock(shelf.mutex);
-  const auto found = std::ranges::find_if(shelf.items, [&](const auto& item) { return shelved(item).answers(question); });
+  const auto found =
+      std::ranges::find_if(shelf.items, [&](const auto& item) { return shelved(item).answers(question); });
   if (found == shelf.items.end()) return nullptr;
   auto prediction = std::static_pointer_cast<Prediction>(*found);
   shelf.items.erase(found);

@@ -28,7 +28,8 @@ TensorGroup tensors_within(const std::vector<Distribution>& all) {
 /// Whether map_batch() replaces every tensor that it holds. A flow's weights, for one, would stay.
 bool is_all_batch(const Distribution& distribution) {
   std::vector<Tensor> fresh;
-  const Distribution copy = distribution.map_batch([&](const Tensor& each) { return fresh.emplace_back(each.clone()); });
+  const Distribution copy =
+      distribution.map_batch([&](const Tensor& each) { return fresh.emplace_back(each.clone()); });
   return std::ranges::all_of(copy.parameters(), [&](const Tensor& parameter) {
     return std::ranges::any_of(fresh, [&](const Tensor& each) { return each.is_alias_of(parameter); });
   });

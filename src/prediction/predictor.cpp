@@ -24,8 +24,8 @@ class NoiseFunction final : public NoiseSource {
   std::function<Tensor(Kind, const Tensor&)> function_;
 };
 
-/// Fills `noise`, [samples, ...]. Each element gets one draw from each of `samples` equally likely intervals, in its own
-/// order: a Latin hypercube, which has less error than independent draws.
+/// Fills `noise`, [samples, ...]. Each element gets one draw from each of `samples` equally likely intervals, in its
+/// own order: a Latin hypercube, which has less error than independent draws.
 void fill_stratified(NoiseSource::Kind kind, const Tensor& noise, ScalarRandom& random) {
   const int64_t samples = noise.sizes().front();
   const int64_t width = noise.numel() / samples;
@@ -170,8 +170,8 @@ Distribution function_of(const Distribution& head) {
   return annotation.is_epistemic ? head : to_distribution(head.mean());
 }
 
-void check_prediction(std::string_view caller, const Model& model, const TensorGroup& x,
-                      const PredictOptions& options, const TensorGroup& y) {
+void check_prediction(std::string_view caller, const Model& model, const TensorGroup& x, const PredictOptions& options,
+                      const TensorGroup& y) {
   require(options.samples() > 0, "{}: samples is {}; it must be positive", caller, options.samples());
   require(options.batch_size().value_or(1) > 0, "{}: batch_size is {}; it must be positive", caller,
           options.batch_size().value_or(1));

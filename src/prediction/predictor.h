@@ -67,7 +67,7 @@ Distribution function_of(const Distribution& head);
 
 /// Refuses bad options, bad data and a model that is not built.
 void check_prediction(std::string_view caller, const Model& model, const TensorGroup& x, const PredictOptions& options,
- const TensorGroup& y = {});
+                      const TensorGroup& y = {});
 
 /// The rows that go through the model at once.
 int64_t batch_size_for(const PredictOptions& options, int64_t samples);

@@ -47,8 +47,9 @@ void refuse_totals(const Grid& grid) {
 void refuse_gaps(const std::vector<int64_t>& data_rows) {
   const auto before = std::ranges::adjacent_find(data_rows, [](int64_t row, int64_t next) { return next > row + 1; });
   if (before == data_rows.end()) return;
-  refuse("row {} is empty, which in a single column could be a missing value or a blank row; write NA there, or delete it",
-         *before + 1);
+  refuse(
+      "row {} is empty, which in a single column could be a missing value or a blank row; write NA there, or delete it",
+      *before + 1);
 }
 
 std::vector<int64_t> unused_rows(const std::vector<int64_t>& data_rows, int64_t header_row) {

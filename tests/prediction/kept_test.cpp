@@ -41,9 +41,9 @@ Sequential built(Sequential model, const Data& data) {
 }
 
 Sequential deep_gp(const Data& data) {
-  return built(Sequential(LatentVariable(1), GP(GPOptions(2).inducing(5)), GP(GPOptions(2).inducing(5)),
-                          GaussianLikelihood()),
-               data);
+  return built(
+      Sequential(LatentVariable(1), GP(GPOptions(2).inducing(5)), GP(GPOptions(2).inducing(5)), GaussianLikelihood()),
+      data);
 }
 
 class KeptRow : public testing::TestWithParam<ModelRow> {};

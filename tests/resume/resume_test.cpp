@@ -246,8 +246,7 @@ TEST_F(CheckpointTest, OtherOptionsOrPriorsAreAnotherFit) {
 }
 
 TEST_F(CheckpointTest, ACallbackMayChangeOptions) {
-  const Callback anneal = {
-      .on_epoch_end = [&](EpochEnd&) { model_->at<torch::nn::DropoutImpl>(3).options.p(0.1); }};
+  const Callback anneal = {.on_epoch_end = [&](EpochEnd&) { model_->at<torch::nn::DropoutImpl>(3).options.p(0.1); }};
   run(usual(), {anneal, interrupt_after(3)});
   EXPECT_EQ(run(usual(), {anneal, interrupt_after(5)}).resumed_steps, 3);
   model_ = noisy_model();
