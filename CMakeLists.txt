@@ -42,14 +42,9 @@ add_library(credence SHARED $<TARGET_OBJECTS:credence_simd>)
 add_library(credence::core ALIAS credence)
 credence_sources(credence src/core src/replay src/math src/bijectors src/distributions src/parameters src/kernels
                  src/means src/flows layers src/model src/training src/prediction src/joint src/diagnostics src/mcmc
-                 src/vi src/evidence src/smc src/ep src/mixtures src/partitions src/state_space src/sts)
-credence_sources(credence src/ascent)
-set_source_files_properties(src/diagnostics/chain_statistics.cpp src/diagnostics/pareto_tail.cpp PROPERTIES
-                            SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O3)
-# The Kalman scan is a hot loop that sees no LibTorch header.
-file(GLOB scan_sources CONFIGURE_DEPENDS src/state_space/scan/*.cpp)
-set_source_files_properties(${scan_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
-                            COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno")
+                 src/ascent src/vi src/evidence src/smc src/ep src/mixtures src/partitions src/state_space src/sts)
+credence_plain_loops(src/diagnostics/chain_statistics.cpp src/diagnostics/pareto_tail.cpp src/partitions/loops/*.cpp
+                     src/state_space/scan/*.cpp)
 target_compile_features(credence PUBLIC cxx_std_20)
 target_include_directories(credence PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_include_directories(credence SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
@@ -61,11 +56,6 @@ endif()
 foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
   target_link_options(credence INTERFACE "$<$<PLATFORM_ID:Linux>:LINKER:-rpath-link=${prefix}/lib>")
 endforeach()
-
-# The partition samplers' inner loops see no LibTorch header.
-file(GLOB partition_loops CONFIGURE_DEPENDS src/partitions/loops/*.cpp)
-set_source_files_properties(${partition_loops} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
-                            COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno")
 
 # PyTorch has deprecated TorchScript, so nothing else depends on it.
 add_library(credence_export SHARED)

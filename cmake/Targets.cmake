@@ -62,3 +62,10 @@ function(credence_sources target)
     endforeach()
   endforeach()
 endfunction()
+
+# Marks hot loops that see no LibTorch header: optimising them fully costs little build time.
+function(credence_plain_loops)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
+                              COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno")
+endfunction()

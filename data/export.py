@@ -16,7 +16,6 @@ R_FRAMES = {
     "reedfrogs": "emdbook::ReedfrogPred",
     "sitka": "MASS::Sitka",
     "veteran": "survival::veteran",
-    "nile": "data.frame(year = 1871:1970, flow = c(Nile))",
     "air_passengers": (
         "data.frame(month = sprintf('%d-%02d', rep(1949:1960, each = 12), 1:12), passengers = c(AirPassengers))"
     ),
