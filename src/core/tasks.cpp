@@ -7,6 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "core/mkl_threads.h"
+
 namespace credence {
 
 void run_tasks(int64_t count, int64_t threads, const std::function<void(int64_t, const std::stop_token&)>& task) {
@@ -18,7 +20,9 @@ void run_tasks(int64_t count, int64_t threads, const std::function<void(int64_t,
   const auto work = [&] {
     // at::set_num_threads() would change other threads too.
     at::internal::lazy_init_num_threads();
-    omp_set_num_threads(static_cast<int>(std::max<int64_t>(threads / count, 1)));
+    const int share = static_cast<int>(std::max<int64_t>(threads / count, 1));
+    omp_set_num_threads(share);
+    if (MKL_Set_Num_Threads_Local != nullptr) MKL_Set_Num_Threads_Local(share);
     try {
       for (int64_t index = next++; index < count && !stop.stop_requested(); index = next++)
         task(index, stop.get_token());

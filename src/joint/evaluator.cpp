@@ -226,6 +226,15 @@ Evaluator::Evaluator(Evaluator&&) noexcept = default;
 Evaluator& Evaluator::operator=(Evaluator&&) noexcept = default;
 Evaluator::~Evaluator() = default;
 
+Evaluator Evaluator::twin() const {
+  Evaluator other(state_->posterior_, state_->wanted_);
+  State& state = *other.state_;
+  if (const std::string& reason = state_->usual_.report().eager_reason; !reason.empty()) state.stop_replaying(reason);
+  if (const auto* results = state_->recorded_ ? state.usual_.copy_recording(state_->usual_) : nullptr)
+    state.recorded_ = state.addresses(*results);
+  return other;
+}
+
 int64_t Evaluator::dimension() const { return state_->dimension_; }
 double Evaluator::evaluate(std::span<const double> z, std::span<double> gradient) {
   return state_->evaluate(z, gradient);

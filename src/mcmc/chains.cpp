@@ -86,8 +86,16 @@ class ChainRun {
         outcomes_(settings.chains) {
     const int64_t threads = settings.threads.value_or(0);
     std::vector<std::unique_ptr<ChainStart>> starts(settings.chains);
-    run_tasks(settings.chains, threads,
-              [&](int64_t chain, const std::stop_token&) { starts[chain] = start(ScalarRandom(seeds[chain])); });
+    std::vector<ScalarRandom> randoms(seeds.begin(), seeds.end());
+    std::vector<State> states(settings.chains);
+    Evaluator recorded(posterior, sampler.wanted, replay);  // once, for all chains
+    run_tasks(settings.chains, threads, [&](int64_t chain, const std::stop_token&) {
+      states[chain] = first_state(randoms[chain]);
+      if (chain == 0) states[chain].evaluate(recorded);
+    });
+    run_tasks(settings.chains, threads, [&](int64_t chain, const std::stop_token&) {
+      starts[chain] = start(randoms[chain], recorded.twin(), states[chain]);
+    });
     rescue_stragglers(starts);
     run_tasks(settings.chains, threads, [&](int64_t chain, const std::stop_token& stop) {
       run(chain, *starts[chain], stop);
@@ -122,14 +130,16 @@ class ChainRun {
   }
 
  private:
-  [[nodiscard]] std::unique_ptr<ChainStart> start(ScalarRandom random) const {
+  [[nodiscard]] State first_state(ScalarRandom& random) const {
     const Tensor z = posterior_.start(make_generator(random.bits()), settings_.start_radius).contiguous();
-    const bool has_gradient = sampler_.wanted.gradient;
-    State state{.position = {z.const_data_ptr<double>(), z.const_data_ptr<double>() + z.numel()},
-                .gradient = std::vector<double>(has_gradient ? z.numel() : 0)};
-    Evaluator evaluator(posterior_, sampler_.wanted, replay_);
+    return {.position = {z.const_data_ptr<double>(), z.const_data_ptr<double>() + z.numel()},
+            .gradient = std::vector<double>(sampler_.wanted.gradient ? z.numel() : 0)};
+  }
+
+  [[nodiscard]] std::unique_ptr<ChainStart> start(const ScalarRandom& random, Evaluator evaluator, State state) const {
     state.evaluate(evaluator);
-    const double log_mass = has_gradient && settings_.warmup != 0 ? approach_typical_set(evaluator, state) : 0;
+    const double log_mass =
+        sampler_.wanted.gradient && settings_.warmup != 0 ? approach_typical_set(evaluator, state) : 0;
     return std::make_unique<ChainStart>(ChainStart{random, std::move(evaluator), std::move(state), log_mass});
   }
 
@@ -179,9 +189,9 @@ class ChainRun {
   /// A branch that the recording missed most likely shows at an extreme, so each chain checks the draws at both ends of
   /// a few coordinates of its own.
   bool verify(Evaluator& evaluator, int64_t chain, const double* kept) const {
-    constexpr int64_t kCoordinates = 2;
+    constexpr int64_t kCoordinates = 4;  // at least, among all chains
     const int64_t dimension = posterior_.dimension();
-    const int64_t count = std::min(dimension, kCoordinates);
+    const int64_t count = std::min(dimension, (kCoordinates + settings_.chains - 1) / settings_.chains);
     const int64_t spacing = std::max(dimension, settings_.chains * count);
     for (int64_t index = chain * count; index < (chain + 1) * count; ++index) {
       const int64_t coordinate = index * spacing / (settings_.chains * count) % dimension;

@@ -4,8 +4,7 @@
 #include <c10/core/InferenceMode.h>
 #include <omp.h>
 
-// Null unless LibTorch uses MKL. It returns the former count. NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::weak]] int MKL_Set_Num_Threads_Local(int threads);
+#include "core/mkl_threads.h"
 
 namespace credence::mcmc {
 

@@ -62,6 +62,22 @@ class Step::State {
     return agree(compiled_->results, body_(), compiled_->is_single);
   }
 
+  const std::vector<Tensor>* copy_recording(const State& twin) {
+    if (!varying_ || !twin.varying_ || !twin.compiled_ || !twin.compiled_->graph) return nullptr;
+    const Compiled& original = *twin.compiled_;
+    std::vector<Tensor> results(original.results.size());
+    std::ranges::transform(original.results, results.begin(), fresh_copy);
+    Graph graph = *original.graph;
+    rebind(graph, *twin.varying_, *varying_);
+    rebind(graph, original.results, results);
+    compiled_ = std::make_unique<Compiled>(Program(graph, schedule(graph, at::get_num_threads())), nullptr,
+                                           std::move(results), original.watches, Checkpoint());
+    compiled_->is_single = original.is_single;
+    report_.bytes = twin.report_.bytes;
+    report_.library_calls = twin.report_.library_calls;
+    return &compiled_->results;
+  }
+
   [[nodiscard]] bool draws() const { return compiled_ && compiled_->start.has_generators(); }
 
   const std::vector<Tensor>& redo_eagerly() {
@@ -110,7 +126,8 @@ class Step::State {
     int64_t probation_end = 0;
     int64_t trips = 0;
     std::optional<Digest> digest{};
-    bool is_single = false;  // whether float64 results may have come through float32
+    bool is_single = false;        // whether float64 results may have come through float32
+    std::optional<Graph> graph{};  // if others may copy it
 
     /// False if a guard tripped.
     bool run() { return program ? program->run() : (digest = device_program->run()).has_value(); }
@@ -229,6 +246,9 @@ class Step::State {
     for (const Node& node : graph.nodes) {
       if (node.kind == Kind::kLibrary) report_.library_calls.push_back(node.call->name());
     }
+    if (!varying_ || draws() || !compiled_->start.tensors().empty()) return;
+    release_unused(graph);
+    compiled_->graph = std::move(graph);
   }
 
   /// The eager step has just given `expected`, starting from the saved checkpoint. Undoes it and replays.
@@ -288,6 +308,7 @@ std::vector<Tensor> Step::call(std::span<const Tensor> inputs, std::span<const T
 const std::vector<Tensor>& Step::redo_eagerly() { return state_->redo_eagerly(); }
 bool Step::replay_unchecked() { return state_->replay_unchecked(); }
 bool Step::matches_eager() { return state_->matches_eager(); }
+const std::vector<Tensor>* Step::copy_recording(const Step& twin) { return state_->copy_recording(*twin.state_); }
 bool Step::draws() const { return state_->draws(); }
 const Digest* Step::digest() { return state_->digest(); }
 void Step::forget() { state_->reset({}); }

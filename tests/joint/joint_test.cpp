@@ -177,6 +177,20 @@ TEST(Evaluator, AHiddenReadIsCaughtAtOnceOrOnAKeptDraw) {
   EXPECT_EQ(far.evaluate(std::array{-20.0}), -800);
 }
 
+TEST(Evaluator, ATwinReplaysOnMemoryOfItsOwn) {
+  Evaluator first(scale_model().pin({{"y", numbers({1, 2})}}), {.tempering = true});
+  first.evaluate(std::array{0.3});
+  Evaluator second = first.twin();
+  second.set_inverse_temperature(0);
+  std::array<double, 1> gradient{};
+  EXPECT_NEAR(second.evaluate(std::array{1.0}, gradient), 1 - std::numbers::e, 1e-12);
+  EXPECT_NEAR(gradient[0], 1 - std::numbers::e, 1e-12);
+  EXPECT_NEAR(first.evaluate(std::array{0.0}, gradient), -1 + log_normal(1, 0, 1) + log_normal(2, 0, 1), 1e-12);
+  EXPECT_NEAR(gradient[0], 3, 1e-12);
+  EXPECT_TRUE(second.verify(std::array{-1.0}));
+  EXPECT_EQ(second.report().recordings + second.report().eager, 0);
+}
+
 TEST(Evaluator, TempersTheLikelihoodAlone) {
   Evaluator evaluator(scale_model().pin({{"y", numbers({1, 1})}}), {.tempering = true});
   for (const double beta : {1.0, 0.25, 0.0}) {

@@ -30,6 +30,9 @@ class Evaluator {
   Evaluator& operator=(Evaluator&&) noexcept;
   ~Evaluator();
 
+  /// One for another thread, which need not record again. Several threads may call this at once.
+  [[nodiscard]] Evaluator twin() const;
+
   [[nodiscard]] int64_t dimension() const;
 
   /// log prior + beta log likelihood at z, with its gradient if that was wanted. Where the model refuses the point, or

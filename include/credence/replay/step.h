@@ -57,6 +57,9 @@ class Step {
   [[nodiscard]] bool replay_unchecked();
   /// For such a body: false if a replay, run now, differs from the eager step. It overwrites the results.
   [[nodiscard]] bool matches_eager();
+  /// For such a body: takes a copy of the recording of `twin`, whose body is the same but for its varying tensors.
+  /// Their constants are shared. Gives where a replay puts its results, or null if there is nothing to copy.
+  const std::vector<Tensor>* copy_recording(const Step& twin);
   /// Whether the recording uses a generator.
   [[nodiscard]] bool draws() const;
 

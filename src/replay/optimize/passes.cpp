@@ -24,6 +24,25 @@ void freeze_externals(Graph& graph, std::span<const Tensor> varying) {
   }
 }
 
+void release_unused(Graph& graph) {
+  std::vector<bool> is_used(graph.buffers.size());
+  for (const Node& node : graph.nodes) {
+    for (const View& view : node.operands) is_used[view.buffer] = true;
+  }
+  for (size_t i = 0; i < is_used.size(); ++i) {
+    if (!is_used[i]) graph.buffers[i].memory.reset();
+  }
+}
+
+void rebind(Graph& graph, std::span<const Tensor> from, std::span<const Tensor> to) {
+  for (Buffer& buffer : graph.buffers) {
+    for (size_t i = 0; i < from.size() && buffer.memory.defined(); ++i) {
+      if (from[i].defined() && !from[i].is_same(to[i]) && buffer.memory.is_alias_of(from[i]))
+        buffer.memory = to[i].view(-1);
+    }
+  }
+}
+
 void fold_constants(Graph& graph) {
   const auto has_role = [&](Role role) { return [&graph, role](const View& v) { return graph.of(v).role == role; }; };
   std::vector<Node> rest;

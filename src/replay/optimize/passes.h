@@ -8,6 +8,12 @@ namespace credence::replay {
 /// Makes constants of the caller's tensors, except `varying` and those that the graph writes. optimize() does not.
 void freeze_externals(Graph& graph, std::span<const Tensor> varying);
 
+/// Lets go of the memory of the buffers that no node uses, such as the steps towards a folded constant.
+void release_unused(Graph& graph);
+
+/// Puts each tensor of `to`, which covers its storage, where the one of `from` was read or written.
+void rebind(Graph& graph, std::span<const Tensor> from, std::span<const Tensor> to);
+
 /// Removes copies, identities, repeated work and work repeated along a broadcast dimension.
 void simplify(Graph& graph);
 
