@@ -7,6 +7,8 @@ namespace credence {
 /// The scores of one head: first a few weighted sums for each batch, then figures from the totals of those.
 class HeadScores {
  public:
+  /// No score applies.
+  HeadScores() = default;
   /// Learns from a predictive distribution and its targets which scores apply.
   HeadScores(const Distribution& example, const Tensor& targets);
 

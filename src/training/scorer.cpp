@@ -74,7 +74,9 @@ void Scorer::prepare(const Batch& example) {
   const std::vector<Distribution> mixed = mixed_over_draws(predictor, predictor.run(x));
   const TensorGroup targets = targets_for(mixed, x, example.y);
   heads_.clear();
-  for (size_t i = 0; i < mixed.size(); ++i) heads_.emplace_back(mixed[i], targets[i]);
+  // A density model predicts nothing from its rows, and a flow's mean and cdf take many draws.
+  for (size_t i = 0; i < mixed.size(); ++i)
+    heads_.push_back(example.y.empty() && !has_encoder_ ? HeadScores() : HeadScores(mixed[i], targets[i]));
 }
 
 Tensor Scorer::sums(const Batch& given) {

@@ -76,7 +76,7 @@ TEST(DeepGP, FitsAStepBetterThanOneGP) {
     const Tensor x = torch::rand({600, 1}, torch::kDouble) - 0.5;
     const Tensor y = x.sign() + 0.05 * torch::randn_like(x);
     const Sequential model = deep_gp(DeepGPOptions().layers(depth).inducing(15));
-    const History history = fit(model, x.slice(0, 0, 200), y.slice(0, 0, 200), brief_fit(200, 1000));
+    const History history = fit(model, x.slice(0, 0, 200), y.slice(0, 0, 200), brief_fit(200, 3000));
     EXPECT_GT(history.replayed_steps, history.steps * 9 / 10) << history.eager_reason;
     return predict(model, x.slice(0, 200)).log_prob(y.slice(0, 200)).median().item<double>();
   };
