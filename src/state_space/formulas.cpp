@@ -87,7 +87,8 @@ Tensor unknown_observations(const System& system, const Tensor& diffuse, int64_t
   const Tensor states =
       recurrence(kOnColumns, with_steps(system.transition, 2).detach(), at::zeros_like(first), first, steps);
   const Tensor observation = with_steps(system.observation, 2).detach();
-  const Tensor terms = observation.abs().sum(-1) * states.abs().amax({-2, -1}).unsqueeze(-1);
+  const Tensor sizes = states.abs().amax(-1);
+  const Tensor terms = math::matvec(observation.abs(), sizes.sign()) * sizes.amax(-1, true);
   return observation.matmul(states).abs().amax(-1) > std::max(1e-11, 100 * math::epsilon_of(diffuse)) * terms;
 }
 

@@ -21,7 +21,8 @@ Information::Information(const Start& start, int64_t series)
     : series_(series),
       directions_(start.directions),
       width_(padded(series + directions_)),
-      known_(std::ssize(start.vague_variances)),
+      vague_(std::ssize(start.vague_variances)),
+      known_(vague_),
       weight_size_(start.loading_size * start.direction_size),
       basis_(directions_, directions_),
       equations_(directions_, width_),
@@ -38,7 +39,7 @@ Information::Innovation Information::add(const double* errors, double variance) 
   kernels_.combine(weights, errors + series_, basis_, directions_, basis_.stride());
   double pivot = 0;
   if (known_ < directions_) {
-    weight_size_ = std::max(weight_size_, largest({weights, 0}, 1, directions_));
+    weight_size_ = std::max(weight_size_, largest({weights + vague_, 0}, 1, directions_ - vague_));
     const double norm = std::sqrt(dot(weights + known_, weights + known_, directions_ - known_));
     if (norm > kNegligible * weight_size_) pivot = align(weights, norm);
     std::fill(weights + known_, weights + directions_, 0.0);

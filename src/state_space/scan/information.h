@@ -52,6 +52,7 @@ class Information {
   int64_t series_;
   int64_t directions_;
   int64_t width_;
+  int64_t vague_;
   int64_t known_;
   double weight_size_;
   Matrix basis_;  ///< u = basis coordinates

@@ -7,7 +7,7 @@ namespace credence::state_space::scan {
 Report::Report(const Task& task, const Start& start, Slot mean, Slot covariance, int64_t size)
     : size_(size),
       states_(task.problem.states),
-      direction_size_(start.direction_size),
+      start_(start),
       // Rounding moves each correlation by less than that precision, so this keeps every eigenvalue from going
       // negative.
       inflation_(1 + (static_cast<double>(size - 1) * task.problem.rounding)),
@@ -52,11 +52,7 @@ void Report::repeat(int64_t t) const {
 void Report::drop_rounding_errors(Rows unknown, int64_t count, const Operator* readout) const {
   const double most = largest(unknown, size_, count);
   for (int64_t i = 0; i < size_; ++i) {
-    double terms = std::max(direction_size_, most);
-    if (readout != nullptr) {
-      terms = 0;
-      for (int64_t j = 0; j < states_; ++j) terms += direction_size_ * std::abs(readout->row(i)[j]);
-    }
+    const double terms = readout != nullptr ? start_.direction_size * start_.size_of(readout->row(i), states_) : std::max(start_.direction_size, most);
     std::replace_if(unknown[i], unknown[i] + count, [=](double x) { return std::abs(x) <= kNegligible * terms; }, 0.0);
   }
 }

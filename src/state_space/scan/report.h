@@ -31,7 +31,7 @@ class Report {
   const simd::RowKernels& kernels_ = simd::row_kernels();
   int64_t size_;
   int64_t states_;
-  double direction_size_;
+  const Start& start_;
   double inflation_;
   std::vector<Array> means_;
   std::vector<Array> covariances_;

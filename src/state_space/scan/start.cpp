@@ -14,7 +14,7 @@ double largest_at(const Array& array, int64_t t, int64_t rows, int64_t cols) {
 }
 
 struct Scales {
-  double loading = 0;   ///< the largest element of the observation matrices
+  std::vector<double> loadings;  ///< the largest of each state
   double variance = 0;  ///< of a state, at which it adds no more to an observation than one step's noise does
 };
 
@@ -24,7 +24,7 @@ Scales scales_of(const Task& task) {
   const Array state_noise = task.array(kTransitionCovariance);
   const Array noise = task.array(kObservationCovariance);
   const bool varies = observation.step != 0 || state_noise.step != 0 || noise.step != 0;
-  Scales scales;
+  Scales scales{std::vector<double>(states)};
   double least = HUGE_VAL;
   for (int64_t t = 0; t < (varies ? task.problem.steps : 1); ++t) {
     for (int64_t i = 0; i < task.problem.observations; ++i) {
@@ -32,12 +32,12 @@ Scales scales_of(const Task& task) {
       for (int64_t j = 0; j < states; ++j) {
         const double loading = observation(t, i, j);
         variance += loading * loading * state_noise(t, j, j);
-        scales.loading = std::max(scales.loading, std::abs(loading));
+        scales.loadings[j] = std::max(scales.loadings[j], std::abs(loading));
       }
       if (variance > 0) least = std::min(least, variance);
     }
   }
-  const double reach = scales.loading * std::max(1.0, largest_at(task.array(kTransition), 0, states, states));
+  const double reach = std::ranges::max(scales.loadings) * std::max(1.0, largest_at(task.array(kTransition), 0, states, states));
   // Noise may reach the observations only after a few steps, or never.
   const double fallback = largest_at(state_noise, 0, states, states);
   scales.variance = least / (reach * reach);
@@ -50,7 +50,6 @@ Scales scales_of(const Task& task) {
 Start::Start(const Task& task, int64_t size, double vague_ratio) {
   const int64_t states = task.problem.states;
   const Scales scales = scales_of(task);
-  loading_size = scales.loading;
   belief.covariance = Matrix(size, size);
   const Rows covariance = belief.covariance;
   read_symmetric(covariance, task.array(kInitialCovariance), 0, states);
@@ -80,6 +79,11 @@ Start::Start(const Task& task, int64_t size, double vague_ratio) {
     }
   }
 
+  for (int64_t i = 0; i < states; ++i) {
+    if (std::ranges::any_of(diffuse_columns, [&](int64_t j) { return diffuse(0, i, j) != 0; })) diffuse_states.push_back(i);
+  }
+  loading_size = size_of(scales.loadings.data(), states);
+
   directions = std::ssize(vague_states) + std::ssize(diffuse_columns);
   belief.lanes = Matrix(size, task.size() + directions);
   int64_t lane = 0;
@@ -92,6 +96,14 @@ Start::Start(const Task& task, int64_t size, double vague_ratio) {
     for (int64_t i = 0; i < states; ++i) belief.lanes[i][lane] = diffuse(0, i, column);
     ++lane;
   }
+}
+
+double Start::size_of(const double* loading, int64_t states) const {
+  double size = 0;
+  for (const int64_t state : diffuse_states) size = std::max(size, std::abs(loading[state]));
+  if (size > 0) return size;
+  for (int64_t state = 0; state < states; ++state) size = std::max(size, std::abs(loading[state]));
+  return size;
 }
 
 }  // namespace credence::state_space::scan
