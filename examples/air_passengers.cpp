@@ -73,8 +73,7 @@ Metrics air_passengers(const Arguments& arguments) {
   std::cout << maximum;
 
   if (method != "ml") {
-    const Draws draws =
-        method == "vi" ? vi(model->posterior()).draws : nuts(model->posterior(), NutsOptions().draws(2000));
+    const Draws draws = method == "vi" ? vi(model->posterior()).draws : nuts(model->posterior());
     std::cout << draws;
     model->set_draws(draws);
   }

@@ -40,7 +40,7 @@ Series from_file(const Arguments& arguments) {
   } else {
     for (int64_t index = 0; index < table.columns(); ++index) {
       try {
-        if (index != target && table.column(index).defined()) inputs.push_back(table.names()[index]);
+        if (index != target && !table.column(index).isnan().all().item<bool>()) inputs.push_back(table.names()[index]);
       } catch (const std::invalid_argument&) {
         fmt::print("Leaving out {:?}, which holds text\n", table.names()[index]);
       }

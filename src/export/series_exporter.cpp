@@ -15,10 +15,12 @@ namespace {
 
 // A trace cannot loop over the steps, so only _effect() is traced. It gives each step's loading and offset. The buffers
 // start with one dimension for the draws, through the layers and of the parameters, and then any dimension of series.
+// They are float64 whatever the model is, since variances may cancel.
 constexpr const char* kSeriesMethods = R"(
 def _by_draw(self, x: Tensor):
     assert x.size(0) > 0, "x has no rows; it needs one for each step ahead"
     loading, offset = self._effect(x)
+    loading = loading.type_as(self.transition)
     mean = self.state_mean
     covariance = self.state_covariance
     means: List[Tensor] = []
@@ -35,7 +37,8 @@ def forward(self, x: Tensor):
     x = self._input_0(x, x)
     means, variances = self._by_draw(x)
     mean = means.mean(1)
-    return mean, (variances + (means - mean.unsqueeze(1)).square()).mean(1)
+    variance = (variances + (means - mean.unsqueeze(1)).square()).mean(1)
+    return mean.type_as(self.like), variance.type_as(self.like)
 
 def log_prob(self, x: Tensor, y: Tensor) -> Tensor:
     x = self._input_0(x, x)
@@ -44,12 +47,13 @@ def log_prob(self, x: Tensor, y: Tensor) -> Tensor:
     each = -0.5 * (gaps.square() / variances + (6.283185307179586 * variances).log())
     each = each.reshape([x.size(0), self.samples, means.size(1) // self.samples, -1])
     each = (each.logsumexp(2) - torch.log(float(each.size(2)))).sum(-1)
-    return each.logsumexp(1) - torch.log(float(self.samples))
+    return (each.logsumexp(1) - torch.log(float(self.samples))).type_as(self.like)
 
 def sample(self, x: Tensor, n: int):
     x = self._input_0(x, x)
     assert n > 0 and x.size(0) > 0, "n is {} and x has {} rows; both must be positive".format(n, x.size(0))
     loading, offset = self._effect(x)
+    loading = loading.type_as(self.transition)
     chosen = torch.randint(self.transition.size(0), [n], dtype=4, device=self.like.device)
     transition = self.transition.index_select(0, chosen)
     drift = self.drift.index_select(0, chosen)
@@ -62,7 +66,7 @@ def sample(self, x: Tensor, n: int):
         signal = (loading.select(-2, step).index_select(0, chosen) * state.squeeze(-1)).sum(-1)
         values.append(signal + offset.select(-1, step).index_select(0, chosen) + scale * torch.randn_like(scale))
         state = transition @ state + drift + root @ torch.randn_like(state)
-    return torch.stack(values, 1)
+    return torch.stack(values, 1).type_as(self.like)
 )";
 
 constexpr const char* kForecastMethod = R"(
@@ -81,6 +85,7 @@ class SeriesExporter {
         x_(x),
         predictor_(model, x, options.samples(), options.seed()),
         outlook_(sum, past_steps(), future_steps(x.narrow(0, 1))),
+        own_dtype_(sts::Structure(sum), sum.draws(), like_),
         batch_(concatenate({predictor_.samples(), sum.draws().begin()->second.size(0)}, sts::batch_of(sum))),
         builder_(like_) {}
 
@@ -129,7 +134,7 @@ class SeriesExporter {
   /// The loadings [draws, ..., steps, states] and the offsets [draws, ..., steps].
   TensorGroup effect(const TensorGroup& x) {
     const sts::Steps steps = future_steps(x);
-    const sts::Effect total = outlook_.assembly.effect(steps);
+    const sts::Effect total = own_dtype_.effect(steps);
     const Tensor zeros = at::zeros(concatenate(batch_, {1}), like_) + at::zeros_like(steps.index);
     return {(total.loading + zeros.unsqueeze(-1)).flatten(0, 1),
             (total.offset.defined() ? total.offset + zeros : zeros).flatten(0, 1)};
@@ -139,7 +144,7 @@ class SeriesExporter {
     const sts::Dynamics& dynamics = outlook_.assembly.dynamics();
     const int64_t states = dynamics.transition.size(-1);
     const auto each = [&](const Tensor& given, const Shape& own) {
-      return (given.defined() ? given : at::zeros({}, like_))
+      return (given.defined() ? given : at::zeros({}, dynamics.transition.options()))
           .expand(concatenate(batch_, own))
           .flatten(0, 1)
           .clone(at::MemoryFormat::Contiguous);
@@ -178,7 +183,8 @@ class SeriesExporter {
   TensorGroup x_;
   Predictor predictor_;
   sts::Outlook outlook_;
-  Shape batch_;  // the draws through the layers, those of the parameters, and any series
+  sts::Assembly own_dtype_;  // for the effects
+  Shape batch_;              // the draws through the layers, those of the parameters, and any series
   ModuleBuilder builder_;
 };
 

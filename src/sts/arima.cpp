@@ -107,7 +107,8 @@ std::vector<Unknown> ArimaImpl::unknowns(const Units& units) const {
   if (!options.constant()) return all;
   const bool is_slope = options.differences() + options.seasonal_differences() == 1;
   const Tensor start = lags() == 0 ? units.mean : units.mean_change * (is_slope ? lags() : 0);
-  all.push_back(Unknown::real(mean, start, units.change, 2.5 * start.hypot(lags() == 0 ? units.spread : units.change)));
+  const Tensor size = lags() == 0 ? intercept_size(units) : start.hypot(units.change);
+  all.push_back(Unknown::real(mean, start, units.change, 2.5 * size));
   return all;
 }
 

@@ -11,6 +11,10 @@ void add_to(Tensor& total, const Tensor& term) {
   if (term.defined()) total = total.defined() ? total + term : term;
 }
 
+Tensor converted(const Tensor& tensor, const at::TensorOptions& options) {
+  return tensor.defined() && tensor.dtype() != options.dtype() ? tensor.to(options.dtype()) : tensor;
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string, Parameter>> parameters_of(const SumImpl& model) {
@@ -48,6 +52,8 @@ void require_series(const SumImpl& model, std::string_view method) {
 
 Shape batch_of(const SumImpl& model) { return model.series().sizes().slice(1).vec(); }
 
+at::TensorOptions working_options(const SumImpl& model) { return model.series().options().dtype(at::kDouble); }
+
 Tensor as_observations(const Tensor& series) { return series.movedim(0, -1).unsqueeze(-1); }
 
 Steps steps_of(int64_t first, int64_t count, const Tensor& regressors, const at::TensorOptions& options) {
@@ -81,7 +87,7 @@ Assembly::Assembly(Structure structure, const Values& values, const at::TensorOp
     : structure_(std::move(structure)), options_(options), starts_{0} {
   std::vector<Dynamics> parts;
   for (size_t i = 0; i < structure_.components.size(); ++i) {
-    values_.push_back(structure_.own(i, values));
+    values_.push_back(structure_.own(i, values).map([&](const Tensor& value) { return converted(value, options); }));
     parts.push_back(structure_.components[i]->dynamics(values_.back(), options));
     const Tensor& transition = parts.back().transition;
     starts_.push_back(starts_.back() + (transition.defined() ? transition.sizes().back() : 0));
@@ -96,11 +102,14 @@ Assembly::Assembly(Structure structure, const Values& values, const at::TensorOp
       if ((parts[i].*vector).defined()) add_to(dynamics_.*vector, placed(parts[i].*vector, starts_[i], size_));
     }
     if (parts[i].diffuse == 0) continue;
-    add_to(is_diffuse_, (place >= starts_[i]).logical_and(place < starts_[i] + parts[i].diffuse));
-    diffuse_states_ += parts[i].diffuse;
+    Tensor is_own = (place >= starts_[i]).logical_and(place < starts_[i] + parts[i].diffuse);
+    const std::vector<int64_t> repeated = repeated_states(structure_.components, i);
+    for (const int64_t state : repeated) is_own = is_own.logical_and(place != starts_[i] + state);
+    add_to(is_diffuse_, is_own);
+    diffuse_states_ += parts[i].diffuse - std::ssize(repeated);
   }
   if (!dynamics_.transition.defined()) dynamics_.transition = at::zeros({1, 1}, options);
-  if (const Tensor* scale = values.find("observation_scale")) noise_variance_ = scale->square();
+  if (const Tensor* scale = values.find("observation_scale")) noise_variance_ = converted(*scale, options).square();
 }
 
 Tensor Assembly::states_of(size_t component) const {
@@ -108,7 +117,8 @@ Tensor Assembly::states_of(size_t component) const {
 }
 
 Effect Assembly::effect(size_t component, const Steps& steps) const {
-  Effect own = structure_.components[component]->effect(values_[component], steps);
+  Effect own = structure_.components[component]->effect(
+      values_[component], {converted(steps.index, options_), converted(steps.regressors, options_)});
   own.loading =
       own.loading.defined() ? placed(own.loading, starts_[component], size_) : at::zeros({1, size_}, options_);
   return own;

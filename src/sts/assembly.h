@@ -19,6 +19,10 @@ void require_series(const SumImpl& model, std::string_view method);
 /// [], or [series].
 Shape batch_of(const SumImpl& model);
 
+/// Float64 on the model's device. Float32 would lose the variance of a sum of states that are hard to tell apart, and
+/// would part the harmonics that two seasons share.
+at::TensorOptions working_options(const SumImpl& model);
+
 /// A series as a state space model takes it: [..., steps, 1].
 Tensor as_observations(const Tensor& series);
 /// `count` steps from `first` on. The regressors have their steps first, and may be empty.
@@ -40,7 +44,8 @@ struct Structure {
   std::vector<std::string> names;
 };
 
-/// The components at some values of their parameters, with their states laid end to end.
+/// The components at some values of their parameters, with their states laid end to end. Values and steps of another
+/// dtype are converted.
 class Assembly {
  public:
   Assembly(Structure structure, const Values& values, const at::TensorOptions& options);

@@ -22,6 +22,15 @@ Unknown Unknown::real(const Parameter& parameter, const Tensor& start, const Ten
   return {parameter, Role::kReal, start, unit, dist::Transformed(base, bijectors::Scale(unit))};
 }
 
+Tensor intercept_size(const Units& units) {
+  Tensor size = units.spread.hypot(units.mean);
+  const Tensor& x = units.regressors;
+  if (!x.defined()) return size;
+  const Tensor spread = deviation(x, -2);
+  const Tensor distances = at::where(is_spread(spread, root_mean_square(x, -2)), x.mean(-2) / spread, 0);
+  return size.hypot(units.spread * distances.square().sum(-1).sqrt());
+}
+
 Units units_of(const Tensor& series, const Tensor& regressors) {
   const auto plain = [](const Tensor& x) { return x.defined() ? x.detach().to(at::kCPU, at::kDouble) : x; };
   Units units{.series = plain(series), .regressors = plain(regressors), .mean{}, .spread{}, .mean_change{}, .change{}};

@@ -37,10 +37,11 @@ class Forecast final : public Family {
   [[nodiscard]] int64_t series_rank() const { return std::ssize(event_shape()) - 1; }
 
   [[nodiscard]] Tensor draw(at::IntArrayRef shape, const Generator& generator) const override {
-    return paths_.sample(shape, generator).squeeze(-1).movedim(-1, -1 - series_rank());
+    return paths_.sample(shape, generator).squeeze(-1).movedim(-1, -1 - series_rank()).to(options());
   }
   [[nodiscard]] Tensor log_density(const Tensor& value) const override {
-    return math::sum_last(paths_.log_prob(value.movedim(-1 - series_rank(), -1).unsqueeze(-1)), series_rank());
+    const Tensor y = value.to(paths_.options()).movedim(-1 - series_rank(), -1).unsqueeze(-1);
+    return math::sum_last(paths_.log_prob(y), series_rank()).to(options());
   }
 
   Distribution paths_;
@@ -49,8 +50,9 @@ class Forecast final : public Family {
 
 }  // namespace
 
-Distribution mixed_normals(const Tensor& mean, const Tensor& variance) {
-  return mixed_over_first(dist::Normal(mean, variance.clamp_min(0).sqrt(), Validate::kNo));
+Distribution mixed_normals(const SumImpl& model, const Tensor& mean, const Tensor& variance) {
+  const at::ScalarType dtype = model.series().scalar_type();
+  return mixed_over_first(dist::Normal(mean.to(dtype), variance.clamp_min(0).sqrt().to(dtype), Validate::kNo));
 }
 
 Steps steps_ahead(const SumImpl& model, std::string_view method, const Horizon& horizon) {
@@ -73,7 +75,7 @@ Steps steps_ahead(const SumImpl& model, std::string_view method, const Horizon& 
 }
 
 Outlook::Outlook(const SumImpl& model, const Steps& past, const Steps& future)
-    : assembly(Structure(model), model.draws(), model.series().options()),
+    : assembly(Structure(model), model.draws(), working_options(model)),
       state(assembly.over(past).state_after(as_observations(model.series()))) {
   const Tensor unseen = at::full({future.index.numel(), 1}, dist::kNaN, model.series().options());
   const state_space::Moments moments = assembly.over(future, state).one_step_predictions(unseen);
@@ -83,6 +85,13 @@ Outlook::Outlook(const SumImpl& model, const Steps& past, const Steps& future)
       !variance.isinf().any().item<bool>(),
       "Sum: the forecast has infinite variance, since the series says nothing of one of the states, such as a season "
       "that is always missing");
+  // The next step's variance is what is left when those of the states cancel.
+  constexpr double kMostCancellation = 1e13;
+  const Tensor terms =
+      (assembly.effect(future).loading.select(-2, 0).square() * state.covariance.diagonal(0, -2, -1)).sum(-1);
+  require(!(terms > kMostCancellation * variance.select(-1, 0)).any().item<bool>(),
+          "Sum: the series barely tells the states apart, so rounding would swamp the forecast. Leave out a season "
+          "that is much longer than the series, or a regressor that repeats another component");
   state.diffuse = Tensor();  // what is still unknown has just been shown not to matter
 }
 
@@ -91,7 +100,7 @@ Distribution SumImpl::forecast(const Horizon& horizon) const {
   require(future.index.numel() > 0, "Sum.forecast: the horizon is 0 steps; it must be positive");
   const Outlook outlook(*this, steps_of(0, series_.size(0), regressors_, series_.options()), future);
   return Forecast(mixed_over_first(outlook.assembly.over(future, outlook.state)),
-                  mixed_normals(outlook.mean.movedim(-1, 1), outlook.variance.movedim(-1, 1)));
+                  mixed_normals(*this, outlook.mean.movedim(-1, 1), outlook.variance.movedim(-1, 1)));
 }
 
 }  // namespace credence::sts

@@ -45,8 +45,8 @@ Distribution SumImpl::forward(const Tensor& x) {
   const Tensor mean = by_row(*this, outlook.mean, pass.copies);
   const Tensor& noise = outlook.assembly.noise_variance();
   const Tensor signal = noise.defined() ? outlook.variance - noise.unsqueeze(-1) : outlook.variance;
-  return as_own(mixed_normals(mean, by_row(*this, outlook.variance, pass.copies))
-                    .annotated({.function = mixed_normals(mean, by_row(*this, signal, pass.copies))}));
+  return as_own(mixed_normals(*this, mean, by_row(*this, outlook.variance, pass.copies))
+                    .annotated({.function = mixed_normals(*this, mean, by_row(*this, signal, pass.copies))}));
 }
 
 /// The steps are not independent, so the distribution gives only the targets' shape, and its annotation their density.
@@ -56,9 +56,9 @@ Distribution SumImpl::scoring(const Tensor& x) const {
           pass.repeats);
   const auto terms = [this, x, copies = pass.copies](const Tensor& targets) {
     const Tensor y = targets.unflatten(0, {copies, -1}).movedim(1, -1).unsqueeze(1).unsqueeze(-1);
-    const Assembly assembly(Structure(*this), present_values(*this), series_.options());
+    const Assembly assembly(Structure(*this), present_values(*this), working_options(*this));
     const Tensor each = assembly.over(steps_by_copy(*this, 0, x, x.size(0), copies)).pointwise_log_prob(y);
-    return each.squeeze(1).movedim(-1, 1).flatten(0, 1);
+    return each.squeeze(1).movedim(-1, 1).flatten(0, 1).to(series_.scalar_type());
   };
   const Tensor zeros = at::zeros({}, series_.options()).expand(concatenate({x.sizes().front()}, batch_of(*this)));
   return as_own(Distribution(dist::Normal(zeros, 1, Validate::kNo)).annotated({.expected_log_prob = terms}));

@@ -49,6 +49,13 @@ inline Tensor deviation(const Tensor& x, int64_t dim) {
 /// Whether a spread is more than the rounding of numbers of that size. NaN is not.
 inline Tensor is_spread(const Tensor& spread, const Tensor& size) { return spread > 1e-12 * size; }
 
+/// The states of a smooth season whose harmonics a plain season, or an earlier smooth one, has too. The data could
+/// never tell their starts apart, so these start at zero and are not diffuse, which leaves the sum as it was.
+std::vector<int64_t> repeated_states(const Components& components, size_t index);
+
+/// How large an intercept may be, [...]. It must also make up for each regressor that is far from zero, such as a year.
+Tensor intercept_size(const Units& units);
+
 /// Of a series [..., steps] and its regressors, if any.
 Units units_of(const Tensor& series, const Tensor& regressors);
 

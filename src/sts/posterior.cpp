@@ -1,11 +1,45 @@
 #include <ATen/ATen.h>
+#include <credence/bijectors/chain.h>
+#include <credence/bijectors/elementwise.h>
+#include <credence/bijectors/scalar_maps.h>
 #include <credence/core/error.h>
 #include <credence/distributions/truncated.h>
+
+#include <cmath>
 
 #include "sts/assembly.h"
 
 namespace credence::sts {
 namespace {
+
+/// A scale's prior, with typical sinh(softplus(z) / stretch) as the map from the coordinate z of inference.
+///
+/// The likelihood is flat near zero, so the posterior of a log scale is often a narrow peak beside a wide shelf, and no
+/// step size suits both. This map is linear from typical / stretch to typical, and exponential outside.
+class StretchedScale final : public Family {
+ public:
+  StretchedScale(Distribution prior, const Tensor& typical, double stretch)
+      : Family(prior.batch_shape(), prior.event_shape(), prior.parameters()),
+        prior_(std::move(prior)),
+        support_(prior_.support()) {
+    support_.bijector =
+        bijectors::Chain({bijectors::Scale(typical), bijectors::Sinh(),
+                          bijectors::Scale(at::full_like(typical, 1 / stretch)), bijectors::Softplus()});
+  }
+
+  [[nodiscard]] std::string name() const override { return prior_.name(); }
+  [[nodiscard]] Support support() const override { return support_; }
+  [[nodiscard]] Distribution map_batch(const BatchMap& map) const override { return prior_.map_batch(map); }
+
+ private:
+  [[nodiscard]] Tensor draw(at::IntArrayRef shape, const Generator& generator) const override {
+    return prior_.sample(shape, generator);
+  }
+  [[nodiscard]] Tensor log_density(const Tensor& value) const override { return prior_.log_prob(value); }
+
+  Distribution prior_;
+  Support support_;
+};
 
 /// The parameter's own prior, cut down to the values that it may take, or else the default.
 Distribution prior_for(const std::string& name, const Unknown& unknown) {
@@ -36,6 +70,9 @@ Posterior SumImpl::posterior() const {
   require_series(*this, "posterior");
   const at::TensorOptions wide = at::kDouble;
   std::vector<std::pair<std::string, Distribution>> priors;
+  // The longer the series, the smaller the scales that it tells from zero.
+  constexpr double kMostStretch = 15;
+  const double stretch = std::min(std::sqrt(static_cast<double>(series_.size(0))), kMostStretch);
   Values held;
   Values start;
   for (const auto& [name, unknown] : unknowns_of(*this, series_, regressors_)) {
@@ -44,7 +81,9 @@ Posterior SumImpl::posterior() const {
     } else if (!unknown.parameter.trainable()) {
       held.set(name, unknown.parameter.value().detach().to(wide).clone());
     } else {
-      const Distribution prior = prior_for(name, unknown);
+      Distribution prior = prior_for(name, unknown);
+      if (unknown.role == Unknown::Role::kScale && !unknown.parameter.prior())
+        prior = StretchedScale(prior, unknown.start, stretch);
       priors.emplace_back(name, prior);
       // A start outside the user's prior is left for inference to choose.
       if (prior.log_prob(unknown.start).isfinite().all().item<bool>()) start.set(name, unknown.start);

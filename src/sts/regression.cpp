@@ -42,7 +42,11 @@ class WeightUnits {
   [[nodiscard]] Tensor step_by_size() const { return units_.change.unsqueeze(-1) / size_; }
   /// With this weight it explains all of the series. A constant column is an intercept.
   [[nodiscard]] Tensor whole() const {
-    return at::where(varies_, units_.spread.unsqueeze(-1), units_.spread.hypot(units_.mean).unsqueeze(-1)) / spread_;
+    return at::where(varies_, units_.spread.unsqueeze(-1), intercept_size(units_).unsqueeze(-1)) / spread_;
+  }
+  /// The same, or if that is more, the weight with which it stands in for an intercept, as a set of indicators does.
+  [[nodiscard]] Tensor widest() const {
+    return at::maximum(whole(), intercept_size(units_).unsqueeze(-1) * x_.mean(-2).abs() / size_.square());
   }
 
   /// Ridge regression of the changes, which a trend does not mislead. Intercepts share the mean of what is left.
@@ -80,7 +84,7 @@ void RegressionImpl::reset() { weights = declare("weights"); }
 
 std::vector<Unknown> RegressionImpl::unknowns(const Units& units) const {
   const WeightUnits sizes(units, options.columns());
-  return {Unknown::real(weights, sizes.start(), sizes.step(), 2.5 * sizes.whole())};
+  return {Unknown::real(weights, sizes.start(), sizes.step(), 2.5 * sizes.widest())};
 }
 
 Effect RegressionImpl::effect(const Values& values, const Steps& steps) const {
@@ -138,7 +142,7 @@ std::vector<Unknown> DynamicRegressionImpl::unknowns(const Units& units) const {
   std::vector<Unknown> all = {Unknown::scale(drift_scales, 0.1 * sizes.step_by_size())};
   if (options.diffuse()) return all;
   const Tensor size = units.spread.hypot(units.mean) / units.change;
-  const Tensor whole = at::maximum(sizes.whole(), size.unsqueeze(-1) * sizes.step_by_size());
+  const Tensor whole = at::maximum(sizes.widest(), size.unsqueeze(-1) * sizes.step_by_size());
   all.push_back({initial_scales_, Unknown::Role::kUnit, 10 * whole});
   return all;
 }

@@ -12,7 +12,7 @@ namespace {
 struct Hindsight {
   Hindsight(const SumImpl& model, std::string_view method, const Horizon& horizon = 0)
       : steps(with_past(model, steps_ahead(model, method, horizon))),
-        assembly(Structure(model), model.draws(), model.series().options()),
+        assembly(Structure(model), model.draws(), working_options(model)),
         system(assembly.over(steps)),
         y(at::constant_pad_nd(as_observations(model.series()), {0, 0, 0, steps.index.numel() - model.series().size(0)},
                               dist::kNaN)) {}
@@ -31,8 +31,8 @@ struct Hindsight {
 };
 
 /// Moments [draws, ..., steps, k] as a distribution of batch shape [steps, ..., k].
-Distribution by_step_and_state(const Tensor& mean, const Tensor& variance) {
-  return mixed_normals(mean.movedim(-2, 1), variance.expand_as(mean).movedim(-2, 1));
+Distribution by_step_and_state(const SumImpl& model, const Tensor& mean, const Tensor& variance) {
+  return mixed_normals(model, mean.movedim(-2, 1), variance.expand_as(mean).movedim(-2, 1));
 }
 
 /// The same for column `index`, with an offset [..., steps or 1] added if there is one.
@@ -54,7 +54,8 @@ Tensor states_named(const SumImpl& model, const Assembly& assembly, const std::s
 
 Distribution SumImpl::one_step_predictions() const {
   const Hindsight all(*this, "one_step_predictions");
-  return std::apply(mixed_normals, column_of(all.system.one_step_predictions(all.y), 0));
+  const auto [mean, variance] = column_of(all.system.one_step_predictions(all.y), 0);
+  return mixed_normals(*this, mean, variance);
 }
 
 Distribution SumImpl::impute() const {
@@ -63,7 +64,7 @@ Distribution SumImpl::impute() const {
   auto [mean, variance] = column_of(all.system.smooth(all.y, by_step(total.loading.unsqueeze(-2))), 0, total.offset);
   if (options.observation_noise()) variance = variance + all.assembly.noise_variance().unsqueeze(1);
   const Tensor is_missing = series_.isnan();
-  return mixed_normals(at::where(is_missing, mean, series_), at::where(is_missing, variance, 0));
+  return mixed_normals(*this, at::where(is_missing, mean, series_), at::where(is_missing, variance, 0));
 }
 
 std::map<std::string, Distribution> SumImpl::decompose(const Horizon& horizon) const {
@@ -78,15 +79,17 @@ std::map<std::string, Distribution> SumImpl::decompose(const Horizon& horizon) c
   const state_space::Moments moments =
       all.system.smooth(all.y, by_step(at::stack(at::broadcast_tensors(loadings), -2)));
   std::map<std::string, Distribution> parts;
-  for (int64_t i = 0; i < std::ssize(names_); ++i)
-    parts.emplace(names_[i], std::apply(mixed_normals, column_of(moments, i, offsets[i])));
+  for (int64_t i = 0; i < std::ssize(names_); ++i) {
+    const auto [mean, variance] = column_of(moments, i, offsets[i]);
+    parts.emplace(names_[i], mixed_normals(*this, mean, variance));
+  }
   return parts;
 }
 
 Distribution SumImpl::smoothed_states(const std::string& component) const {
   const Hindsight all(*this, "smoothed_states");
   const state_space::Moments moments = all.system.smooth(all.y, states_named(*this, all.assembly, component));
-  return by_step_and_state(moments.mean, moments.variance());
+  return by_step_and_state(*this, moments.mean, moments.variance());
 }
 
 Distribution SumImpl::filtered_states(const std::string& component) const {
@@ -101,7 +104,7 @@ Distribution SumImpl::filtered_states(const std::string& component) const {
     means.push_back(states.mean.index_select(-1, chosen));
     variances.push_back(states.variance().index_select(-1, chosen));
   }
-  return by_step_and_state(at::stack(means), at::stack(variances));
+  return by_step_and_state(*this, at::stack(means), at::stack(variances));
 }
 
 }  // namespace credence::sts

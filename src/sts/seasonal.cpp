@@ -7,6 +7,40 @@
 #include "sts/pieces.h"
 
 namespace credence::sts {
+namespace {
+
+bool has_harmonic(double period, int64_t harmonics, double frequency) {
+  const double harmonic = frequency * period;
+  return std::abs(harmonic - std::round(harmonic)) <= 1e-9 * harmonic && std::llround(harmonic) <= harmonics;
+}
+
+}  // namespace
+
+std::vector<int64_t> repeated_states(const Components& components, size_t index) {
+  const auto* own = dynamic_cast<const SmoothSeasonalImpl*>(&*components[index]);
+  if (own == nullptr) return {};
+  const auto is_repeated = [&](double frequency) {
+    for (size_t i = 0; i < components.size(); ++i) {
+      const auto* smooth = dynamic_cast<const SmoothSeasonalImpl*>(&*components[i]);
+      const auto* plain = dynamic_cast<const SeasonalImpl*>(&*components[i]);
+      if (smooth != nullptr && i < index &&
+          has_harmonic(smooth->options.period(), smooth->options.harmonics(), frequency))
+        return true;
+      if (plain != nullptr && plain->options.steps_per_season() == 1 &&
+          has_harmonic(static_cast<double>(plain->options.seasons()), plain->options.seasons() / 2, frequency))
+        return true;
+    }
+    return false;
+  };
+  std::vector<int64_t> states;
+  for (int64_t harmonic = 1; harmonic <= own->options.harmonics(); ++harmonic) {
+    const double frequency = static_cast<double>(harmonic) / own->options.period();
+    if (!is_repeated(frequency)) continue;
+    states.push_back(harmonic - 1);
+    if (frequency < 0.5) states.push_back(own->options.harmonics() + harmonic - 1);
+  }
+  return states;
+}
 
 SeasonalImpl::SeasonalImpl(const SeasonalOptions& options) : options(options) {
   require(options.seasons() >= 2 && options.seasons() <= kMostStates,

@@ -178,7 +178,11 @@ dist::LinearGaussianStateSpace SumImpl::state_space() const {
 
 Tensor SumImpl::log_likelihood() const {
   require_series(*this, "log_likelihood");
-  return state_space().log_prob(as_observations(series_));
+  const at::TensorOptions wide = working_options(*this);
+  return Assembly(Structure(*this), present_values(*this), wide)
+      .over(steps_of(0, series_.size(0), regressors_, wide))
+      .log_prob(as_observations(series_.to(wide)))
+      .to(series_.scalar_type());
 }
 
 }  // namespace credence::sts

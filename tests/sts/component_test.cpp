@@ -217,6 +217,57 @@ TEST(Components, ForecastSamplesAreWholePaths) {
   EXPECT_TRUE(close(paths.mean(0) / 1000, forecast.mean() / 1000, 1.5e-3));
 }
 
+TEST(Components, DriftingWeightsTakeRegressorsInAnyUnits) {
+  const Tensor x = waves(105).select(1, 1);
+  const auto results = [&](double unit) {
+    Sum model(LocalLevel{}, DynamicRegression{});
+    model->observe(nile(), unit * x.slice(0, 0, 100));
+    EXPECT_TRUE(model->one_step_predictions().stddev()[0].isinf().item<bool>()) << unit;
+    EXPECT_TRUE(model->state_space().variance().isinf().all().item<bool>()) << unit;
+    return at::cat({model->log_likelihood().view(1), model->forecast(unit * x.slice(0, 100)).stddev(),
+                    unit * model->smoothed_states("dynamic_regression").stddev().flatten()});
+  };
+  for (const double unit : {1e-13, 1e13}) EXPECT_TRUE(near(results(unit), results(1), 1e-6)) << unit;
+}
+
+TEST(Components, Float32ForecastsSurviveStatesThatAreHardToTellApart) {
+  const auto short_year = [] { return Sum(LocalLinearTrend{}, SmoothSeasonal(365.25, 4)); };
+  const auto shared_harmonic = [] { return Sum(LocalLevel{}, SmoothSeasonal(12.0, 2), SmoothSeasonal(36.0, 3)); };
+  for (const auto& make : std::vector<std::function<Sum()>>{short_year, shared_harmonic}) {
+    Sum wide = make();
+    Sum narrow = make();
+    const Distribution expected = wide->observe(log_passengers()).forecast(3);
+    const Distribution found = narrow->observe(log_passengers().to(at::kFloat)).forecast(3);
+    EXPECT_TRUE(near(found.stddev().to(at::kDouble), expected.stddev(), 1e-4));
+    EXPECT_TRUE(near(narrow->log_likelihood().to(at::kDouble), wide->log_likelihood(), 1e-4));
+    const Tensor paths = found.sample({2000}, make_generator(0));
+    EXPECT_TRUE(near(paths.std(0), found.stddev(), 0.08));
+    for (const Tensor& each : {paths, found.mean(), found.log_prob(paths[0]), narrow->impute().mean()})
+      EXPECT_EQ(each.scalar_type(), at::kFloat);
+  }
+  EXPECT_TRUE(throws(
+      [&] { return Sum(LocalLinearTrend{}, SmoothSeasonal(365.25, 5))->observe(nile().slice(0, 0, 60)).forecast(1); },
+      {"barely tells"}));
+}
+
+TEST(Components, SeasonsMayShareHarmonics) {
+  seed(0);
+  const Tensor y = (at::arange(700, at::kDouble) * 0.26).sin() + noise({700});
+  const auto fixed = [](double period, int64_t harmonics) {
+    return SmoothSeasonal(SmoothSeasonalOptions(period, harmonics).drift(false));
+  };
+  // The day's first harmonic is the week's seventh, and its second is the only one of half a day.
+  Sum shared(LocalLevel{}, fixed(24, 2), fixed(168, 8));
+  Sum apart(LocalLevel{}, fixed(12, 1), fixed(168, 8));
+  Sum plain(LocalLevel{}, fixed(24, 12), Seasonal(SeasonalOptions(24).drift(false)));
+  Sum alone(LocalLevel{}, Seasonal(SeasonalOptions(24).drift(false)));
+  for (auto [found, expected] : {std::pair(shared, apart), std::pair(plain, alone)}) {
+    EXPECT_TRUE(close(found->observe(y).log_likelihood(), expected->observe(y).log_likelihood(), 1e-7));
+    EXPECT_TRUE(close(found->forecast(3).quantile(0.9), expected->forecast(3).quantile(0.9), 1e-7));
+    EXPECT_TRUE(found->decompose().at("seasonal").stddev().isfinite().all().item<bool>());
+  }
+}
+
 TEST(Components, BadInputIsRefused) {
   EXPECT_TRUE(throws([] { Seasonal(1); }, {"seasons is 1"}));
   EXPECT_TRUE(throws([] { SmoothSeasonal(7.0, 4); }, {"harmonics is 4", "1 to 3"}));

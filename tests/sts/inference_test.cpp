@@ -161,6 +161,13 @@ TEST(SeriesPosterior, NutsMatchesQuadratureWithDefaultAndOwnPriors) {
   }
 }
 
+TEST(SeriesPosterior, NutsMixesWhereAScaleMayBeZero) {
+  Sum model(LocalLinearTrend{}, Seasonal(12));
+  const Draws draws =
+      nuts(model->observe(log_passengers()).posterior(), NutsOptions().draws(500).generator(make_generator(0)));
+  EXPECT_GT(draws.min_ess_bulk(), 600) << draws;
+}
+
 TEST(SeriesPosterior, ViComesNearQuadrature) {
   Sum model(LocalLevel{});
   const ViResult result = vi(model->observe(nile()).posterior(), ViOptions().steps(1000).generator(make_generator(0)));
@@ -168,6 +175,21 @@ TEST(SeriesPosterior, ViComesNearQuadrature) {
   EXPECT_LT(((log_scales(result.draws).mean(0) - mean) / deviation).abs().max().item<double>(), 0.25);
   model->set_draws(result.draws);
   EXPECT_NEAR(model->forecast(1).mean().item<double>(), 798, 10);
+}
+
+TEST(SeriesPosterior, DefaultPriorsLeaveRoomForAnIntercept) {
+  seed(0);
+  const auto mode_of = [](Sum model, const Tensor& y, const Tensor& x) {
+    return find_map(model->observe(y, x).posterior()).values["regression.weights"];
+  };
+  const Tensor years = at::arange(1980, 2020, at::kDouble);
+  const Tensor y = 0.5 * (years - 2000) + noise({40});
+  EXPECT_NEAR(mode_of(Sum(Regression{}), y, at::stack({years, at::ones_like(years)}, 1))[0].item<double>(), 0.5, 0.05);
+  EXPECT_NEAR(mode_of(Sum(Regression{}, Arima(ArimaOptions(0, 0, 1).constant(true))), y, years).item<double>(), 0.5,
+              0.05);
+  const Tensor quarters = at::eye(4, at::kDouble).repeat({10, 1});
+  const Tensor level = 1000 + noise({40});
+  EXPECT_TRUE(near(mode_of(Sum(Regression{}), level, quarters), level.view({10, 4}).mean(0), 1e-5));
 }
 
 TEST(SeriesPosterior, AHorseshoeShrinksIdleWeights) {

@@ -174,6 +174,12 @@ TEST_F(SeriesFiles, AnExportedForecastIsRightAtAnyHorizon) {
   network->build(waves(144).to(at::kFloat), gapped_passengers().to(at::kFloat));
   expect_exported(network, path, 2e-3);
 
+  Sum short_year(LocalLinearTrend{}, SmoothSeasonal(365.25, 4));  // its variances cancel
+  short_year->observe(log_passengers().to(at::kFloat));
+  export_torchscript(short_year, waves(3), path);
+  EXPECT_TRUE(near(torch::jit::load(path.string()).run_method("forecast", 3).toTuple()->elements()[1].toTensor(),
+                   short_year->forecast(3).variance(), 1e-4));
+
   Sum plain(LocalLevel{});
   plain->observe(nile()).assign({{"observation_scale", 30}, {"level.level_scale", 40}});
   expect_exported(plain, path, 1e-8);

@@ -52,7 +52,8 @@ void Report::repeat(int64_t t) const {
 void Report::drop_rounding_errors(Rows unknown, int64_t count, const Operator* readout) const {
   const double most = largest(unknown, size_, count);
   for (int64_t i = 0; i < size_; ++i) {
-    const double terms = readout != nullptr ? start_.direction_size * start_.size_of(readout->row(i), states_) : std::max(start_.direction_size, most);
+    const double terms = readout != nullptr ? start_.direction_size * start_.size_of(readout->row(i), states_)
+                                            : std::max(start_.direction_size, most);
     std::replace_if(unknown[i], unknown[i] + count, [=](double x) { return std::abs(x) <= kNegligible * terms; }, 0.0);
   }
 }

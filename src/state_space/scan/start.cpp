@@ -15,7 +15,7 @@ double largest_at(const Array& array, int64_t t, int64_t rows, int64_t cols) {
 
 struct Scales {
   std::vector<double> loadings;  ///< the largest of each state
-  double variance = 0;  ///< of a state, at which it adds no more to an observation than one step's noise does
+  double variance = 0;           ///< of a state, at which it adds no more to an observation than one step's noise does
 };
 
 Scales scales_of(const Task& task) {
@@ -37,7 +37,8 @@ Scales scales_of(const Task& task) {
       if (variance > 0) least = std::min(least, variance);
     }
   }
-  const double reach = std::ranges::max(scales.loadings) * std::max(1.0, largest_at(task.array(kTransition), 0, states, states));
+  const double reach =
+      std::ranges::max(scales.loadings) * std::max(1.0, largest_at(task.array(kTransition), 0, states, states));
   // Noise may reach the observations only after a few steps, or never.
   const double fallback = largest_at(state_noise, 0, states, states);
   scales.variance = least / (reach * reach);
@@ -80,7 +81,8 @@ Start::Start(const Task& task, int64_t size, double vague_ratio) {
   }
 
   for (int64_t i = 0; i < states; ++i) {
-    if (std::ranges::any_of(diffuse_columns, [&](int64_t j) { return diffuse(0, i, j) != 0; })) diffuse_states.push_back(i);
+    if (std::ranges::any_of(diffuse_columns, [&](int64_t j) { return diffuse(0, i, j) != 0; }))
+      diffuse_states.push_back(i);
   }
   loading_size = size_of(scales.loadings.data(), states);
 

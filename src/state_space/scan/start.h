@@ -27,10 +27,11 @@ struct Start {
   std::vector<double> kept_variances;    ///< for each direction, what the covariance has of its coefficient's variance
   int64_t directions = 0;
   std::vector<int64_t> diffuse_states;  ///< those that a diffuse direction moves
-  double direction_size = 0;  ///< the largest element of a direction
-  double loading_size = 0;  ///< size_of() the largest loadings of all steps
+  double direction_size = 0;            ///< the largest element of a direction
+  double loading_size = 0;              ///< size_of() the largest loadings of all steps
 
-  /// The size of a loading on the diffuse states. The other states, which may have any units, count only if there is none.
+  /// The size of a loading on the diffuse states. The other states, which may have any units, count only if there is
+  /// none.
   [[nodiscard]] double size_of(const double* loading, int64_t states) const;
 };
 
