@@ -57,6 +57,7 @@ struct Draws::State {
   Tensor unconstrained;
   int64_t chains = 0, size = 0;
   bool is_independent = false;
+  std::vector<std::string> notes;
 
   std::once_flag summarised, checked;
   DrawsSummary summary;
@@ -102,6 +103,8 @@ const Tensor& Draws::unconstrained() const { return state_->unconstrained; }
 int64_t Draws::chains() const { return state_->chains; }
 int64_t Draws::size() const { return state_->size; }
 bool Draws::is_independent() const { return state_->is_independent; }
+const std::vector<std::string>& Draws::notes() const { return state_->notes; }
+void Draws::add_note(std::string text) { state_->notes.push_back(std::move(text)); }
 
 Values Draws::flat() const {
   return values().map([](const Tensor& tensor) { return tensor.flatten(0, 1); });

@@ -62,6 +62,7 @@ std::ostream& operator<<(std::ostream& stream, const Draws& draws) {
     stream << ". ";
   }
   diagnostics::print_verdict(stream, "draws", draws.warnings());
+  for (const std::string& note : draws.notes()) stream << "Note: " << note << '\n';
   return stream;
 }
 

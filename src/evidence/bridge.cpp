@@ -87,11 +87,6 @@ Tensor evaluate_on_threads(const Posterior& posterior, const Tensor& points) {
   return at::cat(parts);
 }
 
-/// A bare log density is held as a model of one flat variable, but it does have an integral.
-bool is_bare_density(const Posterior& posterior) {
-  return posterior.observed().empty() && posterior.sites().size() == 1 && posterior.sites().front().name == "x";
-}
-
 /// Whether the sampler's own log densities differ from these by more than a constant.
 bool is_of_another_density(const Draws& draws, const Tensor& log_density) {
   const Tensor* own = draws.statistics().find("lp");
@@ -111,7 +106,7 @@ bridging::LogRatios checked_ratios(std::string_view name, const Tensor& values, 
 }  // namespace
 
 BridgeResult bridge_sampling(const Posterior& posterior, const Draws& draws, const BridgeOptions& options) {
-  require(posterior.has_proper_prior() || is_bare_density(posterior),
+  require(posterior.has_proper_prior() || posterior.is_bare_density(),
           "{}: the model has an improper flat prior, so it has no evidence; give every variable a distribution",
           kBridge);
   require(!draws.values().empty() || draws.unconstrained().defined(), "{}: there are no draws", kBridge);

@@ -42,7 +42,10 @@ Values Joint::sample_given(const Values& given, const Generator& generator) cons
     require(all->sizes() == at::IntArrayRef(concatenate(*leading, variable.shape)) && all->numel() > 0,
             "Joint.sample_given: \"{}\" has shape {}; it must be the leading shape {} and then its own, {}",
             variable.name, all->sizes(), *leading, variable.shape);
-    used.set(variable.name, all->to(variable.options()));
+    // The model may use whole numbers as indices.
+    const bool stays_whole =
+        !all->is_floating_point() && variable.distribution != nullptr && variable.distribution->support().is_integer;
+    used.set(variable.name, stays_whole ? all->to(variable.options().device()) : all->to(variable.options()));
     return {used[variable.name].reshape(concatenate({-1}, variable.shape))[0], {}};
   });
   first.scores = false;

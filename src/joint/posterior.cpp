@@ -41,15 +41,14 @@ std::optional<Tensor> evaluate_all(const Posterior& posterior, const Tensor& poi
 
 }  // namespace
 
-Posterior::Posterior(Joint model, const Values& observed, const Values& start) {
-  const auto detached = [](const Tensor& tensor) { return tensor.detach(); };
-  auto state = std::make_shared<State>(std::move(model), observed.map(detached), start.map(detached));
-  state->survey();
-  state_ = std::move(state);
-}
+Posterior::Posterior(Joint model, const Values& observed, const Values& start)
+    : state_(State::surveyed({.model = std::move(model), .observed = observed, .start = start})) {}
 
 Posterior::Posterior(std::function<Tensor(const Tensor&)> log_density, const Tensor& start)
-    : Posterior(as_joint(std::move(log_density), start), {}, {{"x", start}}) {}
+    : state_(State::surveyed({.model = as_joint(std::move(log_density), start),
+                              .observed = {},
+                              .start = {{"x", start}},
+                              .is_bare_density = true})) {}
 
 int64_t Posterior::dimension() const { return state_->dimension; }
 const std::vector<Site>& Posterior::sites() const { return state_->sites; }
@@ -57,9 +56,15 @@ const Joint& Posterior::model() const { return state_->model; }
 const Values& Posterior::observed() const { return state_->observed; }
 int64_t Posterior::rows() const { return state_->rows; }
 bool Posterior::has_proper_prior() const { return state_->has_proper_prior; }
+bool Posterior::is_bare_density() const { return state_->is_bare_density; }
 std::string Posterior::coordinate_name(int64_t index) const { return state_->coordinate_name(index); }
 
-Posterior Posterior::starting_at(const Values& values) const { return {model(), observed(), values}; }
+Posterior Posterior::starting_at(const Values& values) const {
+  Posterior moved = *this;
+  moved.state_ = State::surveyed(
+      {.model = model(), .observed = observed(), .start = values, .is_bare_density = is_bare_density()});
+  return moved;
+}
 
 Tensor Posterior::start(const Generator& generator, double radius) const {
   require(radius >= 0 && std::isfinite(radius), "Posterior.start: radius is {}; it must be finite and not negative",

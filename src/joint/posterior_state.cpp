@@ -61,6 +61,13 @@ std::string whereabouts(const Walk& walk) {
 
 }  // namespace
 
+std::shared_ptr<const Posterior::State> Posterior::State::surveyed(State state) {
+  state.observed = state.observed.map(&Tensor::detach);
+  state.start = state.start.map(&Tensor::detach);
+  state.survey();
+  return std::make_shared<const State>(std::move(state));
+}
+
 void Posterior::State::survey() {
   constexpr int kTries = 100;
   const at::NoGradGuard no_grad;

@@ -10,13 +10,16 @@ struct Posterior::State {
   Joint model;
   Values observed;
   Values start;
+  bool is_bare_density = false;
   std::vector<Site> sites{};
   int64_t dimension = 0;
   int64_t rows = 0;
   size_t kept = 0;  ///< free variables and deterministic sites
   bool has_proper_prior = true;
 
-  /// Runs the model to fill in the members above, and checks it.
+  /// From the first four members.
+  static std::shared_ptr<const State> surveyed(State state);
+  /// Runs the model to fill in the others, and checks it.
   void survey();
   /// A walk that takes the free variables from z.
   [[nodiscard]] Walk::Supply reader(const Tensor& z) const;

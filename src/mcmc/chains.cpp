@@ -125,7 +125,7 @@ class ChainRun {
                       refusals, last_refusal));
     }
     if (replay_ == Replay::kYes && !eager_reason.empty())
-      result.add_warning("The model was not replayed, which is slower: " + eager_reason);
+      result.add_note("The model was not replayed, which is slower: " + eager_reason);
     return result;
   }
 
@@ -220,7 +220,6 @@ class ChainRun {
 Draws run_chains(const Posterior& posterior, const mcmc::Sampler& sampler, const mcmc::ChainSettings& options) {
   mcmc::check_settings(options);
   require(sampler.make != nullptr, "run_chains: the sampler's `make` is empty, but must give a kernel");
-  require(posterior.dimension() > 0, "MCMC: every variable is pinned, but at least one must be free");
   std::vector<uint64_t> seeds(options.chains);
   std::ranges::generate(seeds, [random = ScalarRandom::from(options.generator)]() mutable { return random.bits(); });
 
@@ -231,7 +230,7 @@ Draws run_chains(const Posterior& posterior, const mcmc::Sampler& sampler, const
   // One chain's mismatch puts every chain's replay in doubt.
   Draws draws = mcmc::ChainRun(posterior, sampler, options, seeds, Replay::kNo).draws();
   if (options.replay)
-    draws.add_warning("A replay of the model differed from its own code, so the chains were run again without replay.");
+    draws.add_note("A replay of the model differed from its own code, so the chains were run again without replay.");
   return draws;
 }
 

@@ -50,6 +50,8 @@ TEST(BayesFactor, RefusesAnImproperPriorAndDrawsOfAnotherShape) {
   const Draws draws({{"mean", at::randn({2, 100})}}, {}, at::randn({2, 100, 1}));
   const Joint flat([](Trace& trace) { trace.sample("y", dist::Normal(trace.flat("mean"), 1.0)); });
   EXPECT_TRUE(throws([&] { bridge_sampling(flat.pin({{"y", 1.0}}), draws); }, {"improper", "no evidence"}));
+  const Joint named_x([](Trace& trace) { trace.factor("y", -trace.flat("x").square()); });
+  EXPECT_TRUE(throws([&] { bridge_sampling(named_x.pin({}), draws); }, {"improper", "no evidence"}));
   const Posterior wide([](const Tensor& x) { return -x.square().sum(); }, at::zeros({2}, at::kDouble));
   EXPECT_TRUE(throws([&] { bridge_sampling(wide, draws); }, {"1 coordinates", "has 2"}));
   EXPECT_TRUE(throws([&] { bridge_sampling(wide, Draws()); }, {"no draws"}));

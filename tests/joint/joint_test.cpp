@@ -75,6 +75,22 @@ TEST(Joint, DrawsHaveThePriorAndPredictiveMoments) {
   EXPECT_TRUE(untouched.equal(at::detail::getDefaultCPUGenerator().get_state()));
 }
 
+TEST(Joint, GivenWholeNumbersStillServeAsIndices) {
+  const Tensor means = numbers({0, 10});
+  const Joint model([&](Trace& t) {
+    t.sample("y", dist::Normal(means.index({t.sample("z", dist::Categorical(numbers({0, 0})))}), 1e-3));
+  });
+  const Tensor z = model.sample({30}, make_generator(0))["z"];
+  EXPECT_LT((model.sample_given({{"z", z}}, make_generator(1))["y"] - 10 * z).abs().max().item<double>(), 0.01);
+}
+
+TEST(Joint, OnlyABareDensityIsOne) {
+  const Posterior bare([](const Tensor& x) { return -x.square(); }, numbers({0}));
+  EXPECT_TRUE(bare.is_bare_density());
+  EXPECT_TRUE(bare.starting_at({{"x", 1.0}}).is_bare_density());
+  EXPECT_FALSE(bare.model().pin({}).is_bare_density());
+}
+
 TEST(Joint, ASupportMayDependOnAnotherVariable) {
   const Joint model([](Trace& t) { t.sample("b", dist::Uniform(0.0, t.sample("a", dist::Exponential(1.0)))); });
   const Posterior posterior = model.pin({});

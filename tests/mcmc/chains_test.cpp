@@ -108,7 +108,7 @@ TEST(Chains, RunAgainEagerlyIfAKeptDrawShowsAHiddenBranch) {
   const Posterior posterior(hidden, doubles({0.0}));
   const auto options = [] { return seeded().chains(1).warmup(50).draws(500); };
   const Draws draws = nuts(posterior, options());
-  EXPECT_THAT(draws.warnings(), Contains(HasSubstr("run again without replay")));
+  EXPECT_THAT(draws.notes(), Contains(HasSubstr("run again without replay")));
   EXPECT_TRUE(draws["x"].equal(nuts(posterior, options().replay(false))["x"]));
 }
 
@@ -121,7 +121,8 @@ TEST(Chains, ReportRefusalsAndWhyAModelRanEagerly) {
       random_walk(Posterior(truncated, doubles({0.0})), seeded<RandomWalkOptions>().chains(1).warmup(50).draws(50));
   EXPECT_LT(draws["x"].max().item<double>(), 1);
   EXPECT_THAT(draws.warnings(), Contains(HasSubstr("x is too large")));
-  EXPECT_THAT(draws.warnings(), Contains(HasSubstr("not replayed")));
+  EXPECT_THAT(draws.notes(), Contains(HasSubstr("not replayed")));
+  EXPECT_THAT(draws.warnings(), testing::Not(Contains(HasSubstr("not replayed"))));
 }
 
 TEST(Chains, AnImproperPosteriorEndsAndIsNotTrusted) {

@@ -69,6 +69,9 @@ class Draws {
   [[nodiscard]] std::vector<std::string> warnings() const;
   [[nodiscard]] bool is_reliable() const { return warnings().empty(); }
   void add_warning(std::string text) { added_warnings_.push_back(std::move(text)); }
+  /// Remarks on the run that cast no doubt on the draws, such as why it was slow. Copies share them.
+  [[nodiscard]] const std::vector<std::string>& notes() const;
+  void add_note(std::string text);
 
   /// Writes chain_1.csv and so on, and chain_1_config.json, in CmdStan's format. The folder is made if need be.
   void write_csv(const std::filesystem::path& folder) const;

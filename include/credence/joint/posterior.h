@@ -34,8 +34,10 @@ class Posterior {
   [[nodiscard]] const Values& observed() const;
   /// What the model passes to Trace::rows, or 0.
   [[nodiscard]] int64_t rows() const;
-  /// False if a variable has a flat prior, so that there are no prior draws and no evidence.
+  /// False if a variable has a flat prior, so that there are no prior draws, and a model has no evidence.
   [[nodiscard]] bool has_proper_prior() const;
+  /// True if it was made from a bare log density, which has no prior but does have an integral.
+  [[nodiscard]] bool is_bare_density() const;
 
   /// The same, with these values of some or all free variables as the place where inference starts.
   [[nodiscard]] Posterior starting_at(const Values& values) const;
