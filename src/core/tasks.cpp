@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "core/mkl_threads.h"
@@ -18,8 +19,9 @@ void run_tasks(int64_t count, int64_t threads, const std::function<void(int64_t,
   std::stop_source stop;  // NOLINT(misc-const-correctness): request_stop() is const only in some libraries
   std::exception_ptr failure;
   const auto work = [&] {
+    // LibTorch sets a thread's count when it is first asked for it, which must not undo ours.
     // at::set_num_threads() would change other threads too.
-    at::internal::lazy_init_num_threads();
+    std::ignore = at::get_num_threads();
     const int share = static_cast<int>(std::max<int64_t>(threads / count, 1));
     omp_set_num_threads(share);
     if (MKL_Set_Num_Threads_Local != nullptr) MKL_Set_Num_Threads_Local(share);

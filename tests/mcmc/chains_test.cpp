@@ -70,6 +70,18 @@ TEST(Chains, GiveTheSameDrawsOnAnyThreadsAndLeaveTheGlobalGenerator) {
   EXPECT_FALSE(unseeded(1).equal(unseeded(2)));
 }
 
+TEST(Chains, ALargeModelGivesTheSameDrawsOnAnyThreads) {
+  const Tensor y = torch::randn({200'000}, make_generator(0), torch::kDouble);
+  const Posterior posterior = density_of(1, [&](const Tensor& x) { return -(y - x).square().log1p().sum(); });
+  const int threads = at::get_num_threads();
+  const auto on_threads = [&](int count) {
+    at::set_num_threads(count);
+    return nuts(posterior, seeded().chains(2).warmup(10).draws(5)).statistics()["lp"];
+  };
+  EXPECT_TRUE(on_threads(1).equal(on_threads(2)));
+  at::set_num_threads(threads);
+}
+
 TEST(Chains, ThinningKeepsEveryThirdStepAndCountsAll) {
   const Draws all = nuts(standard_normal(), seeded().draws(30));
   const Draws thinned = nuts(standard_normal(), seeded().draws(10).thin(3));

@@ -15,7 +15,8 @@ struct ChainSettings {
   int64_t draws = 1000;
   /// Steps for each kept draw.
   int64_t thin = 1;
-  /// Chains that run at once; by default at::get_num_threads(). The draws do not depend on it.
+  /// Chains that run at once; by default at::get_num_threads(). With two or more for each chain they share the rows of
+  /// a large model, which changes its rounding. Otherwise the draws do not depend on it.
   std::optional<int64_t> threads{};
   /// Variables without a starting value start within this distance of zero, in unconstrained space.
   double start_radius = 2;
