@@ -49,10 +49,11 @@ class TunedHamiltonian final : public Kernel {
   }
 
   /// In few dimensions a step beyond a fitted metric's unit is accepted, but saves little and can diverge in the tails.
+  /// Far from a normal posterior the step is cut, for the narrow parts that a short warm-up has not seen.
   [[nodiscard]] double kept_step_size() const {
     const bool is_capped =
         !is_tuning() && windows_.count() > 0 && tuning_.metric != Metric::kIdentity && !tuning_.target_acceptance;
-    return is_capped ? std::min(averaging_->average(), 1.0) : averaging_->average();
+    return is_capped ? std::min(averaging_->average(), 1.0) / (1 + severity_) : averaging_->average();
   }
 
   void end_window() {
@@ -85,7 +86,11 @@ class TunedHamiltonian final : public Kernel {
     const FisherFit fit(windows_, scales);
     if (may_be_dense()) metric.set(tuning_.metric == Metric::kDense ? fit.dense() : fit.automatic());
     // Where the curvature varies, a step that suits the average diverges in the narrow parts.
-    if (windows_.are_over()) caution_ = std::max(caution_, std::min((fit.nonlinearity() - 0.03) / 0.14, 1.0));
+    if (!windows_.are_over()) return;
+    caution_ = std::max(caution_, std::min((fit.nonlinearity() - 0.03) / 0.14, 1.0));
+    // Separate modes look as far from normal, but their trajectories are short.
+    const bool is_winding = window_steps_ > 10 * windows_.length();
+    severity_ = is_winding ? std::max(0.0, std::min((fit.nonlinearity() - 0.4) / 0.2, 1.0)) : 0;
   }
 
   void restart_step_size(const State& state, ScalarRandom& random) {
@@ -123,6 +128,7 @@ class TunedHamiltonian final : public Kernel {
   std::vector<double> last_scales_ = kernel_->metric.get().scales;
   int64_t window_steps_ = 0;
   double caution_ = 0;  // from 0 to 1: how far the default target is raised
+  double severity_ = 0;  // from 0 to 1: whether most of the gradient is not linear
 };
 
 }  // namespace

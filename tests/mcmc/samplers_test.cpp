@@ -102,6 +102,21 @@ TEST(Samplers, NutsFollowsAnExplosiveRecursion) {
   EXPECT_TRUE(has_moments(draws["x"], mean, weights.dot((grid - mean).square()).sqrt()));
 }
 
+TEST(Samplers, NutsDoesNotDivergeOnALatentGaussianProcess) {
+  const Tensor x = torch::linspace(-10, 10, 11, torch::kDouble);
+  const Tensor squares = (x.unsqueeze(1) - x).square();
+  const Joint model([&](Trace& t) {
+    const Tensor length = t.sample("length", dist::Gamma(25.0, 4.0));
+    const Tensor height = t.sample("height", dist::HalfNormal(2.0));
+    const Tensor white = t.sample("white", dist::Sample(dist::Normal(0.0, 1.0), {11}));
+    const Tensor kernel = (-0.5 * squares / length.square()).exp() + 1e-9 * torch::eye(11, torch::kDouble);
+    t.sample("counts", dist::Poisson((height * torch::linalg_cholesky(kernel).mv(white)).exp()));
+  });
+  const Draws draws = nuts(model.pin({{"counts", (3 + 1.5 * (x / 3).sin()).exp().round()}}), seeded());
+  EXPECT_EQ(draws.divergences(), 0);
+  EXPECT_LT(draws.max_rhat(), 1.03);
+}
+
 TEST(Samplers, AFunnelIsSampledOrReported) {
   const auto funnel = [](double width) {
     return density_of(6, [=](const Tensor& x) {
