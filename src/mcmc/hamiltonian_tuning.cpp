@@ -127,7 +127,7 @@ class TunedHamiltonian final : public Kernel {
   std::optional<DualAveraging> averaging_;
   std::vector<double> last_scales_ = kernel_->metric.get().scales;
   int64_t window_steps_ = 0;
-  double caution_ = 0;  // from 0 to 1: how far the default target is raised
+  double caution_ = 0;   // from 0 to 1: how far the default target is raised
   double severity_ = 0;  // from 0 to 1: whether most of the gradient is not linear
 };
 

@@ -178,7 +178,7 @@ Tensor two_modes(const Tensor& x) {
 TEST(ReplicaExchange, WeighsSeparateModes) {
   const auto options = [] { return seeded<ReplicaExchangeOptions>().replicas(5).chains(2).draws(3000); };
   const Posterior bare(two_modes, doubles({-3, -3}));
-  const Draws draws = replica_exchange(bare, options().least_inverse_temperature(0.01));
+  const Draws draws = replica_exchange(bare, options().least_inverse_temperature(0.01).draws(12000));
   EXPECT_TRUE(has_moments((draws["x"].select(2, 0) > 0).to(torch::kDouble), 0.75, std::sqrt(0.75 * 0.25)));
   EXPECT_TRUE(close(draws.statistics()["lp"], bare.log_density_at(draws.unconstrained())));
   const Tensor rates = draws.statistics()["swap_rate"].mean(1);
