@@ -4,6 +4,8 @@
 
 #include <ostream>
 
+#include "diagnostics/warnings.h"
+
 namespace credence {
 namespace {
 
@@ -64,7 +66,7 @@ std::vector<double> model_probabilities(const std::vector<BridgeResult>& models,
 std::ostream& operator<<(std::ostream& stream, const BayesFactor& factor) {
   stream << fmt::format("log Bayes factor {:.4f} (standard error {:.2g}), in favour of the {} model\n",
                         factor.log_factor, factor.standard_error, factor.log_factor >= 0 ? "first" : "second");
-  for (const std::string& warning : factor.warnings) stream << "warning: " << warning << '\n';
+  diagnostics::print_verdict(stream, "estimates", factor.warnings);
   return stream;
 }
 

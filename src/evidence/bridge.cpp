@@ -7,6 +7,7 @@
 
 #include <ostream>
 
+#include "diagnostics/warnings.h"
 #include "evidence/estimator.h"
 #include "evidence/warps.h"
 
@@ -60,12 +61,12 @@ Bridged run_bridge(const BatchLogDensity& log_density, const Tensor& chains, con
   const em::Normals normals = normals_for(warp, chains.narrow(1, 0, split).flatten(0, 1), options);
   const bridging::Warping warping(normals, warp == Warp::kIII);
 
-  const auto [warped, chosen] = warping.warp(chains.slice(1, split).flatten(0, 1), options.generator());
-  const int64_t count = warped.size(0);
+  const bridging::Warping::Warped warped = warping.warp(chains.slice(1, split).flatten(0, 1), options.generator());
+  const int64_t count = warped.points.size(0);
   const Tensor proposals =
-      normal_noise(at::empty({options.proposals().value_or(count), warped.size(1)}, at::kDouble), options.generator());
-  const auto [log_ratio, at_images] = warping.evaluate(log_density, at::cat({warped, proposals}));
-  const Tensor at_draws = at_images.gather(0, chosen.unsqueeze(0)).view({chains.size(0), -1});
+      normal_noise(at::empty({options.proposals().value_or(count), chains.size(2)}, at::kDouble), options.generator());
+  const auto [log_ratio, at_images] = warping.evaluate(log_density, warped, proposals);
+  const Tensor at_draws = at_images.gather(0, warped.chosen.unsqueeze(0)).view({chains.size(0), -1});
   if (at_draws.min().item<double>() == -kEndless) {
     const auto index = at_draws.argmin().item<int64_t>();
     refuse("{}: the log density is -inf at draw {} of chain {}; the draws must come from this density", kBridge,
@@ -152,7 +153,7 @@ BridgeResult bridge_ratio(const Tensor& at_first, const Tensor& at_second) {
 std::ostream& operator<<(std::ostream& stream, const BridgeResult& result) {
   stream << fmt::format("log evidence {:.4f} (standard error {:.2g}), overlap {:.2g}\n", result.log_evidence,
                         result.standard_error, result.overlap);
-  for (const std::string& warning : result.warnings) stream << "warning: " << warning << '\n';
+  diagnostics::print_verdict(stream, "estimates", result.warnings);
   return stream;
 }
 

@@ -89,10 +89,11 @@ BridgeResult estimate(const LogRatios& first, const LogRatios& second) {
   result.overlap = std::min(shared * (1 / worth1 + 1 / worth2), 1.0);
   result.ess = ess1;
   if (shared < kLeastShared) {
-    result.warnings.push_back(fmt::format(
-        "only about {:.2g} draws lie where the bridged densities overlap, so the estimate and its error may both be "
-        "far off; use more draws or a better warp",
-        shared));
+    result.warnings.push_back(
+        fmt::format("the draws that lie where the bridged densities overlap are worth about {:.2g} independent ones, "
+                    "so the estimate "
+                    "and its error may both be far off; use more draws, chains that mix, or a better warp",
+                    shared));
   }
   const double least = std::min(ess1, second.are_independent ? ess1 : ess2);
   if (least < kLeastEss) {

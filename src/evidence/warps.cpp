@@ -27,18 +27,27 @@ Warping::Warped Warping::warp(const Tensor& draws, const Generator& generator) c
     const Tensor own = (chosen == k).nonzero().squeeze(1);
     points.index_copy_(0, own, mapped(draws.index_select(0, own) - normals_.loc[k].t(), sweep_.whitening()[k]));
   }
-  return {points, chosen};
+  return {points, chosen, draws};
 }
 
-Warping::Evaluated Warping::evaluate(const BatchLogDensity& log_density, const Tensor& points) const {
+Warping::Evaluated Warping::evaluate(const BatchLogDensity& log_density, const Warped& warped,
+                                     const Tensor& proposals) const {
   constexpr int64_t kBlockElements = 1 << 22;
   const Tensor root = is_mirrored_ ? at::cat({normals_.root, -normals_.root}) : normals_.root;
   const Tensor loc = is_mirrored_ ? at::cat({normals_.loc, normals_.loc}) : normals_.loc;
   const Tensor log_weights = normals_.log_weights.squeeze(-1) - (is_mirrored_ ? std::numbers::ln2 : 0);
   std::vector<Tensor> ratios;
   std::vector<Tensor> densities;
-  for (const Tensor& block : points.split(std::max<int64_t>(kBlockElements / loc.numel(), 1))) {
-    const Tensor images = mapped(block, root).add_(loc.mT()).flatten(0, 1);
+  const Tensor points = at::cat({warped.points, proposals});
+  const int64_t rows = std::max<int64_t>(kBlockElements / loc.numel(), 1);
+  for (int64_t first = 0; first < points.size(0); first += rows) {
+    const auto block = [&](const Tensor& all) { return all.slice(0, first, first + rows); };
+    // A draw is its own image. Mapped there and back, one near a bound of the support could round on to or past it.
+    const Tensor chosen = block(warped.chosen);
+    const Tensor images = mapped(block(points), root)
+                              .add_(loc.mT())
+                              .index_put_({chosen, at::arange(chosen.size(0))}, block(warped.draws))
+                              .flatten(0, 1);
     const Tensor under_mixture = sweep_.log_density(images).view({loc.size(0), -1});
     densities.push_back(log_density(images).view({loc.size(0), -1}));
     ratios.push_back((densities.back() - under_mixture + log_weights).logsumexp(0));

@@ -22,6 +22,7 @@ class Warping {
   struct Warped {
     Tensor points;  ///< [n, D]
     Tensor chosen;  ///< [n]: which image each came from
+    Tensor draws;   ///< [n, D]: that image
   };
   /// Draws of the warped density, from draws [n, D] of q.
   [[nodiscard]] Warped warp(const Tensor& draws, const Generator& generator) const;
@@ -30,7 +31,9 @@ class Warping {
     Tensor log_ratio;    ///< [n]
     Tensor log_density;  ///< [images, n]
   };
-  [[nodiscard]] Evaluated evaluate(const BatchLogDensity& log_density, const Tensor& points) const;
+  /// At the warped draws, and then at the proposals.
+  [[nodiscard]] Evaluated evaluate(const BatchLogDensity& log_density, const Warped& warped,
+                                   const Tensor& proposals) const;
 
  private:
   em::Normals normals_;

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <ostream>
 
+#include "diagnostics/warnings.h"
 #include "mixtures/conjugate.h"
 #include "model/data.h"
 
@@ -99,7 +100,7 @@ std::ostream& operator<<(std::ostream& stream, const EmResult& result) {
   stream << fmt::format("log likelihood {:.6g} per row, BIC {:.6g}; {} after {} iterations; starts: {}\n",
                         result.log_likelihood, result.bic, result.converged ? "converged" : "stopped",
                         result.iterations, result.objectives.size());
-  for (const std::string& warning : result.warnings) stream << "warning: " << warning << '\n';
+  diagnostics::print_verdict(stream, "values", result.warnings);
   return stream;
 }
 

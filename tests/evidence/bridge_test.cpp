@@ -172,6 +172,15 @@ TEST(Bridge, TakesBoundedSupportsFloat32AndAGenerator) {
   EXPECT_EQ(run().log_evidence, result.log_evidence);
 }
 
+TEST(Bridge, KeepsDrawsThatLieWithinRoundingOfABound) {
+  seed(12);
+  const Distribution target = dist::Independent(dist::Gamma(at::full({1}, 0.15, at::kDouble), 1.0), 1);
+  const Tensor draws = target.sample({4, 1000});
+  ASSERT_LT(draws.slice(1, 500).min().item<double>(), 1e-18);
+  const BridgeResult result = bridge_sampling(unnormalised(target), draws);
+  EXPECT_NEAR(result.log_evidence, kLogZ, 3.5 * result.standard_error);
+}
+
 TEST(Bridge, ChoosesADiagonalWarpWhereTheDrawsAreFewForTheDimension) {
   seed(9);
   const Distribution target = dist::Independent(dist::Normal(3.0, at::linspace(0.1, 9, 150, at::kDouble)), 1);
