@@ -55,8 +55,13 @@ Clustering run_chains(const std::shared_ptr<const ComponentModel>& model, const 
     }
   });
 
-  Draws draws({{"clusters", scalars[0].to(at::kLong)}, {"log_joint", scalars[1]}, {"largest_weight", scalars[2]}},
-              {{"lp", scalars[1]}, {"splits_and_merges", scalars[3].to(at::kLong)}});
+  const Values values{
+      {"clusters", scalars[0].to(at::kLong)}, {"log_joint", scalars[1]}, {"largest_weight", scalars[2]}};
+  const Values statistics{{"lp", scalars[1]}, {"splits_and_merges", scalars[3].to(at::kLong)}};
+  // Where every chain settles on one cluster, its weight rounds to 1. That nothing moves is then the answer.
+  const bool is_one_cluster = !schedule.has_given_start && schedule.draws >= 100 &&
+                              scalars[0].eq(1).to(at::kDouble).mean(1).min().item<double>() > 0.99;
+  Draws draws = is_one_cluster ? Draws::independent(values, statistics) : Draws(values, statistics);
   for (const std::string& warning : model->warnings()) draws.add_warning(warning);
   return {model, prior, std::move(draws), labels};
 }

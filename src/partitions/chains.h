@@ -26,6 +26,7 @@ class Sampler {
 struct Schedule {
   int64_t chains, warmup, draws, thin, max_labels, threads;
   Generator generator;
+  bool has_given_start;
 };
 
 /// Checks the options that both samplers have.
@@ -43,7 +44,8 @@ Schedule schedule_of(std::string_view caller, const Options& options) {
           .thin = at_least("thin", options.thin(), 1),
           .max_labels = at_least("max_labels", options.max_labels(), 1),
           .threads = at_least("threads", options.threads(), 0),
-          .generator = options.generator()};
+          .generator = options.generator(),
+          .has_given_start = options.initial().defined()};
 }
 
 /// The partition that `initial` gives each chain, or none if it is undefined.

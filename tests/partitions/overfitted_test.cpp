@@ -72,6 +72,13 @@ TEST(Overfitted, RecoversSimulatedMixtures) {
   }
 }
 
+TEST(Overfitted, OneCertainComponentIsNoStuckChain) {
+  const Tensor points = blobs(torch::zeros({1, 1}, torch::kDouble), 100, 6).points;
+  const OverfittedMixture result = overfitted_mixture(points, short_ladder(200).concentration(0x1p-30));
+  EXPECT_EQ(result.cluster_count_probs()[1].item<double>(), 1);
+  EXPECT_TRUE(result.is_reliable()) << result;
+}
+
 TEST(Overfitted, IsTheSameOnOneThreadOrTwo) {
   const Tensor points = six_normal_points().points.to(torch::kFloat);
   EXPECT_TRUE(torch::equal(overfitted_mixture(points, short_ladder(20).threads(1)).log_weights,
