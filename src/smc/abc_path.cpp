@@ -89,10 +89,16 @@ class AbcPath final : public Path {
   Work move(const Particles& particles, const Proposal& proposal) override {
     constexpr int64_t kMostMoves = 10;
     constexpr double kMostMultiplicity = 1.2;
+    constexpr double kNegligibleNats = 60;
     const Generator& generator = options_.generator();
+    // The proposal's tails reach points that the prior all but rules out, at which a simulator may fail or never end.
+    const double least_log_prior = particles.log_prior.min().item<double>() - kNegligibleNats;
     const auto attempt = [&](int64_t count) {
       const Tensor points = proposal.sample(count, generator);
-      return Trials{points, distances_of(simulate(points))};
+      const Tensor rows = (model_.log_prior(points) > least_log_prior).nonzero().squeeze(1);
+      const Tensor distances = at::full({count}, HUGE_VAL, at::kDouble);
+      if (rows.size(0) > 0) distances.index_copy_(0, rows, distances_of(simulate(points.index_select(0, rows))));
+      return Trials{points, distances};
     };
     Work work;
     int64_t matches = 0;

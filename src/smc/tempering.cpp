@@ -7,6 +7,7 @@
 #include <deque>
 #include <numeric>
 
+#include "evidence/estimator.h"
 #include "smc/run_mover.h"
 
 namespace credence {
@@ -94,6 +95,28 @@ class TemperedPath final : public particles::Path {
 
   [[nodiscard]] particles::Breadth breadth() const override { return {.widening = 1, .tails = 0.1}; }
 
+  /// The product of the stages' weights runs low where particles lag behind the target, as in the funnel that a vague
+  /// prior on a scale makes. All runs lag alike, so their spread does not show it. A bridge from the last particles to
+  /// a mixture does not depend on the path, and takes over if it is sound and more precise.
+  void bridge_evidence(SmcResult& result) {
+    const std::vector<Tensor> halves = result.draws.unconstrained().chunk(2, 1);
+    const Tensor lp = result.draws.statistics()["lp"].chunk(2, 1)[1];
+    const Tensor held_out = halves[1].flatten(0, 1);
+    const Proposal proposal(halves[0].flatten(0, 1), held_out, breadth(), options_.generator());
+    const Particles offered = scored(proposal.sample(held_out.size(0), options_.generator()));
+    result.stages.back().evaluations += offered.size();
+    const Tensor at_offered = (offered.log_prior + offered.score - proposal.log_density(offered.points))
+                                  .nan_to_num(-HUGE_VAL, -HUGE_VAL, -HUGE_VAL);
+    if (!replay::holds(at_offered.isfinite().any())) return;
+    const BridgeResult bridge = bridging::estimate({lp - proposal.log_density(held_out).view_as(lp)},
+                                                   {at_offered.unsqueeze(0), /*are_independent=*/true});
+    // Where the mixture fits closely, the error lies in the tails, and n particles may miss a share 3 / n of those.
+    const double error = std::hypot(bridge.standard_error, 3 / bridge.ess);
+    if (!bridge.is_reliable() || error >= result.log_evidence_error) return;
+    result.log_evidence = bridge.log_evidence;
+    result.log_evidence_error = error;
+  }
+
   /// For the last particles, [runs, particles, D].
   bool verify(const Tensor& points) {
     for (int64_t run = 0; run < options_.runs(); ++run) {
@@ -155,9 +178,10 @@ std::optional<SmcResult> temper(const Posterior& posterior, const SmcOptions& op
   SmcResult result = follow(path, start, plan, [&](const Particles& last) {
     return Draws(posterior.constrain(last.points), {{"lp", last.log_prior + last.score}}, last.points);
   });
-  if (!path.verify(result.draws.unconstrained())) return std::nullopt;
   result.stages.front().evaluations += start.size();
   path.add_warnings(result.draws);
+  if (result.is_reliable()) path.bridge_evidence(result);
+  if (!path.verify(result.draws.unconstrained())) return std::nullopt;
   return result;
 }
 

@@ -70,6 +70,15 @@ TEST(AbcSmc, IsExactOnCountsWithAJointPrior) {
   EXPECT_NEAR(result.log_evidence, std::log(18 * std::pow(5.0 / 6, 17) / 36), 4 * result.log_evidence_error);
 }
 
+TEST(AbcSmc, SimulatesNothingThatAVaguePriorRulesOut) {
+  const auto simulator = [](const Tensor& rate, const Generator& generator) {
+    EXPECT_LT(rate.max().item<double>(), 1e5);
+    return dist::Poisson(rate).sample({}, generator);
+  };
+  const AbcResult result = abc_smc(dist::Gamma(0.01, 0.01), simulator, number(7), abc_seed());
+  expect_moments(result, "theta", 7.01 / 1.01, 7.01 / (1.01 * 1.01));
+}
+
 TEST(AbcSmc, TakesAPriorOnTheSimplexAndADistanceOfTheUsers) {
   const auto simulator = [](const Tensor& p, const Generator& generator) {
     return dist::Multinomial(8, p.log()).sample({}, generator);

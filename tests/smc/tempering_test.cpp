@@ -2,6 +2,7 @@
 #include <credence/distributions/beta.h>
 #include <credence/distributions/binomial.h>
 #include <credence/distributions/cauchy.h>
+#include <credence/distributions/gamma.h>
 #include <credence/distributions/multivariate_normal_full_covariance.h>
 #include <credence/distributions/normal.h>
 #include <credence/distributions/uniform.h>
@@ -81,6 +82,22 @@ TEST(Smc, CopesWithAHeavyPriorAndALikelihoodThatIsMostlyZero) {
   const double truth = (std::numbers::pi + (std::log(2) / 2) - std::log(5)) / (17 * std::numbers::pi);
   expect_evidence(result, std::log(truth), 0.06);
   EXPECT_LE(result.draws["x"].max().item<double>(), -1);
+}
+
+TEST(Smc, GivesTheEvidenceUnderAVaguePriorOnAScale) {
+  const Tensor y = 1e5 + 1e3 * at::randn({20}, make_generator(0), at::kDouble);
+  const Joint model([](Trace& t) {
+    const Tensor mean = t.sample("mean", dist::Normal(0, 1e6));
+    t.sample("y", dist::Sample(dist::Normal(mean, t.sample("precision", dist::Gamma(0.01, 0.01)).rsqrt()), {20}));
+  });
+  // Over the posterior, the mean's prior is flat to 1e-7.
+  const double rate = 0.01 + (19 * y.var().item<double>() / 2);
+  const double exact = dist::Normal(0, 1e6).log_prob(y.mean()).item<double>() + (0.01 * std::log(0.01)) -
+                       std::lgamma(0.01) + std::lgamma(9.51) - (9.51 * std::log(rate)) -
+                       (9.5 * std::log(2 * std::numbers::pi)) - (std::log(20) / 2);
+  for (const uint64_t seed : {0, 1, 2}) {
+    expect_evidence(smc(model.pin({{"y", y}}), with_seed(seed)), exact, 0.02);
+  }
 }
 
 TEST(Smc, IsTheSameOnOneOrTwoThreadsAndLeavesTheGlobalGenerator) {

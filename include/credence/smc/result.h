@@ -18,7 +18,7 @@ struct SmcResult {
   /// compares runs that were resampled apart, and the effective sample size counts copies of a particle as about one.
   Draws draws;
   double log_evidence = 0;
-  /// Its standard error: from the spread of the runs, and at least what the weights imply.
+  /// Its standard error: that of tempering's last bridge, or else from the spread of the runs and the weights.
   double log_evidence_error = 0;
   std::vector<SmcStage> stages;
 
