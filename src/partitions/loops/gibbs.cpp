@@ -13,12 +13,9 @@ class Slots {
   static constexpr int32_t kNone = -1;
 
   Slots(const Conjugate& data, const PartitionPrior& prior, std::vector<double> states)
-      : data_(data),
-        prior_(prior),
-        empty_(data.empty_state()),
-        states_(std::move(states)),
-        occupied_(states_.size() / empty_.size()) {
-    std::iota(occupied_.begin(), occupied_.end(), 0);
+      : data_(data), prior_(prior), empty_(data.empty_state()), states_(std::move(states)) {
+    while (occupied_.size() * empty_.size() < states_.size())
+      occupied_.push_back(static_cast<int32_t>(occupied_.size()));
   }
 
   /// The new slot of a row that is in slot `own`, or in none. Most rows stay, and then no state is written.
