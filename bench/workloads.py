@@ -23,8 +23,9 @@ FULL_BATCH = {"motor"}
 
 # A peer, or None for the fastest of all, and the least ratio of its time per step to ours, at the default sizes.
 TARGETS: dict[str, tuple[str | None, float]] = {
-    "motor": ("jax", 2.0),
-    "spiral": ("jax", 1.5),
-    "dgp": (None, 3.0),
+    "motor": (None, 3.0),
+    "spiral": (None, 2.0),
+    "dgp": (None, 4.0),
+    "vae": (None, 1.3),
     "flow": ("zuko", 2.0),
 }

@@ -203,8 +203,10 @@ void Recorder::assume_between(const Tensor& x, double low, double high) {
   // A guard's bounds are inclusive. They avoid subnormal numbers, which some programs flush to zero.
   const auto inside = [single = graph.of(view).dtype == at::kFloat](double bound, double towards) -> double {
     if (bound == 0) return std::copysign(single ? FLT_MIN : DBL_MIN, towards);
-    return single ? std::nextafter(static_cast<float>(bound), static_cast<float>(towards))
-                  : std::nextafter(bound, towards);
+    if (!single) return std::nextafter(bound, towards);
+    const auto rounded = static_cast<float>(bound);
+    const bool is_inside = towards > 0 ? rounded > bound : rounded < bound;
+    return is_inside ? rounded : std::nextafter(rounded, static_cast<float>(towards));
   };
   const double least = inside(low, HUGE_VAL);
   const double greatest = inside(high, -HUGE_VAL);
