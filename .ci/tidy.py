@@ -54,7 +54,7 @@ def to_unit(file: str, command: str) -> Unit:
 
 @cache
 def direct_includes(file: Path) -> frozenset[Path]:
-    folders = [file.parent, *(ROOT / name for name in ("include", "src", "tests", "examples", "."))]
+    folders = [file.parent, *(ROOT / name for name in ("include", "src", "tests", "examples", "bench", "."))]
     paths = (folder / name for name in INCLUDE.findall(file.read_text()) for folder in folders)
     return frozenset(path.resolve() for path in paths if path.is_file())
 
