@@ -28,8 +28,8 @@ INSTANTIATE_TEST_SUITE_P(Full, Em, testing::Bool());
 
 TEST_P(Em, FollowsScikitLearnFromTheSameStart) {
   const Tensor x = reference_rows();
-  const auto& scores = GetParam() ? sklearn::full_scores : sklearn::diag_scores;
-  const auto& at_end = GetParam() ? sklearn::full_iterations_and_bic : sklearn::diag_iterations_and_bic;
+  const auto& scores = GetParam() ? sklearn::kFullScores : sklearn::kDiagScores;
+  const auto& at_end = GetParam() ? sklearn::kFullIterationsAndBic : sklearn::kDiagIterationsAndBic;
   auto layer = layer_of(3);
   auto options = EmOptions().start(reference_start(x)).regularization(1e-14).tolerance(0);
   EXPECT_NEAR(fit_em(layer, x, options.iterations(1)).log_likelihood, scores[0], 1e-10);
@@ -38,7 +38,7 @@ TEST_P(Em, FollowsScikitLearnFromTheSameStart) {
   EXPECT_FALSE(early.converged);
   EXPECT_THAT(early.warnings, testing::ElementsAre(testing::HasSubstr("not converged after 5")));
   EXPECT_TRUE(close(responsibilities(layer, x.slice(0, 0, 4)).flatten(),
-                    doubles(GetParam() ? sklearn::full_responsibilities : sklearn::diag_responsibilities), 1e-9));
+                    doubles(GetParam() ? sklearn::kFullResponsibilities : sklearn::kDiagResponsibilities), 1e-9));
 
   const EmResult result = fit_em(layer, x, EmOptions().start(reference_start(x)));
   EXPECT_TRUE(result.is_reliable()) << result;
@@ -47,7 +47,7 @@ TEST_P(Em, FollowsScikitLearnFromTheSameStart) {
   EXPECT_NEAR(result.bic, at_end[1], 1e-5);
   EXPECT_TRUE(std::ranges::is_sorted(result.trace));
   EXPECT_TRUE(
-      close(layer->loc.value().flatten(), doubles(GetParam() ? sklearn::full_means : sklearn::diag_means), 1e-6));
+      close(layer->loc.value().flatten(), doubles(GetParam() ? sklearn::kFullMeans : sklearn::kDiagMeans), 1e-6));
   EXPECT_NEAR(layer->distribution().log_prob(x).mean().item<double>(), result.log_likelihood, 1e-10);
 }
 

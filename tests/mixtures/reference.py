@@ -13,7 +13,8 @@ x += 3 * np.cos(2 * (row % 3) + column)
 
 
 def array(name: str, values: ArrayLike) -> str:
-    return f"inline const std::vector<double> {name}{{{', '.join(map(repr, np.ravel(values).tolist()))}}};\n"
+    constant = "k" + name.title().replace("_", "")
+    return f"inline const std::vector<double> {constant}{{{', '.join(map(repr, np.ravel(values).tolist()))}}};\n"
 
 
 text = "#pragma once\n\n#include <vector>\n\n// Written by reference.py.\nnamespace credence::test::sklearn {\n\n"

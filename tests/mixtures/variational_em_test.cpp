@@ -46,9 +46,9 @@ TEST(VariationalEm, ReachesScikitLearnsPosterior) {
   const auto result = fit_variational_em(layer, reference_rows(), seeded_em().tolerance(1e-14), reference_prior());
   const Tensor order = result.posterior.loc.select(1, 0).argsort();
   const auto in_order = [&](const Tensor& values) { return values.index_select(0, order).flatten(); };
-  EXPECT_TRUE(close(in_order(fitted(layer).weights().probs()), doubles(sklearn::variational_weights), 1e-5));
-  EXPECT_TRUE(close(in_order(layer->loc.value()), doubles(sklearn::variational_means), 1e-5));
-  const Tensor covariances = doubles(sklearn::variational_covariances);
+  EXPECT_TRUE(close(in_order(fitted(layer).weights().probs()), doubles(sklearn::kVariationalWeights), 1e-5));
+  EXPECT_TRUE(close(in_order(layer->loc.value()), doubles(sklearn::kVariationalMeans), 1e-5));
+  const Tensor covariances = doubles(sklearn::kVariationalCovariances);
   EXPECT_TRUE(close(in_order(fitted(layer).components().covariance()), covariances, 1e-5));
   EXPECT_TRUE(close(in_order(result.posterior.scale / result.posterior.df.view({3, 1, 1})), covariances, 1e-5));
 }

@@ -13,9 +13,9 @@ using namespace sts;
 
 class SeriesFiles : public testing::Test {
  protected:
-  void TearDown() override { std::filesystem::remove(path); }
+  void TearDown() override { std::filesystem::remove(path_); }
 
-  const std::filesystem::path path = std::filesystem::temp_directory_path() / fmt::format("credence_sts_{}", getpid());
+  const std::filesystem::path path_ = std::filesystem::temp_directory_path() / fmt::format("credence_sts_{}", getpid());
 };
 
 /// A level, and an effect of x that no line fits, with some values missing.
@@ -113,8 +113,8 @@ TEST_F(SeriesFiles, ASavedOrClonedModelForecastsTheSame) {
   Sum model = everything();
   model->observation_scale.prior(dist::HalfNormal(0.3));
   const Tensor ahead = waves(45).slice(0, 40);
-  save(model, path);
-  for (const auto& again : {load.as<SumImpl>(path), std::dynamic_pointer_cast<SumImpl>(model->clone())}) {
+  save(model, path_);
+  for (const auto& again : {load.as<SumImpl>(path_), std::dynamic_pointer_cast<SumImpl>(model->clone())}) {
     EXPECT_TRUE(close(again->forecast(ahead).quantile(0.9), model->forecast(ahead).quantile(0.9), 0));
     const Tensor z = model->posterior().start(make_generator(0));
     EXPECT_TRUE(close(again->posterior().log_density(z), model->posterior().log_density(z), 0));
@@ -127,8 +127,8 @@ TEST_F(SeriesFiles, ASavedOrClonedModelForecastsTheSame) {
                .observation_noise(false));
   Sequential network(layers::Dense(2), rest);
   network->build(waves(100), nile());
-  save(network, path);
-  EXPECT_TRUE(close(predict(load(path), ahead).stddev(), predict(network, ahead).stddev(), 0));
+  save(network, path_);
+  EXPECT_TRUE(close(predict(load(path_), ahead).stddev(), predict(network, ahead).stddev(), 0));
 }
 
 TEST_F(SeriesFiles, AFitResumesFromItsCheckpoint) {
@@ -136,7 +136,7 @@ TEST_F(SeriesFiles, AFitResumesFromItsCheckpoint) {
     seed(0);
     Sequential model(layers::Dense(2), Sum(LocalLevel{}, Regression{}));
     auto options = FitOptions().epochs(epochs);
-    if (keeps_checkpoint) options.callbacks({callbacks::checkpoint(path)});
+    if (keeps_checkpoint) options.callbacks({callbacks::checkpoint(path_)});
     const History history = fit(model, waves(144), gapped_passengers(), options);
     return std::pair(predict(model, waves(3)).mean(), history.resumed_steps);
   };
@@ -168,22 +168,22 @@ void expect_exported(const Model& model, const std::filesystem::path& path, doub
 
 TEST_F(SeriesFiles, AnExportedForecastIsRightAtAnyHorizon) {
   seed(0);
-  expect_exported(everything(), path, 1e-8);
+  expect_exported(everything(), path_, 1e-8);
   Sequential network(layers::DenseVariational(3), torch::nn::Tanh(),
                      Sum(LocalLinearTrend{}, Regression{}, DynamicRegression{}));
   network->build(waves(144).to(at::kFloat), gapped_passengers().to(at::kFloat));
-  expect_exported(network, path, 2e-3);
+  expect_exported(network, path_, 2e-3);
 
   Sum short_year(LocalLinearTrend{}, SmoothSeasonal(365.25, 4));  // its variances cancel
   short_year->observe(log_passengers().to(at::kFloat));
-  export_torchscript(short_year, waves(3), path);
-  EXPECT_TRUE(near(torch::jit::load(path.string()).run_method("forecast", 3).toTuple()->elements()[1].toTensor(),
+  export_torchscript(short_year, waves(3), path_);
+  EXPECT_TRUE(near(torch::jit::load(path_.string()).run_method("forecast", 3).toTuple()->elements()[1].toTensor(),
                    short_year->forecast(3).variance(), 1e-4));
 
   Sum plain(LocalLevel{});
   plain->observe(nile()).assign({{"observation_scale", 30}, {"level.level_scale", 40}});
-  expect_exported(plain, path, 1e-8);
-  torch::jit::Module module = torch::jit::load(path.string());
+  expect_exported(plain, path_, 1e-8);
+  torch::jit::Module module = torch::jit::load(path_.string());
   EXPECT_TRUE(
       close(module.run_method("forecast", 9).toTuple()->elements()[1].toTensor(), plain->forecast(9).variance()));
   const Tensor changes = module.run_method("sample", waves(2), 4000).toTensor().diff();
