@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <latch>
 #include <thread>
 #include <tuple>
 #include <vector>
@@ -18,6 +19,7 @@ void run_tasks(int64_t count, int64_t threads, const std::function<void(int64_t,
   std::atomic<int64_t> next = 0;
   std::stop_source stop;  // NOLINT(misc-const-correctness): request_stop() is const only in some libraries
   std::exception_ptr failure;
+  std::latch finished(std::min(count, threads));
   const auto work = [&] {
     // LibTorch sets a thread's count when it is first asked for it, which must not undo ours.
     // at::set_num_threads() would change other threads too.
@@ -31,10 +33,13 @@ void run_tasks(int64_t count, int64_t threads, const std::function<void(int64_t,
     } catch (...) {
       if (stop.request_stop()) failure = std::current_exception();
     }
+    finished.count_down();
   };
   {
     std::vector<std::jthread> workers(std::min(count, threads));
     for (std::jthread& worker : workers) worker = std::jthread(work);
+    // LibTorch's idle threads spin for a while after each operation, and would take cores from ours. Here they sleep.
+    at::parallel_for(0, at::get_num_threads(), 1, [&](int64_t /*begin*/, int64_t /*end*/) { finished.wait(); });
   }
   if (failure) std::rethrow_exception(failure);
 }
