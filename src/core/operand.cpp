@@ -6,6 +6,8 @@
 
 #include <limits>
 
+#include "core/element_names.h"
+
 namespace credence {
 
 Tensor Operand::tensor() const { return is_number_ ? at::scalar_tensor(number_, at::dtype(at::kDouble)) : tensor_; }
@@ -39,11 +41,9 @@ std::vector<Tensor> unify(std::string_view owner, std::initializer_list<Operand>
 void require_all(const Tensor& ok, std::string_view owner, std::string_view name, const Tensor& value,
                  std::string_view rule) {
   if (replay::holds(ok)) return;
-  int64_t position = ok.flatten().to(at::kByte).argmin().item<int64_t>();
+  const int64_t position = ok.flatten().to(at::kByte).argmin().item<int64_t>();
   const auto found = value.detach().expand_as(ok).flatten()[position].item<double>();
-  Shape index(ok.dim());
-  for (int64_t dim = ok.dim() - 1; dim >= 0; position /= ok.size(dim--)) index[dim] = position % ok.size(dim);
-  refuse("{}: {}{} is {:g}; {}", owner, name, index.empty() ? "" : fmt::format("{}", index), found, rule);
+  refuse("{}: {} is {:g}; {}", owner, element_name(name, position, ok.sizes()), found, rule);
 }
 
 void require_finite(std::string_view owner, std::string_view name, const Tensor& value) {

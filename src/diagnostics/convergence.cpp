@@ -44,16 +44,6 @@ void for_each_element(const Tensor& draws, std::span<const double> scores,
   });
 }
 
-Shape indices_of(int64_t element, at::IntArrayRef shape) {
-  Shape indices(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; element /= shape[axis]) indices[axis] = element % shape[axis];
-  return indices;
-}
-
-std::string element_name(std::string_view name, int64_t element, at::IntArrayRef shape) {
-  return shape.empty() ? std::string(name) : fmt::format("{}{}", name, indices_of(element, shape));
-}
-
 }  // namespace diagnostics
 
 namespace {

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <set>
 
+#include "core/element_names.h"
 #include "diagnostics/elements.h"
 #include "save/replace_file.h"
 
@@ -50,7 +51,7 @@ class Columns {
     const at::IntArrayRef shape = reversed.sizes().slice(2);
     for (int64_t element = 0, count = c10::multiply_integers(shape); element < count; ++element) {
       header_ += (header_.empty() ? "" : ",") + name;
-      const Shape indices = diagnostics::indices_of(element, shape);
+      const Shape indices = indices_of(element, shape);
       for (size_t axis = indices.size(); axis-- > 0;) header_ += fmt::format(".{}", indices[axis] + 1);
     }
   }

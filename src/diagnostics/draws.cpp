@@ -6,6 +6,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "core/element_names.h"
 #include "diagnostics/elements.h"
 #include "diagnostics/warnings.h"
 
@@ -18,7 +19,7 @@ void summarise_variable(const std::string& name, const Tensor& draws, std::span<
   const at::IntArrayRef shape = draws.sizes().slice(2);
   rows.resize(first + c10::multiply_integers(shape));
   diagnostics::for_each_element(draws, scores, [&](diagnostics::ChainStatistics& each, int64_t element) {
-    rows[first + element] = {.name = diagnostics::element_name(name, element, shape),
+    rows[first + element] = {.name = element_name(name, element, shape),
                              .mean = each.mean(),
                              .sd = each.sd(),
                              .q5 = each.quantile(0.05),

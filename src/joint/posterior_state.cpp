@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "core/element_names.h"
+
 namespace credence {
 namespace {
 
@@ -41,12 +43,6 @@ std::pair<Tensor, Tensor> placed(const FreeVariable& variable, const Values& giv
   require_all(z.isfinite(), variable.name, z.sizes() == whole.sizes() ? "the value" : "the unconstrained value",
               z.sizes() == whole.sizes() ? whole : z, "it must lie inside the support");
   return {whole, z};
-}
-
-std::string index_text(int64_t position, at::IntArrayRef shape) {
-  Shape index(shape.size());
-  for (size_t dim = shape.size(); dim-- > 0; position /= shape[dim]) index[dim] = position % shape[dim];
-  return index.empty() ? "" : fmt::format("{}", index);
 }
 
 /// The position of the first element that is not finite.
@@ -151,7 +147,8 @@ std::optional<std::string> Posterior::State::objection(const Tensor& z) const {
     for (const Walk::Term& term : walk.terms) {
       const auto position = first_not_finite(term.parts);
       if (!position) continue;
-      return fmt::format("the log density of \"{}\"{} is {}", term.name, index_text(*position, term.parts.sizes()),
+      return fmt::format("the log density of {} is {}",
+                         element_name('"' + term.name + '"', *position, term.parts.sizes()),
                          term.parts.flatten()[*position].item<double>());
     }
     return "the log density overflows";
@@ -166,7 +163,7 @@ std::optional<std::string> Posterior::State::objection(const Tensor& z) const {
 std::string Posterior::State::coordinate_name(int64_t index) const {
   require(index >= 0 && index < dimension, "Posterior: index is {}; it must lie in [0, {})", index, dimension);
   const Site& site = *std::ranges::find_if(sites, [&](const Site& each) { return index < each.offset + each.size; });
-  return site.name + index_text(index - site.offset, site.unconstrained_shape);
+  return element_name(site.name, index - site.offset, site.unconstrained_shape);
 }
 
 }  // namespace credence
