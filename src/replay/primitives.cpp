@@ -19,7 +19,7 @@ template <class T>
 double fold_flat(simd::Fold op, const Tensor& x) {
   T result = 0;
   const std::array<void*, 2> data = {&result, x.data_ptr()};
-  simd::fold_kernel(real_type(x.scalar_type()), op, 1, false, true)({.cols = x.numel()}, data.data(), false);
+  simd::fold_kernel(real_type(x.scalar_type()), op, 1, 0, true)({.cols = x.numel()}, data.data(), false);
   return result;
 }
 

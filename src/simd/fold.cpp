@@ -2,7 +2,7 @@
 #define HWY_TARGET_INCLUDE "simd/fold.cpp"
 #include <hwy/foreach_target.h>
 
-#include "simd/vector-inl.h"
+#include "simd/across-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace credence::simd::HWY_NAMESPACE {
@@ -11,142 +11,186 @@ namespace {
 /// Terms are summed from zero in stretches, since each one added to a large total loses digits.
 constexpr int64_t kStretch = 512;
 
-enum class Second : uint8_t { kAbsent, kFixed, kVarying };
+/// So many totals grow side by side, or each addition would wait for the one before.
+constexpr int kChains = 4;
 
-template <class T, Fold kOp>
-HWY_INLINE Vector<T> identity() {
-  const Tag<T> d;
-  return kOp == Fold::kSum ? hn::Zero(d) : kOp == Fold::kMin ? hn::Inf(d) : hn::Neg(hn::Inf(d));
-}
-
-template <Fold kOp, class V>
-HWY_INLINE V combine(V a, V b) {
-  return kOp == Fold::kSum ? hn::Add(a, b) : kOp == Fold::kMin ? minimum(a, b) : maximum(a, b);
-}
-
-template <class T, Fold kOp, Second kSecond>
-HWY_INLINE Vector<T> absorb(Vector<T> total, const T* a, const T* b, int64_t col, bool partial, int64_t count) {
-  const Tag<T> d;
-  const Vector<T> first = load(a + col, partial, count);
-  Vector<T> next;
-  if constexpr (kSecond == Second::kAbsent) {
-    next = combine<kOp>(total, first);
-  } else {
-    next = hn::MulAdd(first, kSecond == Second::kFixed ? hn::Set(d, *b) : load(b + col, partial, count), total);
+/// A position in the inputs of a fold. Those whose bit is set in kFixed are the same along a row.
+template <class T, Fold kOp, int kInputs, unsigned kFixed>
+class Terms {
+ public:
+  HWY_INLINE Terms(const Loop& loop, void* const* data, int64_t depth) {
+    CREDENCE_UNROLL
+    for (int i = 0; i < kInputs; ++i) {
+      steps_[i] = loop.strides[i + 1];
+      at_[i] = static_cast<const T*>(data[i + 1]) + depth * steps_[i].depth;
+    }
   }
-  return partial ? hn::IfThenElse(hn::FirstN(d, static_cast<size_t>(count)), next, total) : next;
-}
 
-/// Keeps the columns: each lane has its own total.
-template <class T, Fold kOp, Second kSecond>
-struct OverDepth {
-  const Loop& loop;
-  void* const* data;
-  bool accumulate;
+  HWY_INLINE void next(int64_t Strides::* along) {
+    CREDENCE_UNROLL
+    for (int i = 0; i < kInputs; ++i) at_[i] += steps_[i].*along;
+  }
 
+  /// `total` with the terms at a column folded in: a whole vector, or with kPartial the first `count`.
+  template <bool kPartial = false>
+  [[nodiscard]] HWY_INLINE Vector<T> absorb(Vector<T> total, int64_t col, int64_t count = 0) const {
+    Vector<T> x[kInputs];
+    CREDENCE_UNROLL
+    for (int i = 0; i < kInputs; ++i)
+      x[i] = (kFixed >> i & 1U) != 0 ? hn::Set(Tag<T>(), *at_[i]) : load(at_[i] + col, kPartial, count);
+    Vector<T> next;
+    if constexpr (kOp == Fold::kSquares) {
+      const Vector<T> scaled = hn::Mul(hn::Sub(x[0], x[1]), x[2]);
+      next = hn::MulAdd(scaled, scaled, total);
+    } else if constexpr (kInputs == 1) {
+      next = combine<kOp>(total, x[0]);
+    } else {
+      next = hn::MulAdd(kInputs == 3 ? hn::Mul(x[0], x[1]) : x[0], x[kInputs - 1], total);
+    }
+    return kPartial ? hn::IfThenElse(hn::FirstN(Tag<T>(), static_cast<size_t>(count)), next, total) : next;
+  }
+
+ private:
+  const T* at_[kInputs];
+  Strides steps_[kInputs];
+};
+
+template <class T, Fold kOp, int kInputs, unsigned kFixed>
+struct Folds {
+  using Position = Terms<T, kOp, kInputs, kFixed>;
+
+  /// kVectors vectors of one row of results. The chains that they leave over share out the depth.
   template <int kVectors, bool kPartial>
-  void run(int64_t col, int64_t count) const {
-    const auto [out_step, a_step, b_step, unused] = loop.strides;
-    const int64_t depth = loop.depth;
-    const bool resume = accumulate;
-    T* out = static_cast<T*>(data[0]) + col;
-    const T* a_row = static_cast<const T*>(data[1]);
-    const T* b_row = static_cast<const T*>(data[kSecond == Second::kAbsent ? 1 : 2]);
-    for (int64_t rows = loop.rows; rows > 0; --rows, out += out_step.row, a_row += a_step.row, b_row += b_step.row) {
-      const T* a = a_row;
-      const T* b = b_row;
-      for (int64_t done = 0; done < depth; done += kStretch) {
-        Vector<T> totals[kVectors];
+  static HWY_INLINE void panel(Position terms, int64_t depth, T* out, int64_t col, int64_t count, bool accumulate) {
+    constexpr int kWays = kChains / kVectors;
+    Vector<T> totals[kChains];
+    CREDENCE_UNROLL
+    for (Vector<T>& total : totals) total = identity<T, kOp>();
+    if (kWays > 1 && depth >= 2 * kWays) {
+      for (; depth >= kWays; depth -= kWays) {
         CREDENCE_UNROLL
-        for (int v = 0; v < kVectors; ++v) totals[v] = identity<T, kOp>();
-        for (int64_t k = HWY_MIN(kStretch, depth - done); k > 0; --k, a += a_step.depth, b += b_step.depth) {
-          CREDENCE_UNROLL
-          for (int v = 0; v < kVectors; ++v) {
-            totals[v] =
-                absorb<T, kOp, kSecond>(totals[v], a, b, col + v * kLanes<T>, kPartial && v == kVectors - 1, count);
-          }
-        }
-        CREDENCE_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          const bool partial = kPartial && v == kVectors - 1;
-          if (resume || done > 0) totals[v] = combine<kOp>(totals[v], load(out + v * kLanes<T>, partial, count));
-          store(totals[v], out + v * kLanes<T>, partial, count);
-        }
+        for (int way = 0; way < kWays; ++way, terms.next(&Strides::depth))
+          totals[way] = terms.template absorb<kPartial>(totals[way], col, count);
       }
+      totals[0] = combine<kOp>(totals);
+    }
+    for (; depth > 0; --depth, terms.next(&Strides::depth)) {
+      CREDENCE_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        totals[v] = terms.template absorb<kPartial>(totals[v], col + v * kLanes<T>, count);
+    }
+    CREDENCE_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      T* to = out + col + v * kLanes<T>;
+      store(accumulate ? combine<kOp>(totals[v], load(to, kPartial, count)) : totals[v], to, kPartial, count);
+    }
+  }
+
+  /// Keeps the columns: each lane has its own total.
+  static void over_depth(const Loop& loop, void* const* data, bool accumulate) {
+    constexpr int64_t kWide = kChains * kLanes<T>;
+    const int64_t cols = loop.cols;
+    const int64_t out_step = loop.strides[0].row;
+    for (int64_t done = 0; done < loop.depth; done += kStretch, accumulate = true) {
+      const int64_t depth = HWY_MIN(kStretch, loop.depth - done);
+      Position terms(loop, data, done);
+      T* out = static_cast<T*>(data[0]);
+      for (int64_t rows = loop.rows; rows > 0; --rows, out += out_step, terms.next(&Strides::row)) {
+        int64_t col = 0;
+        for (; col + kWide <= cols; col += kWide) panel<kChains, false>(terms, depth, out, col, 0, accumulate);
+        for (; col + kLanes<T> <= cols; col += kLanes<T>) panel<1, false>(terms, depth, out, col, 0, accumulate);
+        if (col < cols) panel<1, true>(terms, depth, out, col, cols - col, accumulate);
+      }
+    }
+  }
+
+  /// Each lane's total over the depth and columns of one row.
+  static HWY_INLINE Vector<T> row_total(Position terms, int64_t depth, int64_t cols) {
+    Vector<T> totals[kChains];
+    CREDENCE_UNROLL
+    for (Vector<T>& total : totals) total = identity<T, kOp>();
+    for (; depth > 0; --depth, terms.next(&Strides::depth)) {
+      int64_t col = 0;
+      while (col + kChains * kLanes<T> <= cols) {
+        CREDENCE_UNROLL
+        for (int v = 0; v < kChains; ++v, col += kLanes<T>) totals[v] = terms.absorb(totals[v], col);
+      }
+      for (; col + kLanes<T> <= cols; col += kLanes<T>) totals[0] = terms.absorb(totals[0], col);
+      if (col < cols) totals[1] = terms.template absorb<true>(totals[1], col, cols - col);
+    }
+    return combine<kOp>(totals);
+  }
+
+  /// Four rows at a time, which share the work across lanes.
+  static HWY_INLINE void four_rows(Position& terms, int64_t depth, int64_t cols, T (&results)[4]) {
+    Position rows[] = {terms, terms, terms, terms};
+    Vector<T> totals[4];
+    CREDENCE_UNROLL
+    for (int r = 0; r < 4; ++r, terms.next(&Strides::row)) rows[r] = terms, totals[r] = identity<T, kOp>();
+    for (; depth > 0; --depth) {
+      int64_t col = 0;
+      for (; col + kLanes<T> <= cols; col += kLanes<T>) {
+        CREDENCE_UNROLL
+        for (int r = 0; r < 4; ++r) totals[r] = rows[r].absorb(totals[r], col);
+      }
+      if (col < cols) {
+        CREDENCE_UNROLL
+        for (int r = 0; r < 4; ++r) totals[r] = rows[r].template absorb<true>(totals[r], col, cols - col);
+      }
+      CREDENCE_UNROLL
+      for (Position& row : rows) row.next(&Strides::depth);
+    }
+    across_lanes<kOp>(totals, results);
+  }
+
+  static void over_cols(const Loop& loop, void* const* data, bool accumulate) {
+    const int64_t cols = loop.cols;
+    const int64_t out_step = loop.strides[0].row;
+    for (int64_t done = 0; done < loop.depth; done += kStretch, accumulate = true) {
+      const int64_t depth = HWY_MIN(kStretch, loop.depth - done);
+      Position terms(loop, data, done);
+      T* out = static_cast<T*>(data[0]);
+      const auto put = [&](T result) {
+        *out = accumulate ? combine_numbers<kOp>(*out, result) : result;
+        out += out_step;
+      };
+      int64_t rows = loop.rows;
+      for (; rows >= 4; rows -= 4) {
+        T results[4];
+        four_rows(terms, depth, cols, results);
+        CREDENCE_UNROLL
+        for (const T result : results) put(result);
+      }
+      for (; rows > 0; --rows, terms.next(&Strides::row)) put(across_lanes<kOp>(row_total(terms, depth, cols)));
     }
   }
 };
 
-template <class T, Fold kOp, Second kSecond>
-void fold_depth(const Loop& loop, void* const* data, bool accumulate) {
-  for_each_panel<T, 4>(OverDepth<T, kOp, kSecond>{loop, data, accumulate}, 0, loop.cols);
-}
-
-template <class T, Fold kOp>
-HWY_INLINE T across_lanes(Vector<T> totals) {
-  const Tag<T> d;
-  if constexpr (kOp == Fold::kSum) return hn::ReduceSum(d, totals);
-  if (HWY_UNLIKELY(!hn::AllFalse(d, hn::IsNaN(totals)))) return hn::GetLane(hn::NaN(d));
-  return kOp == Fold::kMin ? hn::ReduceMin(d, totals) : hn::ReduceMax(d, totals);
-}
-
-template <class T, Fold kOp, Second kSecond>
-void fold_cols(const Loop& loop, void* const* data, bool accumulate) {
-  constexpr int64_t kStep = kLanes<T>;
-  const auto [out_step, a_step, b_step, unused] = loop.strides;
-  const int64_t depth = loop.depth;
-  const int64_t rest = loop.cols % kStep;
-  const int64_t whole = loop.cols - rest;
-  const int64_t unrolled = whole - whole % (4 * kStep);
-  T* out = static_cast<T*>(data[0]);
-  const T* a_row = static_cast<const T*>(data[1]);
-  const T* b_row = static_cast<const T*>(data[kSecond == Second::kAbsent ? 1 : 2]);
-  for (int64_t rows = loop.rows; rows > 0; --rows, out += out_step.row, a_row += a_step.row, b_row += b_step.row) {
-    const Vector<T> start = identity<T, kOp>();
-    Vector<T> totals[4] = {start, start, start, start};
-    Vector<T> earlier = start;
-    const T* a = a_row;
-    const T* b = b_row;
-    for (int64_t k = 0; k < depth; ++k, a += a_step.depth, b += b_step.depth) {
-      int64_t col = 0;
-      while (col < unrolled) {
-        CREDENCE_UNROLL
-        for (int v = 0; v < 4; ++v, col += kStep) totals[v] = absorb<T, kOp, kSecond>(totals[v], a, b, col, false, 0);
-      }
-      for (; col < whole; col += kStep) totals[0] = absorb<T, kOp, kSecond>(totals[0], a, b, col, false, 0);
-      if (rest != 0) totals[1] = absorb<T, kOp, kSecond>(totals[1], a, b, col, true, rest);
-      if (HWY_UNLIKELY(k % kStretch == kStretch - 1)) {
-        CREDENCE_UNROLL
-        for (int v = 0; v < 4; ++v) earlier = combine<kOp>(earlier, totals[v]), totals[v] = start;
-      }
-    }
-    Vector<T> total = combine<kOp>(combine<kOp>(totals[0], totals[1]), combine<kOp>(totals[2], totals[3]));
-    if (depth >= kStretch) total = combine<kOp>(total, earlier);
-    if (accumulate)
-      total = combine<kOp>(total, hn::IfThenElse(hn::FirstN(Tag<T>(), 1), hn::Set(Tag<T>(), *out), start));
-    *out = across_lanes<T, kOp>(total);
-  }
-}
-
-template <class T, Fold kOp, Second kSecond = Second::kAbsent>
-Kernel along(bool over_cols) {
-  return over_cols ? &fold_cols<T, kOp, kSecond> : &fold_depth<T, kOp, kSecond>;
+/// The kernel for the one of kFixed that equals `fixed`.
+template <class T, Fold kOp, int kInputs, unsigned... kFixed>
+Kernel among(unsigned fixed, bool over_cols) {
+  Kernel kernel = nullptr;
+  const auto consider = [&]<class F>(F /*folds*/, bool matches) {
+    if (matches) kernel = over_cols ? &F::over_cols : &F::over_depth;
+  };
+  (consider(Folds<T, kOp, kInputs, kFixed>(), fixed == kFixed), ...);
+  return kernel;
 }
 
 template <class T>
-Kernel find(Fold op, int inputs, bool second_fixed, bool over_cols) {
-  if (op == Fold::kMax) return along<T, Fold::kMax>(over_cols);
-  if (op == Fold::kMin) return along<T, Fold::kMin>(over_cols);
-  if (inputs == 1) return along<T, Fold::kSum>(over_cols);
-  return second_fixed ? along<T, Fold::kSum, Second::kFixed>(over_cols)
-                      : along<T, Fold::kSum, Second::kVarying>(over_cols);
+Kernel find(Fold op, int inputs, unsigned fixed, bool over_cols) {
+  if (op == Fold::kMax) return among<T, Fold::kMax, 1, 0>(fixed, over_cols);
+  if (op == Fold::kMin) return among<T, Fold::kMin, 1, 0>(fixed, over_cols);
+  if (op == Fold::kSquares) return among<T, Fold::kSquares, 3, 0, 2, 4, 6>(fixed, over_cols);
+  if (inputs == 1) return among<T, Fold::kSum, 1, 0>(fixed, over_cols);
+  if (inputs == 2) return among<T, Fold::kSum, 2, 0, 2>(fixed, over_cols);
+  return among<T, Fold::kSum, 3, 0, 4>(fixed, over_cols);
 }
 
 }  // namespace
 
-Kernel find_fold(Type type, Fold op, int inputs, bool second_fixed, bool over_cols) {
-  return type == Type::kFloat ? find<float>(op, inputs, second_fixed, over_cols)
-                              : find<double>(op, inputs, second_fixed, over_cols);
+Kernel find_fold(Type type, Fold op, int inputs, unsigned fixed, bool over_cols) {
+  return type == Type::kFloat ? find<float>(op, inputs, fixed, over_cols) : find<double>(op, inputs, fixed, over_cols);
 }
 
 }  // namespace credence::simd::HWY_NAMESPACE
@@ -157,8 +201,8 @@ namespace credence::simd {
 
 HWY_EXPORT(find_fold);
 
-Kernel fold_kernel(Type type, Fold op, int inputs, bool second_fixed, bool over_cols) {
-  return HWY_DYNAMIC_DISPATCH(find_fold)(type, op, inputs, second_fixed, over_cols);
+Kernel fold_kernel(Type type, Fold op, int inputs, unsigned fixed, bool over_cols) {
+  return HWY_DYNAMIC_DISPATCH(find_fold)(type, op, inputs, fixed, over_cols);
 }
 
 }  // namespace credence::simd

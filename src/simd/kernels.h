@@ -69,6 +69,7 @@ enum class Map : uint8_t {
   kEqual,
   kNotEqual,
   kExpSub,     // exp(a - b)
+  kExpMul,     // exp(a b)
   kSoftplus,   // a > b ? a : log(1 + exp(a))
   kWhere,      // a ? b : c
   kPassAbove,  // b <= c ? 0 : a
@@ -80,15 +81,26 @@ enum class Map : uint8_t {
   kAddAdd,     // a + b + c
 };
 
-enum class Fold : uint8_t { kSum, kMax, kMin };
+constexpr bool is_transcendental(Map op) {
+  return (op >= Map::kExp && op <= Map::kSigmoid) || (op >= Map::kExpSub && op <= Map::kSoftplus);
+}
+/// Of such a map, roughly, against one pass over its data.
+inline constexpr int64_t kTranscendentalCost = 8;
+
+enum class Fold : uint8_t {
+  kSum,  // of the product of one, two or three inputs
+  kMax,
+  kMin,
+  kSquares,  // the sum of ((a - b) c)^2
+};
 
 /// out[row, col] = op(inputs). Column strides are 1, or 0 for the inputs whose bit is set in `fixed`.
 /// With every bit set, the loop is a single element.
 Kernel map_kernel(Type type, Map op, unsigned fixed);
 
-/// Folds the first input, times the second if `inputs` is 2, over depth and, with `over_cols`, over columns too.
-/// Column strides are 1; that of the second input is 0 if `second_fixed`.
-Kernel fold_kernel(Type type, Fold op, int inputs, bool second_fixed, bool over_cols);
+/// Folds over depth and, with `over_cols`, over columns too. Column strides are 1, or 0 for the inputs whose bit is set
+/// in `fixed`. That is never the first input, and of a product only the last; otherwise the kernel is null.
+Kernel fold_kernel(Type type, Fold op, int inputs, unsigned fixed, bool over_cols);
 
 /// out[row, col] = sum over depth of a[row, depth] b[depth, col]. The column strides of out and b are 1.
 Kernel matmul_kernel(Type type);

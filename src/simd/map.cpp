@@ -10,10 +10,6 @@ namespace {
 
 constexpr int arity(Map op) { return op < Map::kAdd ? 1 : op < Map::kWhere ? 2 : 3; }
 
-constexpr bool is_transcendental(Map op) {
-  return (op >= Map::kExp && op <= Map::kSigmoid) || op == Map::kExpSub || op == Map::kSoftplus;
-}
-
 template <Map kOp, class V>
 HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   [[maybe_unused]] const V zero = splat(a, 0);
@@ -46,6 +42,7 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kOp == Map::kEqual) return hn::IfThenElseZero(hn::Eq(a, b), one);
   if constexpr (kOp == Map::kNotEqual) return hn::IfThenZeroElse(hn::Eq(a, b), one);
   if constexpr (kOp == Map::kExpSub) return exp(hn::Sub(a, b));
+  if constexpr (kOp == Map::kExpMul) return exp(hn::Mul(a, b));
   if constexpr (kOp == Map::kSoftplus) return hn::IfThenElse(hn::Gt(a, b), a, softplus(a));
   if constexpr (kOp == Map::kWhere) return hn::IfThenElse(hn::Eq(a, zero), c, b);
   if constexpr (kOp == Map::kPassAbove) return hn::IfThenZeroElse(hn::Le(b, c), a);

@@ -15,54 +15,78 @@
 HWY_BEFORE_NAMESPACE();
 namespace credence::simd::HWY_NAMESPACE {
 
-/// The terms of exp's series from r^kFrom to r^kTo, divided by r^kFrom, in Horner's form in r^2.
-template <int kFrom, int kTo, class V>
-HWY_INLINE V alternate_terms(V r_squared) {
-  constexpr double kCoefficient = [] {
-    double factorial = 1;
-    for (int k = 2; k <= kFrom; ++k) factorial *= k;
-    return 1 / factorial;
-  }();
-  if constexpr (kFrom + 2 > kTo) {
-    return splat(r_squared, kCoefficient);
-  } else {
-    return hn::MulAdd(alternate_terms<kFrom + 2, kTo>(r_squared), r_squared, splat(r_squared, kCoefficient));
-  }
+/// The coefficients start with that of the highest power.
+template <class V, size_t kCount>
+HWY_INLINE V polynomial(V x, const std::array<double, kCount>& coefficients) {
+  V sum = splat(x, coefficients[0]);
+  _Pragma("GCC unroll 32") for (size_t i = 1; i < kCount; ++i) sum = hn::MulAdd(sum, x, splat(x, coefficients[i]));
+  return sum;
 }
 
-/// x 2^n for a whole number n of up to twice the exponent's range.
+/// Every second term of such a polynomial, from coefficient kFirst on, in the square of its argument.
+template <size_t kFirst, class V, size_t kCount>
+HWY_INLINE V alternate_terms(V square, const std::array<double, kCount>& coefficients) {
+  V sum = splat(square, coefficients[kFirst]);
+  CREDENCE_UNROLL
+  for (size_t i = kFirst + 2; i < kCount; i += 2) sum = hn::MulAdd(sum, square, splat(square, coefficients[i]));
+  return sum;
+}
+
+/// The same polynomial in two chains, which the processor can overlap.
+template <class V, size_t kCount>
+HWY_INLINE V polynomial_in_halves(V x, const std::array<double, kCount>& coefficients) {
+  const V square = hn::Mul(x, x);
+  return hn::MulAdd(alternate_terms<kCount % 2>(square, coefficients), x,
+                    alternate_terms<1 - (kCount % 2)>(square, coefficients));
+}
+
+/// NaN stays NaN.
 template <class V>
-HWY_INLINE V scale_by_power_of_two(V x, V n) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  return hn::MulByFloorPow2(x, n);
+HWY_INLINE V clamp(V x, double low, double high) {
+#if HWY_ARCH_X86  // which gives the second operand if either is NaN
+  return hn::Min(splat(x, high), hn::Max(splat(x, low), x));
 #else
-  using T = hn::TFromV<V>;
-  const hn::RebindToUnsigned<Tag<T>> bits;
-  // Adding 2^mantissa leaves the biased exponent in the low bits, from where a shift moves it into place.
-  const V bias = splat(x, hwy::MantissaEnd<T>() + (hwy::MaxExponentField<T>() >> 1));
-  const V first = hn::MulAdd(n, splat(x, 0.5), bias);
-  const V second = hn::Add(hn::Sub(n, hn::Sub(first, bias)), bias);
-  x = hn::Mul(x, hn::BitCast(Tag<T>(), hn::ShiftLeft<hwy::MantissaBits<T>()>(hn::BitCast(bits, first))));
-  return hn::Mul(x, hn::BitCast(Tag<T>(), hn::ShiftLeft<hwy::MantissaBits<T>()>(hn::BitCast(bits, second))));
+  return minimum(splat(x, high), maximum(splat(x, low), x));
 #endif
 }
 
 /// exp(x) = 2^n exp(r) with |r| <= log(2) / 2. Highway's own has a limited range and takes twice as long.
 template <class V>
 HWY_INLINE V exp(V x) {
-  constexpr bool kSingle = sizeof(hn::TFromV<V>) == 4;
-  constexpr int kDegree = kSingle ? 7 : 13;
+  using T = hn::TFromV<V>;
+  constexpr bool kSingle = sizeof(T) == 4;
+  // 1 + r + r^2 q(r), where q is a Chebyshev fit.
+  static constexpr std::array kSingleTerms = {0.00139262508, 0.00836323288, 0.0416665542, 0.166665767, 0.5, 1.0, 1.0};
+  static constexpr std::array kDoubleTerms = {2.5100472505694996e-08,
+                                              2.7620201591031547e-07,
+                                              2.7557268276905696e-06,
+                                              2.4801521057868204e-05,
+                                              0.00019841269863171557,
+                                              0.0013888888917367081,
+                                              0.008333333333330039,
+                                              0.041666666666623824,
+                                              0.16666666666666669,
+                                              0.5000000000000001,
+                                              1.0,
+                                              1.0};
   constexpr double kLog2High = 0.693359375;  // has few bits, so that n times it is exact
   constexpr double kLog2Low = -2.121944400546905827679e-4;
-  // Multiplying down to zero takes a slow path through the processor, so those lanes compute exp(0) and are cleared.
-  const auto vanishes = hn::Lt(x, splat(x, kSingle ? -104 : -746));
-  const V limit = splat(x, kSingle ? 110 : 750);
-  x = hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, limit), limit, x));
-  const V n = hn::Round(hn::Mul(x, splat(x, std::numbers::log2e)));
+  const hn::DFromV<V> d;
+  const hn::RebindToUnsigned<decltype(d)> bits;
+  x = kSingle ? clamp(x, -104, 88.9) : clamp(x, -746, 709.9);
+  // Adding this rounds to n, and leaves the biased exponent of 2^(n - 1) in the low bits.
+  const V magic = splat(x, (1.5 * hwy::MantissaEnd<T>()) + (hwy::MaxExponentField<T>() >> 1) - 1);
+  const V shifted = hn::MulAdd(x, splat(x, std::numbers::log2e), magic);
+  const V n = hn::Sub(shifted, magic);
   const V r = hn::NegMulAdd(n, splat(x, kLog2Low), hn::NegMulAdd(n, splat(x, kLog2High), x));
-  const V r_squared = hn::Mul(r, r);
-  const V series = hn::MulAdd(alternate_terms<1, kDegree>(r_squared), r, alternate_terms<0, kDegree>(r_squared));
-  return hn::IfThenZeroElse(vanishes, scale_by_power_of_two(series, n));
+  const V series = kSingle ? polynomial_in_halves(r, kSingleTerms) : polynomial_in_halves(r, kDoubleTerms);
+  // A product that underflows takes a slow path through the processor. So for negative x the exponent is lifted, and
+  // then lowered as an integer. Adding the lift, read as a number, moves a subnormal result's digits into place.
+  const V lift = hn::IfThenElseZero(hn::Lt(x, hn::Zero(d)), splat(x, kSingle ? 0x1p-63 : 0x1p-959));
+  const auto exponent =
+      hn::Add(hn::ShiftLeft<hwy::MantissaBits<T>()>(hn::BitCast(bits, shifted)), hn::BitCast(bits, lift));
+  const V half = hn::Mul(series, hn::BitCast(d, exponent));
+  return hn::BitCast(d, hn::Sub(hn::BitCast(bits, hn::Add(half, hn::Max(half, lift))), hn::BitCast(bits, lift)));
 }
 
 template <class V>

@@ -47,14 +47,6 @@ HWY_INLINE V atan(V x) {
   return mended(x, hn::Atan(hn::DFromV<V>(), x), hn::IsFinite(x), [](double a, double) { return std::atan(a); });
 }
 
-/// The coefficients start with that of the highest power.
-template <class V, size_t kCount>
-HWY_INLINE V polynomial(V x, const std::array<double, kCount>& coefficients) {
-  V sum = splat(x, coefficients[0]);
-  _Pragma("GCC unroll 32") for (size_t i = 1; i < kCount; ++i) sum = hn::MulAdd(sum, x, splat(x, coefficients[i]));
-  return sum;
-}
-
 /// exp(x^2) erfc(|x|). Times 1 + 2 |x| it is nearly flat in q = (|x| - 4) / (|x| + 4); these are Chebyshev fits to
 /// that.
 template <class V>

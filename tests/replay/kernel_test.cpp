@@ -95,6 +95,56 @@ TEST(Kernels, SpecialFunctionsAreRightOnTheWholeLine) {
   });
 }
 
+TEST(Kernels, ExpKeepsTheDigitsOfSubnormalResults) {
+  for_each_target_and_dtype([](at::ScalarType dtype) {
+    const bool is_single = dtype == at::kFloat;
+    const Tensor x = is_single ? at::linspace(-106, -86, 2001, dtype) : at::linspace(-748, -707, 2001, dtype);
+    replay::Step step([&] { return std::vector{x.exp()}; });
+    const Tensor actual = step.run().front().to(at::kDouble);
+    ASSERT_EQ(step.report().replayed, 1);
+    const double least =
+        is_single ? std::numeric_limits<float>::denorm_min() : std::numeric_limits<double>::denorm_min();
+    EXPECT_TRUE(at::allclose(actual, x.to(at::kDouble).exp(), is_single ? 3e-7 : 6e-16, least));
+  });
+}
+
+TEST(Kernels, FusedSumsAlongEveryDimension) {
+  for_each_target_and_dtype([](at::ScalarType dtype) {
+    for (const auto& [rows, cols] : {std::pair(3, 5), {9, 32}, {70, 37}, {2, 600}, {600, 3}}) {
+      const Tensor a = at::randn({2, rows, cols}, dtype);
+      const Tensor b = at::randn({2, rows, cols}, dtype);
+      const Tensor row = at::randn({2, 1, cols}, dtype);
+      const Tensor column = at::randn({2, rows, 1}, dtype);
+      for (const int64_t dim : {0, 1, 2}) {
+        const auto body = [&] {
+          return std::vector{(a - b).square().sum(dim),
+                             ((column - row) * b).square().sum(dim),
+                             ((a - row) * column).square().sum(dim),
+                             ((b - column) * a).square().sum(dim),
+                             (a * b * a.tanh()).sum(dim),
+                             (row * b * column.tanh()).sum(dim),
+                             a.amax(dim),
+                             b.amin(dim)};
+        };
+        expect_replays(body, [&] { a.normal_(), row.normal_(); }, tolerance_for(dtype));
+      }
+    }
+  });
+}
+
+TEST(Layouts, AChainFollowsTheProductThatReadsIt) {
+  const Tensor x = at::randn({93, 1});
+  const Tensor z = at::randn({32});
+  const Tensor lower = at::randn({32, 32}).tril() + 8 * at::eye(32);
+  replay::Step step([&] {
+    const Tensor similarity = (-(x - z).square()).exp() * 2;  // alone, it would run along z
+    return std::vector{at::linalg_solve_triangular(lower, similarity.t(), false).square().sum(0)};
+  });
+  step.run();
+  ASSERT_EQ(step.report().replayed, 1);
+  EXPECT_THAT(step.listing(), testing::Not(testing::HasSubstr("copy")));
+}
+
 TEST(Kernels, MatrixProductsOfEveryShapeAndLayout) {
   for_each_target_and_dtype([](at::ScalarType dtype) {
     const std::vector<std::array<int64_t, 3>> shapes = {{1, 1, 1},    {7, 1, 5},      {1, 9, 70},

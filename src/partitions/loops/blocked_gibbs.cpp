@@ -53,7 +53,7 @@ void FiniteMixture::draw_parameters(double concentration, ScalarRandom& random) 
 
 void FiniteMixture::score(Tile& tile, int64_t first, int64_t end, double* best) const {
   static const simd::Kernel kProduct = simd::matmul_kernel(simd::Type::kDouble);
-  static const simd::Kernel kMax = simd::fold_kernel(simd::Type::kDouble, simd::Fold::kMax, 1, false, false);
+  static const simd::Kernel kMax = simd::fold_kernel(simd::Type::kDouble, simd::Fold::kMax, 1, 0, false);
   if (first == end) return;
   const int64_t features = data_->features();
   const double* scores = &tile.scores[first * kTile];

@@ -131,7 +131,9 @@ class LoopPlanner {
     }
     rows_ = take([](const Axis& axis) { return axis.strides[0] != 0; });
     const int inputs = static_cast<int>(node_.inputs().size());
-    nest_.kernel = simd::fold_kernel(type_, node_.fold, inputs, cols_.strides[2] == 0, cols_.strides[0] == 0);
+    unsigned fixed = 0;
+    for (int i = 1; i < inputs; ++i) fixed |= cols_.strides[i + 1] == 0 ? 1U << i : 0;
+    nest_.kernel = simd::fold_kernel(type_, node_.fold, inputs, fixed, cols_.strides[0] == 0);
   }
 
   void plan_copy() {

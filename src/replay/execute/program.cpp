@@ -31,7 +31,7 @@ Call bind_member(const Graph& graph, const MemoryPlan& plan, const Stage& stage,
 }
 
 Call bind_merge(const Graph& graph, const MemoryPlan& plan, const Node& fold, int64_t thread) {
-  constexpr std::array kMerges = {simd::Map::kAdd, simd::Map::kMax, simd::Map::kMin};  // in the order of simd::Fold
+  constexpr std::array kMerges = {simd::Map::kAdd, simd::Map::kMax, simd::Map::kMin, simd::Map::kAdd};  // by simd::Fold
   const View flat{fold.result().buffer, 0, {graph.of(fold.result()).numel}, {1}};
   char* const total = plan.place(flat, 0, true).address;
   const std::array addresses = {total, total, plan.place(flat, thread, true).address};

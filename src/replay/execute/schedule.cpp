@@ -10,7 +10,6 @@ constexpr int64_t kLargeBytes = 32768;   // a node with an operand of this size 
 constexpr int64_t kTileBytes = 16384;    // of the largest operand, in one tile
 constexpr int64_t kReuse = 4;            // a tile moves this many times the data that every tile reads again
 constexpr int64_t kThreadWork = 50'000;  // cycles that repay waking one more thread
-constexpr int64_t kCostlyMap = 8;        // exp, log and the like, against one pass over their data
 
 using Nodes = std::vector<const Node*>;
 
@@ -24,17 +23,11 @@ int64_t largest_operand(const Graph& graph, const Node& node) {
   return most;
 }
 
-bool is_costly_map(const Node& node) {
-  using simd::Map;
-  return node.kind == Kind::kMap &&
-         ((node.map >= Map::kExp && node.map <= Map::kSigmoid) || node.is(Map::kExpSub) || node.is(Map::kSoftplus));
-}
-
 /// In cycles, roughly: two for each 64 bytes streamed, or half of one where a product works from registers.
 int64_t work_in(const Graph& graph, const Node& node) {
   const int64_t streamed = largest_operand(graph, node);
   const int64_t computed = node.kind == Kind::kGather ? 0 : node.result().numel() * graph.of(node.result()).width();
-  return std::max(streamed / 32, computed / 128) * (is_costly_map(node) ? kCostlyMap : 1);
+  return std::max(streamed / 32, computed / 128) * node.passes();
 }
 
 bool can_tile(const Node& node) {

@@ -34,7 +34,7 @@ struct Buffer {
 
 enum class Kind : uint8_t {
   kMap,
-  kFold,        // over the dimensions along which the result does not vary; two inputs are multiplied first
+  kFold,        // over the dimensions along which the result does not vary; simd::Fold says what the terms are
   kCopy,        // may convert the type, and may write part of a buffer
   kGather,      // (result; source, index); the core dimension is the one that the index chooses along
   kScatterAdd,  // (target; source, index); likewise
@@ -77,6 +77,10 @@ struct Node {
   [[nodiscard]] int free_rank() const { return operands.front().rank() - core; }
   [[nodiscard]] bool is(simd::Map op) const { return kind == Kind::kMap && map == op; }
   [[nodiscard]] bool reduces(int dim) const { return kind == Kind::kFold && result().strides[dim] == 0; }
+  /// The work on each element, against that of one pass over the data.
+  [[nodiscard]] int64_t passes() const {
+    return kind == Kind::kMap && simd::is_transcendental(map) ? simd::kTranscendentalCost : 1;
+  }
   /// Whether the operands' layouts are fixed, and the node runs whole.
   [[nodiscard]] bool is_opaque() const { return kind == Kind::kLibrary || kind == Kind::kNoise; }
 

@@ -29,7 +29,7 @@ void find_triangles(Graph& graph);
 /// Runs once, now, the nodes that depend only on constants.
 void fold_constants(Graph& graph);
 
-/// Merges pairs of maps for which there is one kernel.
+/// Merges a map into the map or fold that reads it, where there is one kernel for both.
 void fuse_maps(Graph& graph);
 
 /// Lets nodes write straight into the caller's results.

@@ -29,9 +29,9 @@ class Rewriter {
     c10::SmallVector<View, 3> inputs;
   };
   /// If `use` is the only reader of a map, reads each element once, and could do the work itself: that map, with its
-  /// inputs in the reader's iteration space.
-  std::optional<Inlined> inline_map(const View& use) {
-    return readers_[use.buffer] > 1 ? std::nullopt : inline_shared_map(use);
+  /// inputs in the reader's iteration space. The reader may have it as several operands, `uses` in all.
+  std::optional<Inlined> inline_map(const View& use, int uses = 1) {
+    return readers_[use.buffer] > uses ? std::nullopt : inline_shared_map(use);
   }
   /// The same, however many readers the map has.
   std::optional<Inlined> inline_shared_map(const View& use);
