@@ -31,6 +31,9 @@ if(CREDENCE_SANITIZE)
   # Instrumented kernels compile very slowly, so only the variant for this machine is built.
   target_compile_options(credence_simd PRIVATE -O1 -march=native -DHWY_COMPILE_ONLY_STATIC)
 endif()
+# On x86 GCC leaves instructions in the order written, and a processor overlaps too few long chains by itself.
+set_source_files_properties(src/simd/map.cpp PROPERTIES COMPILE_OPTIONS
+                            "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 target_include_directories(credence_simd PRIVATE src)
 # Three x86 variants (SSE2, AVX2, AVX-512) cover the gains; arrays of vectors rule out scalable instruction sets.
 set(unused_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2 HWY_ALL_SVE HWY_RVV)

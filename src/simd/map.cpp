@@ -77,9 +77,13 @@ class Input {
   int64_t step_;
 };
 
+/// Vectors in one turn of the loop. The compiler interleaves their chains, which only the longest functions can spare.
+constexpr int unrolling(Map op) { return op >= Map::kSin && op <= Map::kScaledErfc ? 1 : 4; }
+
 template <class T, Map kOp, unsigned kFixed>
 void map(const Loop& loop, void* const* data, bool /*accumulate*/) {
   constexpr int64_t kStep = kLanes<T>;
+  constexpr int kVectors = unrolling(kOp);
   Input<T, true, (kFixed & 1U) != 0> a(loop, data, 1);
   Input<T, arity(kOp) >= 2, (kFixed & 2U) != 0> b(loop, data, 2);
   Input<T, arity(kOp) >= 3, (kFixed & 4U) != 0> c(loop, data, 3);
@@ -87,13 +91,17 @@ void map(const Loop& loop, void* const* data, bool /*accumulate*/) {
   const int64_t out_step = loop.strides[0].row;
   const int64_t rest = loop.cols % kStep;
   const int64_t whole = loop.cols - rest;
-  const int64_t unrolled = is_transcendental(kOp) ? 0 : whole - whole % (4 * kStep);
+  const int64_t unrolled = kVectors == 1 ? 0 : whole - whole % (kVectors * kStep);
   for (int64_t rows = loop.rows; rows > 0; --rows) {
     a.start_row(), b.start_row(), c.start_row();
     int64_t col = 0;
-    while (col < unrolled) {
+    for (; col < unrolled; col += kVectors * kStep) {
+      Vector<T> values[kVectors];
       CREDENCE_UNROLL
-      for (int i = 0; i < 4; ++i, col += kStep) store(apply<kOp>(a.at(col), b.at(col), c.at(col)), out + col);
+      for (int v = 0; v < kVectors; ++v)
+        values[v] = apply<kOp>(a.at(col + v * kStep), b.at(col + v * kStep), c.at(col + v * kStep));
+      CREDENCE_UNROLL
+      for (int v = 0; v < kVectors; ++v) store(values[v], out + col + v * kStep);
     }
     for (; col < whole; col += kStep) store(apply<kOp>(a.at(col), b.at(col), c.at(col)), out + col);
     if (rest != 0) {

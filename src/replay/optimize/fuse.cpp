@@ -56,18 +56,28 @@ void fuse_into_squares(Graph& graph, Rewriter& rewriter, Node& node) {
   node.fold = simd::Fold::kSquares;
 }
 
-/// Nor need a sum of triple products store those of two.
+/// Nor need a sum of products of up to three factors store any.
 void fuse_into_product(Rewriter& rewriter, Node& node) {
-  for (const int position : {1, 2}) {
-    auto inlined = rewriter.inline_map(node.operands[position]);
-    if (!inlined || inlined->op != Map::kMul || !suit_kernels(inlined->inputs)) continue;
+  for (const View& input : node.inputs()) {
+    auto inlined = rewriter.inline_map(input);
+    if (!inlined || (inlined->op != Map::kMul && inlined->op != Map::kMulMul) || !suit_kernels(inlined->inputs))
+      continue;
     auto& factors = inlined->inputs;
-    factors.push_back(node.operands[3 - position]);
-    if (std::ranges::stable_partition(factors, std::not_fn(is_fixed)).size() > 1) continue;
+    for (const View& other : node.inputs()) {
+      if (&other != &input) factors.push_back(other);
+    }
+    if (factors.size() > 3 || std::ranges::stable_partition(factors, std::not_fn(is_fixed)).size() > 1) continue;
     node.operands.resize(1);
     node.operands.append(factors);
     return;
   }
+}
+
+void fuse_into_sum(Graph& graph, Rewriter& rewriter, Node& node) {
+  if (node.kind != Kind::kFold || node.fold != simd::Fold::kSum || matmul_right_operand(node, node.free_rank() - 1))
+    return;
+  const bool is_square = node.operands.size() == 3 && node.operands[1] == node.operands[2];
+  is_square ? fuse_into_squares(graph, rewriter, node) : fuse_into_product(rewriter, node);
 }
 
 }  // namespace
@@ -76,10 +86,7 @@ void fuse_maps(Graph& graph) {
   Rewriter rewriter(graph);
   rewriter.run([&](Node& node) {
     fuse_into_map(rewriter, node);
-    if (node.kind == Kind::kFold && node.operands.size() == 3 && !matmul_right_operand(node, node.free_rank() - 1)) {
-      node.operands[1] == node.operands[2] ? fuse_into_squares(graph, rewriter, node)
-                                           : fuse_into_product(rewriter, node);
-    }
+    fuse_into_sum(graph, rewriter, node);
     rewriter.keep(std::move(node));
   });
 }
