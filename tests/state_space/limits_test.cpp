@@ -13,6 +13,12 @@ void expect_semi_definite(const Tensor& covariances) {
   EXPECT_GT(at::linalg_eigvalsh(wide / scale.unsqueeze(-1) / scale.unsqueeze(-2)).min().item<double>(), 0);
 }
 
+/// A day's transition of one harmonic of the year.
+Tensor yearly_turn(int64_t harmonic) {
+  const double angle = 2 * std::numbers::pi * static_cast<double>(harmonic) / 365.25;
+  return matrix(2, {std::cos(angle), std::sin(angle), -std::sin(angle), std::cos(angle)});
+}
+
 TEST(StateSpaceLimits, CovariancesStayPositiveOverAMillionStepsInFloat32) {
   constexpr int64_t kSteps = 1'000'000;
   seed(0);
@@ -51,7 +57,7 @@ TEST(StateSpaceLimits, ALongSmoothSeasonIsStillExactlyDiffuse) {
   Tensors columns{at::ones_like(t), t};
   for (int harmonic = 1; harmonic <= 6; ++harmonic) {
     const double angle = 2 * std::numbers::pi * harmonic / 365.25;
-    blocks.push_back(matrix(2, {std::cos(angle), std::sin(angle), -std::sin(angle), std::cos(angle)}));
+    blocks.push_back(yearly_turn(harmonic));
     columns.insert(columns.end(), {(angle * t).cos(), (angle * t).sin()});
   }
   const Tensor x = at::stack(columns, 1);
@@ -72,6 +78,41 @@ TEST(StateSpaceLimits, ALongSmoothSeasonIsStillExactlyDiffuse) {
   const state_space::Moments smoothed = model.smooth(y);
   EXPECT_TRUE(close(smoothed.mean[0], r.inverse().mm(q.mT().mm(white)).flatten(), 1e-8));
   EXPECT_TRUE(close(smoothed.covariance[0], r.inverse().mm(r.inverse().mT()), 1e-8));
+}
+
+TEST(StateSpaceLimits, ARedundantStateStaysUnknownBesideALongSmoothSeason) {
+  constexpr int64_t kDays = 500;
+  for (const int64_t harmonics : {2, 4, 6}) {
+    SCOPED_TRACE(harmonics);
+    seed(7);
+    Tensors blocks{matrix(1, {1})};
+    for (int64_t harmonic = 1; harmonic <= harmonics; ++harmonic) blocks.push_back(yearly_turn(harmonic));
+    const int64_t m = (2 * harmonics) + 1;
+    const Tensor variances = vec({0.01, 0.8}).requires_grad_();
+    const Tensor drift = variances[0] * at::eye(m, at::kDouble);
+    const Tensor noise = variances[1].view({1, 1});
+    const Tensor loading = normals({1, m});
+    const Ssm lean({at::block_diag(blocks), drift, loading, noise}, {.diffuse = all_diffuse(m)}, kDays);
+
+    // One more state, which nothing sees, and then other axes, so that no zero is exact.
+    blocks.push_back(matrix(1, {1}));
+    const Tensor axes = std::get<0>(at::linalg_qr(normals({m + 1, m + 1})));
+    const Tensor seen = axes.slice(1, 0, m);
+    const Ssm redundant(
+        {axes.mm(at::block_diag(blocks)).mm(axes.t()), seen.mm(drift).mm(seen.t()), loading.mm(seen.t()), noise},
+        {.diffuse = all_diffuse(m + 1)}, kDays);
+
+    const Tensor y = normals({kDays, 1});
+    y.slice(0, 3, 6).fill_(NAN);
+    EXPECT_TRUE(close(redundant.log_prob(y), lean.log_prob(y), 1e-8));
+    EXPECT_TRUE(close(gradients(redundant.log_prob(y), {variances}).front(),
+                      gradients(lean.log_prob(y), {variances}).front(), 1e-7));
+    EXPECT_TRUE(redundant.smooth(y).variance().isinf().all().item<bool>());
+    EXPECT_TRUE(close(redundant.smooth(y, seen.t()).mean, lean.smooth(y).mean, 1e-7));
+    EXPECT_TRUE(close(redundant.smooth(y, seen.t()).variance(), lean.smooth(y).variance(), 1e-7));
+    EXPECT_TRUE(close(redundant.forecast(y, 30).variance(), lean.forecast(y, 30).variance(), 1e-7));
+    EXPECT_TRUE(throws([&] { return redundant.posterior_sample(y); }, {"unknown"}));
+  }
 }
 
 TEST(StateSpaceLimits, ALargeSystemMatchesThePlainFormula) {

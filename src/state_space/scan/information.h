@@ -1,6 +1,8 @@
 #pragma once
 
-#include "state_space/scan/start.h"
+#include <cmath>
+
+#include "state_space/scan/reach.h"
 
 namespace credence::state_space::scan {
 
@@ -32,7 +34,8 @@ class Information {
     double pivot = 0;  ///< if positive, the observation went to determine a new direction, with this weight
   };
 
-  Information(const Start& start, int64_t series);
+  /// Given a reach, nothing outside it is ever taken for known.
+  Information(const Start& start, int64_t series, const Reach* reach);
 
   /// Takes an observation whose errors, given u, have this variance.
   Innovation add(const double* errors, double variance);
@@ -41,12 +44,15 @@ class Information {
   /// Like Estimate::change, with a row for each of the orthonormal coordinates in which the equations are kept.
   [[nodiscard]] Matrix solve() const;
   [[nodiscard]] Estimate estimate() const;
+  /// Whether, by its estimate(), rounding may have made a diffuse direction seem known, or blurred the unknown ones.
+  [[nodiscard]] bool doubts(const Estimate& estimate) const;
   /// Expresses an earlier solve() in the coefficients that estimate() now gives.
   void standardize(const Matrix& solution) const;
 
  private:
-  /// Turns the unknown coordinates until `weights` has only the first of them, and gives that weight.
-  double align(double* weights, double norm);
+  /// Turns the coordinates from `first` on until `weights`, of length `norm` there, has only the first. Gives that
+  /// weight.
+  double align(double* weights, int64_t first, double norm);
 
   const simd::RowKernels& kernels_ = simd::row_kernels();
   int64_t series_;
@@ -54,7 +60,10 @@ class Information {
   int64_t width_;
   int64_t vague_;
   int64_t known_;
+  int64_t knowable_;
   double weight_size_;
+  double least_variance_ = HUGE_VAL;  ///< of an observation
+  double least_pivot_ = HUGE_VAL;
   Matrix basis_;  ///< u = basis coordinates
   /// Row j says that its series part plus its direction part times the coordinates is Normal(0, variances[j]).
   Matrix equations_;

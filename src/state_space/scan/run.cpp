@@ -26,12 +26,12 @@ double vague_ratio(const Problem& problem) { return problem.has(kSmoothedCovaria
 /// The pass forwards, and what is reported on the way.
 class Forward {
  public:
-  explicit Forward(const Task& task)
+  Forward(const Task& task, const Reach* reach)
       : task_(task),
         states_(task.problem.states),
         is_scored_(task.problem.has(kTotal) || task.problem.has(kTerms)),
         filter_(task, what_to_keep(task.problem), vague_ratio(task.problem)),
-        information_(filter_.start(), task.size()),
+        information_(filter_.start(), task.size(), reach),
         terms_out_(task.arrays(kTerms)),
         term_weights_(task.arrays(kTermsWeight)),
         terms_(task.size()),
@@ -64,6 +64,16 @@ class Forward {
     if (filter_.has_directions(t + 1) && std::ranges::any_of(term_weights_, changes)) {
       snapshots_.push_back({t, information_.known(), information_.solve()});
     }
+  }
+
+  /// After the last step: what the data do determine, if the pass must be made again with that.
+  std::optional<Reach> corrected_reach() {
+    const Start& start = filter_.start();
+    if (start.diffuse_columns.size() < 2 || !information_.doubts(estimate())) return std::nullopt;
+    Reach reach = reach_of(task_, start);
+    const int64_t knowable = std::ssize(start.vague_variances) + reach.rank;
+    if (knowable == start.directions || knowable > information_.known()) return std::nullopt;
+    return reach;
   }
 
   void finish() {
@@ -160,9 +170,15 @@ class Forward {
 }  // namespace
 
 void run(const Task& task) {
-  Forward forward(task);
-  for (int64_t t = 0; t < task.problem.steps; ++t) forward.step(t);
-  forward.finish();
+  std::optional<Forward> forward;
+  const auto filter = [&](const Reach* reach) -> Forward& {
+    Forward& pass = forward.emplace(task, reach);
+    for (int64_t t = 0; t < task.problem.steps; ++t) pass.step(t);
+    return pass;
+  };
+  Forward& first = filter(nullptr);
+  const std::optional<Reach> reach = first.corrected_reach();
+  (reach ? filter(&*reach) : first).finish();
 }
 
 }  // namespace credence::state_space::scan
