@@ -6,6 +6,16 @@ credence_sources(bench_steps steps.cpp)
 set_target_properties(bench_steps PROPERTIES OUTPUT_NAME steps)
 target_link_libraries(bench_steps PRIVATE credence credence_export hwy::hwy CLI11::CLI11)
 
+add_executable(bench_libtorch_alone)
+credence_sources(bench_libtorch_alone libtorch_alone.cpp)
+set_target_properties(bench_libtorch_alone PROPERTIES OUTPUT_NAME libtorch_alone)
+target_link_libraries(bench_libtorch_alone PRIVATE torch fmt::fmt)
+
+# What ./run bench matrix runs. The suites join it below.
+add_custom_target(bench_matrix)
+add_dependencies(bench_matrix bench_libtorch_alone example_air_passengers example_faithful example_flow
+                 example_motorcycle example_spiral example_tadpoles example_vae)
+
 add_executable(bench_memory)
 credence_sources(bench_memory memory.cpp)
 set_target_properties(bench_memory PROPERTIES OUTPUT_NAME memory)
@@ -27,4 +37,5 @@ foreach(source IN LISTS suites)
   target_include_directories(bench_${name} PRIVATE . ${PROJECT_SOURCE_DIR}/examples)
   target_compile_definitions(bench_${name} PRIVATE CREDENCE_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
   target_link_libraries(bench_${name} PRIVATE credence::credence credence_tables nlohmann_json::nlohmann_json)
+  add_dependencies(bench_matrix bench_${name})
 endforeach()

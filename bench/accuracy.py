@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
-from run import BENCH, Result, failure, positive, progress
+from launch import BENCH, Result, failure, positive, progress
 
 SUFFIX = "_test_splits.csv"
 SPLITS, LAYERS = 5, 2

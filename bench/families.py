@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from run import BENCH, Result, install, positive, progress
+from launch import BENCH, Result, install, positive, progress
 
 PEERS = {"torch": "plain_us", "jax": "compiled_us"}  # each with the time of ours that it is set against
 LEAST_PLAIN_RATIO, LEAST_COMPILED_MEAN = 1.0, 2.0

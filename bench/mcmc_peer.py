@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 from suite_peer import cases, report, shared
 
@@ -37,18 +36,23 @@ Run = Callable[[int], tuple[float, dict[str, Array]]]
 
 
 def least_ess(draws: dict[str, Array]) -> float:
+    from arviz_stats.base import array_stats  # not in TensorFlow's environment
+
     return min(float(np.min(array_stats.ess(x, chain_axis=0, draw_axis=1, method="bulk"))) for x in draws.values())
 
 
-def measure(prepare: Callable[[Job], Run]) -> None:
+def measure(
+    prepare: Callable[[Job], Run], least_ess: Callable[[dict[str, Array]], float] = least_ess, has_dense: bool = True
+) -> None:
     """Reports the seconds for 1000 effective draws of each case under each metric. `prepare` is not timed."""
     for case in cases():
-        names, checked = MODELS[case]
+        model = case.partition(":")[0]  # a size may follow
+        names, checked = MODELS[model]
         data = {name: shared(f"{case}.{name}") for name in names}
         seeds, chains, warmup, draws = map(int, shared(f"{case}.lengths"))
         # The logistic regression's coefficients are uncorrelated, so a dense metric would only add noise.
-        for dense in (False,) if case == "logistic" else (False, True):
-            run = prepare(Job(case, data, dense, chains, warmup, draws))
+        for dense in (False, True) if has_dense and model != "logistic" else (False,):
+            run = prepare(Job(model, data, dense, chains, warmup, draws))
             results = [run(seed) for seed in range(seeds)]
             report(
                 case,

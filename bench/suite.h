@@ -5,8 +5,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +24,9 @@ struct Case {
   double check;       ///< a number that shows what was computed
   double tolerance;   ///< by which a peer's check may differ
   double target = 2;  ///< for the fastest peer's time over ours
+  /// Further figures for the line. A peer that gives a "second_check" must match that too.
+  std::map<std::string, double> more{};
+  std::string side = "credence";  ///< or the name of a peer that runs in this program
 };
 
 /// Our side of a suite, which suite.py runs as PROGRAM FOLDER [WORD...].
@@ -37,6 +43,11 @@ class Suite {
            });
   }
 
+  /// Whether a word is this whole name. A slow case runs only then.
+  [[nodiscard]] bool names(const std::string& name) const { return std::ranges::count(words(), name) > 0; }
+
+  [[nodiscard]] std::span<const std::string> words() const { return std::span(words_).subspan(1); }
+
   /// Leaves a tensor for the peers, as float64.
   void share(const std::string& name, const at::Tensor& tensor) const {
     const at::Tensor flat = tensor.detach().to(at::kDouble).contiguous();
@@ -46,8 +57,11 @@ class Suite {
   }
 
   static void report(const Case& row) {
-    fmt::println(R"({{"case": "{}", "seconds": {}, "check": {}, "tolerance": {}, "target": {}}})", row.name,
-                 row.seconds, row.check, row.tolerance, row.target);
+    fmt::print(R"({{"case": "{}", "side": "{}", "seconds": {}, "check": {}, "tolerance": {}, "target": {})", row.name,
+               row.side, row.seconds, row.check, row.tolerance, row.target);
+    for (const auto& [key, value] : row.more) fmt::print(R"(, "{}": {})", key, value);
+    fmt::println(R"(, "peak_memory_mb": {:.1f}}})", peak_memory_mb());
+    std::fflush(stdout);
   }
 
  private:

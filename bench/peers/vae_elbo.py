@@ -21,7 +21,7 @@ TEST_DRAWS = 100
 def read_images(path: Path) -> tuple[Tensor, Tensor]:
     """Returns the binarised training and test images; every fifth row is held out."""
     with path.open(newline="") as file:
-        pixels = torch.tensor([[float(cell) for cell in row[:-1]] for row in csv.reader(file) if row])
+        pixels = torch.tensor([[float(cell) for cell in row[:-1]] for row in list(csv.reader(file))[1:] if row])
     images = (pixels > pixels.max() / 2).float()
     held_out = torch.arange(len(images)) % 5 == 0
     return images[~held_out], images[held_out]
@@ -55,7 +55,7 @@ def train_and_score(train: Tensor, test: Tensor, seed: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="CSV without a header: the pixels, then a label")
+    parser.add_argument("data", type=Path, help="CSV with a header: the pixels, then a label")
     train, test = read_images(parser.parse_args().data)
     torch.set_num_threads(1)
     scores = []

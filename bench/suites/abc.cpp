@@ -61,4 +61,5 @@ int main(int argc, char** argv) {
       suite, "two_moons", dist::Uniform(-at::ones({2}, at::kDouble), 1), examples::two_moons, at::zeros({2}), 0.05,
       [](const Tensor& theta) { return theta.sum(1).abs(); }, 0.015);
   time_ep_abc(suite, 21);
+  if (suite.names("ep_abc_67")) time_ep_abc(suite, 67);  // the work grows with the square
 }

@@ -19,7 +19,7 @@ int main(int argc, char** argv) {
     const double microseconds = bench::least_microseconds([&] { work(); }, 0.3);
     bench::Suite::report({name, microseconds / 1e6, work().clamp_max(5).mean().item<double>(), tolerance});
   };
-  for (const int64_t count : {2167, 200'001}) {
+  for (const int64_t count : {2167, 20'011, 200'001}) {
     const Tensor x = all.slice(0, 0, count);
     const Tensor leaf = parameters.clone().requires_grad_();
     auto gradient =

@@ -62,6 +62,7 @@ int main(int argc, char** argv) {
                                         {10007, 37, 7, true, Method::kFiveIterations},
                                         {3001, 201, 3, true, Method::kFiveIterations},
                                         {20011, 50, 33, false, Method::kFiveIterations},
+                                        {100003, 2, 3, true, Method::kFiveIterations},
                                         {1000000, 2, 3, true, Method::kFiveIterations},
                                         {1000000, 10, 5, false, Method::kFiveIterations, at::kFloat}};
   for (const Workload& workload : workloads) {

@@ -7,7 +7,7 @@
 int main(int argc, char** argv) {
   using namespace credence;
   const bench::Suite suite(argc, argv);
-  for (const auto& [rows, width] : {std::pair<int64_t, int64_t>(532, 8), {2001, 203}, {100'000, 20}}) {
+  for (const auto& [rows, width] : {std::pair<int64_t, int64_t>(532, 8), {2001, 203}, {10'007, 20}, {100'000, 20}}) {
     const at::Generator generator = make_generator(0);
     const Tensor x = at::randn({rows, width}, generator, at::kDouble);
     const Tensor y = x.sum(1) * 1.5 / std::sqrt(width) + at::randn({rows}, generator, at::kDouble) > 0;

@@ -113,4 +113,5 @@ int main(int argc, char** argv) {
   run(suite, "level_100000", local_level(), 1, 100'000);
   run(suite, "level_1000_models", with_own_parameters(local_level(), 1000), 1000, 144);
   run(suite, "dense_37x5_333", dense(37, 5), 1, 333);
+  run(suite, "seasonal_10007", seasonal(), 1, 10'007);
 }

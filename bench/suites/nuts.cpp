@@ -59,7 +59,7 @@ void measure(const Suite& suite, const NutsModel& model) {
   const Posterior posterior = model.posterior(data);
 
   // Each side has its default lengths, but for the large case, in which those would take the peers minutes.
-  const bool is_large = model.name == "logistic";
+  const bool is_large = model.name.starts_with("logistic");
   const int64_t seeds = is_large ? 1 : 3;
   NutsOptions options = NutsOptions().progress(false);
   if (is_large) options.chains(2).warmup(200).draws(300);

@@ -105,8 +105,9 @@ inline Posterior gp(Values& data) {
   return model.pin({{"y", data["y"]}});
 }
 
-inline Values logistic_data() {
-  const Tensor x = noise({100'000, 10});
+template <int64_t kRows>
+Values logistic_data() {
+  const Tensor x = noise({kRows, 10});
   return {{"x", x}, {"y", dist::Bernoulli(0.5 * x.mv(noise({10})) - 1).sample()}};
 }
 
@@ -125,7 +126,8 @@ inline std::vector<NutsModel> nuts_models() {
           {"autoregression", "arK", "beta", series_data, autoregression},
           {"mixture", "low_dim_gauss_mix", "theta", mixture_data, mixture},
           {"gp", "gp_regr", "rho", gp_data, gp},
-          {"logistic", "", "beta", logistic_data, logistic}};
+          {"logistic:10007", "", "beta", logistic_data<10'007>, logistic},
+          {"logistic", "", "beta", logistic_data<100'000>, logistic}};
 }
 
 }  // namespace credence::bench

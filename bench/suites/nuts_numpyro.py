@@ -1,9 +1,7 @@
 """NumPyro's NUTS in float64. Warm-up and sampling are one program, compiled beforehand, with a device a chain."""
 
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -90,5 +88,4 @@ if __name__ == "__main__":
     numpyro.set_host_device_count(4)
     numpyro.enable_x64()
     numpyro.enable_validation(False)
-    jax.config.update("jax_compilation_cache_dir", str(Path(sys.prefix) / "jax-programs"))
     measure(prepare)

@@ -105,6 +105,7 @@ int main(int argc, char** argv) {
   const Suite suite(argc, argv);
   gibbs(suite, "gibbs_82x1", normals(82, 1, 3), 2000);
   gibbs(suite, "gibbs_5000x2", normals(5000, 2, 6), 50);
+  gibbs(suite, "gibbs_50021x2", normals(50'021, 2, 6), 10);
   gibbs(suite, "gibbs_1003x7", normals(1003, 7, 5), 50);
   gibbs(suite, "gibbs_2000x30", normals(2000, 30, 4), 10);
   gibbs(suite, "gibbs_bits_2000x64", bits(2000, 64, 10), 10);

@@ -8,9 +8,9 @@
 int main(int argc, char** argv) {
   using namespace credence;
   const bench::Suite suite(argc, argv);
-  for (const auto& [rows, width] : {std::pair<int64_t, int64_t>(532, 8), {201, 21}}) {
+  for (const auto& [rows, width] : {std::pair<int64_t, int64_t>(532, 8), {201, 21}, {5323, 8}}) {
     const std::string name = fmt::format("logistic_{}x{}", rows, width);
-    if (!suite.wants(name)) continue;
+    if (!(rows > 1000 ? suite.names(name) : suite.wants(name))) continue;
     const at::Generator generator = make_generator(0);
     const Tensor x = at::randn({rows, width}, generator, at::kDouble);
     const Tensor signs = (x.sum(1) / std::sqrt(width) + at::randn({rows}, generator, at::kDouble)).sign();

@@ -53,11 +53,13 @@ int main(int argc, char** argv) {
   seed(0);
   run("trend and season, 144 steps", "air", trend_and_season,
       read_table(CREDENCE_DATA_DIR "/air_passengers.csv").column("passengers").log());
-  constexpr int64_t kLong = 100'000;
-  run("trend, 100000 steps", "long", trend,
-      ((noise(0.05, kLong, 1).cumsum(0) + noise(0.5, kLong, 1)).cumsum(0) + noise(1, kLong, 1)).squeeze(1));
+  const auto wandering = [](int64_t steps) {
+    return ((noise(0.05, steps, 1).cumsum(0) + noise(0.5, steps, 1)).cumsum(0) + noise(1, steps, 1)).squeeze(1);
+  };
+  run("trend, 100000 steps", "long", trend, wandering(100'000));
   run("trend and season, 1000 series of 144 steps", "many", trend_and_season,
       (noise(0.001, 144, 1000).cumsum(0) + noise(0.026, 144, 1000)).cumsum(0) + season(0.008, 144, 1000) +
           noise(0.012, 144, 1000));
   run("level, 1000 series of 97 steps", "levels", level, noise(0.3, 97, 1000).cumsum(0) + noise(1, 97, 1000));
+  run("trend, 10007 steps", "medium", trend, wandering(10'007));
 }

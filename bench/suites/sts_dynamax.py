@@ -22,6 +22,7 @@ COMPARED_SERIES = 8
 # The data, the states of the trend, the seasons, and the series that are fitted under vmap.
 CASES = {
     "trend and season, 144 steps": ("air", 2, 12, 0),
+    "trend, 10007 steps": ("medium", 2, 1, 0),
     "trend, 100000 steps": ("long", 2, 1, 0),
     "trend and season, 1000 series of 144 steps": ("many", 2, 12, 8),
     "level, 1000 series of 97 steps": ("levels", 1, 1, 64),
@@ -97,7 +98,7 @@ def main() -> None:
         y = shared(data)
         y = y.reshape(len(y), -1)
         # How far Credence's result on the whole lies from its result on the part.
-        steps, gap = shared("long_part") if data == "long" else (len(y), 0)
+        steps, gap = shared(f"{data}_part") if data in ("medium", "long") else (len(y), 0)
         for method, width in [(in_turn, COMPARED_SERIES), (together, count)][: 1 + (count > 0)]:
             part = y[: int(steps), :width]
             fit = method(*model(trend, seasons), part)

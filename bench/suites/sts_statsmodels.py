@@ -15,6 +15,7 @@ from suite_peer import cases, least_seconds, report, shared
 COMPARED_SERIES = 8
 CASES = {
     "trend and season, 144 steps": ("air", "lltrend", 12),
+    "trend, 10007 steps": ("medium", "lltrend", None),
     "trend, 100000 steps": ("long", "lltrend", None),
     "trend and season, 1000 series of 144 steps": ("many", "lltrend", 12),
     "level, 1000 series of 97 steps": ("levels", "llevel", None),

@@ -32,7 +32,8 @@ void time_fits(const bench::Suite& suite, const Posterior& posterior, const std:
       options.adapt(false).draws(1).check(false).progress(false).generator(make_generator(0));
       loss = vi(posterior, surrogate, optimizer, options).losses.slice(0, -fit.steps / 10).mean().item<double>();
     });
-    bench::Suite::report({fit.name, 1e-6 * microseconds / static_cast<double>(fit.steps), loss, fit.tolerance});
+    bench::Suite::report({fit.name, 1e-6 * microseconds / static_cast<double>(fit.steps), loss, fit.tolerance,
+                          fit.name.starts_with("faithful") ? 3.0 : 2.0});
   }
 }
 
@@ -77,4 +78,6 @@ int main(int argc, char** argv) {
             {{"logistic_100000 mean_field minibatch", mean_field, 10'000, 1, 150, 1000},
              {"logistic_100000 full_covariance minibatch 4_samples", full, 4000, 4, 300, 1000}});
   time_fits(suite, logistic(suite, 777, 13), {{"logistic_777 low_rank 3_samples", low_rank, 30'000, 3, 2}});
+  if (const std::string name = "logistic_1000003 mean_field minibatch"; suite.names(name))
+    time_fits(suite, logistic(suite, 1'000'003, 50), {{name, mean_field, 1000, 1, 2500, 10'007}});
 }

@@ -1,0 +1,149 @@
+// Seconds for a training step of the models of workloads.h: the loss, its gradient and Adam's update. Each word is a
+// whole case, "MODEL DTYPE ROWSxBATCHxSIZE WAY", where the way is fit, compiled or eager; workloads.py lists them.
+// The checks are the losses of two steps on one batch, from the same weights and with the same noise.
+#include <regex>
+
+#include "plain.h"
+#include "suite.h"
+#include "training.h"
+#include "workloads.h"
+
+namespace {
+
+using namespace credence;
+using namespace credence::bench;
+
+constexpr double kStretchSeconds = 0.06;
+
+/// Draws once, and gives the same draws again after each rewind().
+class RepeatedNoise : public NoiseSource {
+ public:
+  Tensor draw(Kind /*kind*/, const Tensor& like) override {
+    if (next_ == draws_.size()) draws_.push_back(at::randn(like.sizes(), like.options()));
+    return draws_[next_++].view(like.sizes());
+  }
+  void rewind() { next_ = 0; }
+
+  /// [rows, width], in the order of drawing.
+  [[nodiscard]] Tensor side_by_side(int64_t rows) const {
+    std::vector<Tensor> columns{at::empty({rows, 0})};
+    for (const Tensor& each : draws_) columns.push_back(each.reshape({rows, -1}));
+    return at::cat(columns, 1);
+  }
+
+ private:
+  std::vector<Tensor> draws_;
+  size_t next_ = 0;
+};
+
+/// A model and its data, for each way to train it.
+class Training {
+ public:
+  Training(const Suite& suite, const std::string& stem, std::string name, at::ScalarType dtype, Sizes sizes)
+      : name_(std::move(name)), sizes_(sizes) {
+    seed(0);
+    const Workload workload = make_workload(name_, sizes.size);
+    x_ = workload.make_x(sizes.rows).to(dtype);
+    y_ = workload.make_y(x_);
+    prepare_for_peers(workload.model, x_, y_);
+    const Tensor rows = at::arange(sizes.batch);
+    suite.share(stem + ".x", x_.slice(0, 0, sizes.batch));
+    if (y_.defined() && !y_.is_same(x_)) suite.share(stem + ".y", y_.slice(0, 0, sizes.batch));
+    const auto weights = copy_weights(workload.model);
+    for (const auto& [key, tensor] : weights) suite.share(fmt::format("{}.{}", stem, key), tensor);
+
+    RepeatedNoise noise;
+    const auto two_losses = [&](const std::vector<Tensor>& parameters, const RowsToLoss& objective) {
+      torch::optim::Adam optimizer(parameters, kLearningRate);
+      std::array<double, 2> losses{};
+      for (double& each : losses) {
+        noise.rewind();
+        each = take_step(optimizer, objective, rows).item<double>();
+      }
+      return losses;
+    };
+    losses_ = two_losses(workload.model->parameters(), objective_of(workload.model, x_, y_));
+    suite.share(stem + ".noise", noise.side_by_side(sizes.batch));
+    if (!suite.names(stem + " eager")) return;
+    const Plain plain(name_, weights);
+    plain_losses_ =
+        two_losses(plain.parameters(), plain_objective(plain, [](const Tensor& like) { return normal_noise(like); }));
+  }
+
+  void time(const std::string& title, const std::string& way) const {
+    const Sequential model = make_workload(name_, sizes_.size).model;
+    if (way == "fit") {
+      const FitTimes times = time_fit(model, x_, y_, sizes_, kStretchSeconds);
+      Case row = row_for(title, times.us_per_step, losses_);
+      row.more["replayed_share"] = times.replayed_share;
+      return Suite::report(row);
+    }
+    prepare_for_peers(model, x_, y_);
+    if (way == "eager") return time_eager(title, model);
+
+    torch::optim::Adam optimizer(model->parameters(), kLearningRate);
+    auto step = compile(optimizer, objective_of(model, x_, y_));
+    const auto epoch = [&] {
+      const Tensor order = sizes_.batch < sizes_.rows ? torch::randperm(sizes_.rows) : torch::arange(sizes_.rows);
+      for (int64_t end = sizes_.batch; end <= sizes_.rows; end += sizes_.batch)
+        step(order.slice(0, end - sizes_.batch, end));
+    };
+    const int64_t steps = sizes_.rows / sizes_.batch;
+    const double microseconds = least_microseconds(epoch, 5 * kStretchSeconds) / static_cast<double>(steps);
+    Suite::report(row_for(title, microseconds, losses_));
+  }
+
+ private:
+  [[nodiscard]] Case row_for(const std::string& title, double microseconds, std::array<double, 2> losses) const {
+    // GPyTorch adds its jitter in one more place, and in float32 a GP's solves lose half of their digits.
+    const double tolerance = (x_.scalar_type() == at::kDouble ? 2e-5 : 2e-3) * std::abs(losses_[0]);
+    return {title, 1e-6 * microseconds, losses[0], tolerance, 2, {{"second_check", losses[1]}}};
+  }
+
+  [[nodiscard]] RowsToLoss plain_objective(const Plain& plain, const Plain::Noise& noise) const {
+    return [this, plain, noise](const Tensor& rows) {
+      const Tensor x = x_.index_select(0, rows);
+      return plain.loss(x, y_.defined() && !y_.is_same(x_) ? y_.index_select(0, rows) : x, rows, sizes_.rows, noise);
+    };
+  }
+
+  void time_eager(const std::string& title, const Sequential& model) const {
+    const Plain plain(name_, copy_weights(model));
+    const RowsToLoss own = objective_of(model, x_, y_);
+    const RowsToLoss other = plain_objective(plain, [](const Tensor& like) { return at::randn_like(like); });
+    torch::optim::Adam own_optimizer(model->parameters(), kLearningRate);
+    torch::optim::Adam other_optimizer(plain.parameters(), kLearningRate);
+    const auto [ours, theirs] =
+        least_of_each([&] { take_step(own_optimizer, own, sizes_.draw_rows()); },
+                      [&] { take_step(other_optimizer, other, sizes_.draw_rows()); }, 4 * kStretchSeconds);
+    Case row = row_for(title, ours, losses_);
+    row.target = 1;
+    Suite::report(row);
+    row = row_for(title, theirs, plain_losses_);
+    row.side = "libtorch";
+    Suite::report(row);
+  }
+
+  std::string name_;
+  Sizes sizes_;
+  Tensor x_, y_;
+  std::array<double, 2> losses_{}, plain_losses_{};
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const Suite suite(argc, argv);
+  const std::regex pattern(R"(((\w+) float(32|64) ([1-9]\d*)x([1-9]\d*)x([1-9]\d*)) (fit|compiled|eager))");
+  std::optional<Training> training;
+  std::string stem;
+  for (const std::string& title : suite.words()) {
+    std::smatch parts;
+    require(std::regex_match(title, parts, pattern), "the case {:?} is not like \"vae float32 1000x32x64 fit\"", title);
+    const Sizes sizes{std::stoll(parts[4]), std::stoll(parts[5]), std::stoll(parts[6])};
+    require(sizes.batch <= sizes.rows, "{}: the batch must not exceed the rows", title);
+    if (std::exchange(stem, parts[1]) != parts[1])
+      training.emplace(suite, stem, parts[2], parts[3] == "32" ? at::kFloat : at::kDouble, sizes);
+    training->time(title, parts[7]);
+  }
+}
