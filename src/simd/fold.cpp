@@ -144,6 +144,12 @@ struct Folds {
   }
 
   static void over_cols(const Loop& loop, void* const* data, bool accumulate) {
+    // Small models are full of sums of one short row, for which setting up the loops would take the longest.
+    if (loop.rows > 1 || loop.depth > 1 || accumulate) return over_many_rows(loop, data, accumulate);
+    *static_cast<T*>(data[0]) = across_lanes<kOp>(row_total(Position(loop, data, 0), 1, loop.cols));
+  }
+
+  static HWY_NOINLINE void over_many_rows(const Loop& loop, void* const* data, bool accumulate) {
     const int64_t cols = loop.cols;
     const int64_t out_step = loop.strides[0].row;
     for (int64_t done = 0; done < loop.depth; done += kStretch, accumulate = true) {

@@ -49,6 +49,8 @@ enum class Map : uint8_t {
   kExpm1,
   kLog,
   kLog1p,
+  kDecay,            // exp(-|a|)
+  kLog1pOfFraction,  // for a in [0, 1]
   kTanh,
   kSin,
   kCos,
@@ -70,7 +72,8 @@ enum class Map : uint8_t {
   kNotEqual,
   kExpSub,     // exp(a - b)
   kExpMul,     // exp(a b)
-  kSoftplus,   // a > b ? a : log(1 + exp(a))
+  kSigmoidOfDecay,  // sigmoid(a), given b = exp(-|a|)
+  kReluAdd,  // max(a, 0) + b
   kWhere,      // a ? b : c
   kPassAbove,  // b <= c ? 0 : a
   kMulAdd,     // a b + c
@@ -82,7 +85,7 @@ enum class Map : uint8_t {
 };
 
 constexpr bool is_transcendental(Map op) {
-  return (op >= Map::kExp && op <= Map::kSigmoid) || (op >= Map::kExpSub && op <= Map::kSoftplus);
+  return (op >= Map::kExp && op <= Map::kSigmoid) || op == Map::kExpSub || op == Map::kExpMul;
 }
 /// Of such a map, roughly, against one pass over its data.
 inline constexpr int64_t kTranscendentalCost = 8;

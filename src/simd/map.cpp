@@ -22,6 +22,8 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kOp == Map::kExpm1) return expm1(a);
   if constexpr (kOp == Map::kLog) return log(a);
   if constexpr (kOp == Map::kLog1p) return log1p(a);
+  if constexpr (kOp == Map::kDecay) return decay(a);
+  if constexpr (kOp == Map::kLog1pOfFraction) return log1p_of_fraction(a);
   if constexpr (kOp == Map::kTanh) return tanh(a);
   if constexpr (kOp == Map::kSin) return sin(a);
   if constexpr (kOp == Map::kCos) return cos(a);
@@ -43,7 +45,8 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kOp == Map::kNotEqual) return hn::IfThenZeroElse(hn::Eq(a, b), one);
   if constexpr (kOp == Map::kExpSub) return exp(hn::Sub(a, b));
   if constexpr (kOp == Map::kExpMul) return exp(hn::Mul(a, b));
-  if constexpr (kOp == Map::kSoftplus) return hn::IfThenElse(hn::Gt(a, b), a, softplus(a));
+  if constexpr (kOp == Map::kSigmoidOfDecay) return hn::Div(hn::IfThenElse(hn::Lt(a, zero), b, one), hn::Add(b, one));
+  if constexpr (kOp == Map::kReluAdd) return hn::Add(at_least(a, 0), b);
   if constexpr (kOp == Map::kWhere) return hn::IfThenElse(hn::Eq(a, zero), c, b);
   if constexpr (kOp == Map::kPassAbove) return hn::IfThenZeroElse(hn::Le(b, c), a);
   if constexpr (kOp == Map::kMulAdd) return hn::MulAdd(a, b, c);
@@ -77,8 +80,10 @@ class Input {
   int64_t step_;
 };
 
-/// Vectors in one turn of the loop. The compiler interleaves their chains, which only the longest functions can spare.
-constexpr int unrolling(Map op) { return op >= Map::kSin && op <= Map::kScaledErfc ? 1 : 4; }
+/// Vectors in one turn of the loop. The compiler interleaves their chains, unless they branch.
+constexpr int unrolling(Map op) {
+  return op == Map::kLog || op == Map::kLog1p || (op >= Map::kSin && op <= Map::kDigamma) ? 1 : 4;
+}
 
 template <class T, Map kOp, unsigned kFixed>
 void map(const Loop& loop, void* const* data, bool /*accumulate*/) {

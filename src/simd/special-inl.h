@@ -126,13 +126,12 @@ HWY_INLINE auto is_positive_and_finite(V x) {
 
 template <class V>
 HWY_INLINE V lgamma(V x) {
-  const hn::DFromV<V> d;
   const Raised<V> raised(x);
   const V inverse = hn::Div(splat(x, 1), raised.y);
-  const V stirling = hn::MulAdd(hn::Sub(raised.y, splat(x, 0.5)), hn::Sub(hn::Log(d, raised.y), splat(x, 1)),
+  const V stirling = hn::MulAdd(hn::Sub(raised.y, splat(x, 0.5)), hn::Sub(log_of_normal(raised.y), splat(x, 1)),
                                 splat(x, 0.41893853320467274178));
   const V value = hn::MulAdd(Raised<V>::template series<true>(hn::Mul(inverse, inverse)), inverse,
-                             hn::Sub(stirling, hn::Log(d, raised.product)));
+                             hn::Sub(stirling, log(raised.product)));
   // Counts meet the two zeros often, and exactly.
   const auto is_zero = hn::Or(hn::Eq(x, splat(x, 1)), hn::Eq(x, splat(x, 2)));
   return mended(x, hn::IfThenZeroElse(is_zero, value), is_positive_and_finite(x), [](double a, double) {
@@ -147,7 +146,7 @@ HWY_INLINE V digamma(V x) {
   const V inverse = hn::Div(splat(x, 1), raised.y);
   const V r = hn::Mul(inverse, inverse);
   const V asymptotic = hn::NegMulAdd(Raised<V>::template series<false>(r), r,
-                                     hn::NegMulAdd(splat(x, 0.5), inverse, hn::Log(hn::DFromV<V>(), raised.y)));
+                                     hn::NegMulAdd(splat(x, 0.5), inverse, log_of_normal(raised.y)));
   return mended(x, hn::Sub(asymptotic, hn::Div(raised.derivative, raised.product)), is_positive_and_finite(x),
                 [](double a, double reflected) {
                   if (a == 0) return std::copysign(HUGE_VAL, -a);

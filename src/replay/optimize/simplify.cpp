@@ -46,6 +46,12 @@ class Simplifier {
  private:
   [[nodiscard]] bool equals(const View& view, double value) const { return graph_.of(view).literal == value; }
 
+  /// What the view is the negative of, or else the view.
+  View up_to_sign(const View& view) {
+    const auto inlined = rewriter_.inline_shared_map(view);
+    return inlined && inlined->op == Map::kMul && equals(inlined->inputs[1], -1) ? inlined->inputs[0] : view;
+  }
+
   View simplest_map(Map op, std::span<const View> inputs) {
     const at::ScalarType dtype = graph_.of(inputs[0]).dtype;
     if (std::ranges::all_of(inputs, [&](const View& view) { return graph_.of(view).literal.has_value(); })) {
@@ -54,6 +60,7 @@ class Simplifier {
     }
     if (op == Map::kWhere && graph_.of(inputs[0]).literal) return equals(inputs[0], 0) ? inputs[2] : inputs[1];
     c10::SmallVector<View, 3> operands(inputs.begin(), inputs.end());
+    if (op == Map::kDecay || op == Map::kAbs) operands[0] = up_to_sign(operands[0]);
     if (op == Map::kAdd || op == Map::kMul) {
       // One order for both spellings: a literal last, otherwise by buffer.
       const auto rank = [&](const View& view) { return std::pair(graph_.of(view).literal.has_value(), view.buffer); };

@@ -120,15 +120,22 @@ Term condition(const Operation& o, std::string_view name) {
   return o.mask(name, o.results.front().scalar_type());
 }
 
-Term softplus(const Operation& o) { return map(Map::kSoftplus, o["self"] * o["beta"], o["threshold"]) / o["beta"]; }
+/// Above its threshold softplus is x, with a slope of 1. From about here on, that is so anyway after rounding.
+Term unless_above_threshold(const Operation& o, const Term& x, const Term& below, const Term& above) {
+  if (o.number("threshold", 0) >= (o.results.front().scalar_type() == at::kFloat ? 18 : 38)) return below;
+  return where(map(Map::kLess, o["threshold"], x), above, below);
+}
+
+// Both are written in exp(-|x|), which they then share, with each other and with those of -x.
+Term softplus(const Operation& o) {
+  const Term x = o["self"] * o["beta"];
+  const Term smooth = map(Map::kReluAdd, x, map(Map::kLog1pOfFraction, map(Map::kDecay, x)));
+  return unless_above_threshold(o, x, smooth, x) / o["beta"];
+}
 
 Term softplus_backward(const Operation& o) {
   const Term x = o["self"] * o["beta"];
-  const Term slope = map(Map::kSigmoid, x);
-  // Above this the sigmoid rounds to 1 anyway.
-  if (o.number("threshold", 0) >= (o.results.front().scalar_type() == at::kFloat ? 18 : 38))
-    return o["grad_output"] * slope;
-  return o["grad_output"] * where(map(Map::kLess, o["threshold"], x), x.number(1), slope);
+  return o["grad_output"] * unless_above_threshold(o, x, map(Map::kSigmoidOfDecay, x, map(Map::kDecay, x)), x.number(1));
 }
 
 Term if_positive(const Term& x, const Term& then, const Term& otherwise) {
