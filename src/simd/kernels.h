@@ -70,18 +70,18 @@ enum class Map : uint8_t {
   kLessEqual,
   kEqual,
   kNotEqual,
-  kExpSub,     // exp(a - b)
-  kExpMul,     // exp(a b)
+  kExpSub,          // exp(a - b)
+  kExpMul,          // exp(a b)
   kSigmoidOfDecay,  // sigmoid(a), given b = exp(-|a|)
-  kReluAdd,  // max(a, 0) + b
-  kWhere,      // a ? b : c
-  kPassAbove,  // b <= c ? 0 : a
-  kMulAdd,     // a b + c
-  kMulSub,     // a b - c
-  kNegMulAdd,  // c - a b
-  kMulMul,     // a b c
-  kSubMul,     // (a - b) c
-  kAddAdd,     // a + b + c
+  kReluAdd,         // max(a, 0) + b
+  kWhere,           // a ? b : c
+  kPassAbove,       // b <= c ? 0 : a
+  kMulAdd,          // a b + c
+  kMulSub,          // a b - c
+  kNegMulAdd,       // c - a b
+  kMulMul,          // a b c
+  kSubMul,          // (a - b) c
+  kAddAdd,          // a + b + c
 };
 
 constexpr bool is_transcendental(Map op) {

@@ -74,15 +74,17 @@ struct ExpParts {
     // Chebyshev fits to (exp(r) - 1 - r) / r^2.
     static constexpr std::array kSingle = {0.00139262508, 0.00836323288, 0.0416665542, 0.166665767, 0.5};
     static constexpr std::array kDouble = {2.5100472505694996e-08, 2.7620201591031547e-07, 2.7557268276905696e-06,
-      2.4801521057868204e-05, 0.00019841269863171557, 0.0013888888917367081, 0.008333333333330039,
-      0.041666666666623824, 0.16666666666666669, 0.5000000000000001};
+                                           2.4801521057868204e-05, 0.00019841269863171557, 0.0013888888917367081,
+                                           0.008333333333330039,   0.041666666666623824,   0.16666666666666669,
+                                           0.5000000000000001};
     constexpr double kLog2High = 0.693359375;  // has few bits, so that n times it is exact
     constexpr double kLog2Low = -2.121944400546905827679e-4;
     const V rounder = splat(x, (1.5 * hwy::MantissaEnd<T>()) + (hwy::MaxExponentField<T>() >> 1) - 1);
     shifted = hn::MulAdd(x, splat(x, std::numbers::log2e), rounder);
     const V n = hn::Sub(shifted, rounder);
     const V r = hn::NegMulAdd(n, splat(x, kLog2Low), hn::NegMulAdd(n, splat(x, kLog2High), x));
-    excess = hn::MulAdd(sizeof(T) == 4 ? polynomial_in_halves(r, kSingle) : polynomial_in_halves(r, kDouble), hn::Mul(r, r), r);
+    excess = hn::MulAdd(sizeof(T) == 4 ? polynomial_in_halves(r, kSingle) : polynomial_in_halves(r, kDouble),
+                        hn::Mul(r, r), r);
   }
 
   /// 2^(n - 1), with the bits of `lift` added to its own.
@@ -133,16 +135,19 @@ HWY_INLINE V log_of_normal(V x) {
   using T = hn::TFromV<V>;
   static constexpr std::array kSingle = {0.147900231, 0.199943892, 0.333333425};
   static constexpr std::array kDouble = {0.07308288210822193, 0.07665855673336498, 0.09091444716878758,
-      0.11111105565280363, 0.14285714313000714, 0.19999999999949725, 0.3333333333333335};
+                                         0.11111105565280363, 0.14285714313000714, 0.19999999999949725,
+                                         0.3333333333333335};
   const auto least = bits_of(splat(x, std::numbers::sqrt2 / 2));
   const auto moved = hn::Add(bits_of(x), hn::Sub(bits_of(splat(x, 1)), least));
   const V whole = splat(x, hwy::MantissaEnd<T>());
   const V n = hn::Sub(from_bits<V>(hn::Or(hn::ShiftRight<hwy::MantissaBits<T>()>(moved), bits_of(whole))),
                       splat(x, hwy::MantissaEnd<T>() + (hwy::MaxExponentField<T>() >> 1)));
-  const V m = from_bits<V>(hn::Add(hn::And(moved, hn::Set(hn::DFromV<decltype(moved)>(), hwy::MantissaMask<T>())), least));
+  const V m =
+      from_bits<V>(hn::Add(hn::And(moved, hn::Set(hn::DFromV<decltype(moved)>(), hwy::MantissaMask<T>())), least));
   const V f = hn::Sub(m, splat(x, 1));
   const V s = hn::Div(f, hn::Add(m, splat(x, 1)));
-  return hn::MulAdd(n, splat(x, std::numbers::ln2), sizeof(T) == 4 ? log1p_by_atanh(f, s, kSingle) : log1p_by_atanh(f, s, kDouble));
+  return hn::MulAdd(n, splat(x, std::numbers::ln2),
+                    sizeof(T) == 4 ? log1p_by_atanh(f, s, kSingle) : log1p_by_atanh(f, s, kDouble));
 }
 
 template <class V>
@@ -154,7 +159,8 @@ HWY_INLINE V log(V x) {
   const V inside = hn::Sub(log_of_normal(hn::IfThenElse(is_large, x, hn::Mul(x, splat(x, 0x1p64)))),
                            hn::IfThenZeroElse(is_large, splat(x, 64 * std::numbers::ln2)));
   const V zero = hn::Zero(d);
-  const V outside = hn::IfThenElse(hn::Eq(x, zero), hn::Neg(hn::Inf(d)), hn::IfThenElse(hn::Lt(x, zero), hn::NaN(d), x));
+  const V outside =
+      hn::IfThenElse(hn::Eq(x, zero), hn::Neg(hn::Inf(d)), hn::IfThenElse(hn::Lt(x, zero), hn::NaN(d), x));
   return hn::IfThenElse(hn::And(hn::Gt(x, zero), is_finite), inside, outside);
 }
 
@@ -171,8 +177,9 @@ HWY_INLINE V log1p(V x) {
 template <class V>
 HWY_INLINE V log1p_of_fraction(V x) {
   static constexpr std::array kSingle = {0.134257490, 0.141183099, 0.200037803, 0.333333202};
-  static constexpr std::array kDouble = {0.08082022805971766, 0.04400369243072337, 0.06000536404795356, 0.06657072104827468,
-      0.07692785032479312, 0.09090894718066429, 0.11111111358713932, 0.1428571428355438, 0.20000000000007292, 0.3333333333333333};
+  static constexpr std::array kDouble = {
+      0.08082022805971766, 0.04400369243072337, 0.06000536404795356, 0.06657072104827468, 0.07692785032479312,
+      0.09090894718066429, 0.11111111358713932, 0.1428571428355438,  0.20000000000007292, 0.3333333333333333};
   // Below this the result is x, and zero keeps the powers of s from the slow path of subnormal numbers.
   constexpr double kLeast = hwy::Epsilon<hn::TFromV<V>>() / 2;
   const V s = hn::Div(hn::IfThenZeroElse(hn::Lt(x, splat(x, kLeast)), x), hn::Add(x, splat(x, 2)));

@@ -12,12 +12,27 @@ std::string operation_name(const Node& node) {
   // In the order of the enumerations.
   constexpr std::array kKinds = {"", "", "copy", "gather", "scatter_add", "solve", "cholesky", "noise", "guard"};
   constexpr std::array kFolds = {"sum", "max_over", "min_over", "squares"};
-  constexpr std::array kMaps = {"abs",     "sign",        "floor",   "sqrt",       "exp",     "expm1",   "log",
-                                "log1p", "decay", "log1p_of_fraction",   "tanh",        "sin",     "cos",        "atan",    "lgamma",  "digamma",
-                                "erf",     "scaled_erfc", "sigmoid", "add",        "sub",     "mul",     "div",
-                                "max",     "min",         "less",    "less_equal", "equal",   "unequal", "exp_sub",
-                                "exp_mul", "sigmoid_of_decay", "relu_add",    "where",   "pass_above", "mul_add", "mul_sub", "neg_mul_add",
-                                "mul_mul", "sub_mul",     "add_add"};
+  constexpr std::array kMaps = {"abs",        "sign",
+                                "floor",      "sqrt",
+                                "exp",        "expm1",
+                                "log",        "log1p",
+                                "decay",      "log1p_of_fraction",
+                                "tanh",       "sin",
+                                "cos",        "atan",
+                                "lgamma",     "digamma",
+                                "erf",        "scaled_erfc",
+                                "sigmoid",    "add",
+                                "sub",        "mul",
+                                "div",        "max",
+                                "min",        "less",
+                                "less_equal", "equal",
+                                "unequal",    "exp_sub",
+                                "exp_mul",    "sigmoid_of_decay",
+                                "relu_add",   "where",
+                                "pass_above", "mul_add",
+                                "mul_sub",    "neg_mul_add",
+                                "mul_mul",    "sub_mul",
+                                "add_add"};
   if (node.kind == Kind::kLibrary) return node.call->name();
   if (node.kind == Kind::kMap) return kMaps.at(static_cast<size_t>(node.map));
   if (node.kind == Kind::kFold) return node.triangle ? "triangular_sum" : kFolds.at(static_cast<size_t>(node.fold));

@@ -95,7 +95,7 @@ void guard_skipped_terms(Graph& graph, const Node& product, Ordering triangle) {
                   ? product.result().narrow(triangle.above, product.sizes()[triangle.above] - 1, 1)
                   : product.result().narrow(triangle.below, 0, 1);
   line = line.compact();
-  if (line.strides.back() == 1) return graph.guard_finite(line);
+  if (line.sizes.back() > 1 && line.strides.back() == 1) return graph.guard_finite(line);
   const View contiguous = graph.allocate(graph.of(line).dtype, line.sizes);
   graph.copy(contiguous, line);
   graph.guard_finite(contiguous);

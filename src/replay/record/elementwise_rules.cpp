@@ -135,7 +135,8 @@ Term softplus(const Operation& o) {
 
 Term softplus_backward(const Operation& o) {
   const Term x = o["self"] * o["beta"];
-  return o["grad_output"] * unless_above_threshold(o, x, map(Map::kSigmoidOfDecay, x, map(Map::kDecay, x)), x.number(1));
+  return o["grad_output"] *
+         unless_above_threshold(o, x, map(Map::kSigmoidOfDecay, x, map(Map::kDecay, x)), x.number(1));
 }
 
 Term if_positive(const Term& x, const Term& then, const Term& otherwise) {
