@@ -1,10 +1,66 @@
 #include "replay/graph/library_call.h"
 
 #include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <map>
+#include <mutex>
 
 #include "replay/record/interception.h"
 
 namespace credence::replay {
+namespace {
+
+/// The time of all replays' library calls, by operation, which it prints when the program ends.
+class CallTimes {
+ public:
+  ~CallTimes() {
+    std::vector<std::pair<std::string, Total>> rows(totals_.begin(), totals_.end());
+    std::ranges::sort(rows, std::greater(), [](const auto& row) { return row.second.seconds; });
+    const double whole = seconds_since(start_);
+    fmt::println(stderr, "{:<44}{:>10}{:>12}{:>12}", "Run by ATen inside replays", "calls", "ms", "of the run");
+    for (const auto& [name, total] : rows) {
+      fmt::println(stderr, "{:<44}{:>10}{:>12.2f}{:>11.1f}%", name, total.calls, 1e3 * total.seconds,
+                   100 * total.seconds / whole);
+    }
+  }
+
+  std::function<bool()> timed(std::string name, std::function<bool()> call) {
+    return [this, name = std::move(name), call = std::move(call)] {
+      const Clock::time_point start = Clock::now();
+      const bool succeeded = call();
+      const double seconds = seconds_since(start);
+      const std::scoped_lock lock(mutex_);
+      Total& total = totals_[name];
+      ++total.calls;
+      total.seconds += seconds;
+      return succeeded;
+    };
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Total {
+    int64_t calls = 0;
+    double seconds = 0;
+  };
+
+  static double seconds_since(Clock::time_point start) {
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  }
+
+  Clock::time_point start_ = Clock::now();
+  std::mutex mutex_;
+  std::map<std::string, Total> totals_;
+};
+
+const std::unique_ptr<CallTimes> kCallTimes =
+    std::getenv("CREDENCE_TIME_LIBRARY_CALLS") == nullptr ? nullptr : std::make_unique<CallTimes>();
+
+}  // namespace
 
 c10::IValue map_tensors(const c10::IValue& value, const std::function<Tensor(const Tensor&)>& replace) {
   if (value.isTensor() && value.toTensor().defined()) return replace(value.toTensor());
@@ -50,7 +106,7 @@ std::function<bool()> LibraryCall::bind(std::vector<Tensor> operands) const {
   arguments.reserve(arguments_.size());
   for (const c10::IValue& argument : arguments_) arguments.push_back(map_tensors(argument, operand_for));
 
-  return [op = op_, arguments = std::move(arguments), operands = std::move(operands), slots = slots_.results] {
+  std::function<bool()> call = [op = op_, arguments = std::move(arguments), operands = std::move(operands), slots = slots_.results] {
     const Unrecorded unrecorded;
     std::vector<c10::IValue> stack = arguments;
     try {
@@ -67,6 +123,7 @@ std::function<bool()> LibraryCall::bind(std::vector<Tensor> operands) const {
     }
     return true;
   };
+  return kCallTimes ? kCallTimes->timed(name(), std::move(call)) : call;
 }
 
 }  // namespace credence::replay
