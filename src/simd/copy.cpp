@@ -90,19 +90,20 @@ void gather(const Loop& loop, void* const* data, bool /*accumulate*/) {
   const auto* index = static_cast<const int64_t*>(data[2]);
   if (cols < 8) {
     for (int64_t col = 0; col < cols; ++col, out += to.col, in += from.col) {
-      for (int64_t row = 0; row < rows; ++row) out[row * to.row] = in[index[row * indices.row] * from.depth];
+      for (int64_t row = 0; row < rows; ++row)
+        out[row * to.row] = in[row * from.row + index[row * indices.row] * from.depth];
     }
     return;
   }
   for (int64_t row = 0; row < rows; ++row) {
     // The rows of a minibatch lie anywhere in a large table, where the hardware cannot foresee them.
     if (constexpr int64_t kAhead = 12; row + kAhead < rows && from.col == 1) {
-      const T* next = in + index[(row + kAhead) * indices.row] * from.depth;
+      const T* next = in + (row + kAhead) * from.row + index[(row + kAhead) * indices.row] * from.depth;
       const int64_t length = HWY_MIN(cols, static_cast<int64_t>(512 / sizeof(T)));
       for (int64_t col = 0; col < length; col += 64 / sizeof(T)) __builtin_prefetch(next + col);
       __builtin_prefetch(next + length - 1);
     }
-    copy_row(out + row * to.row, to.col, in + index[row * indices.row] * from.depth, from.col, cols);
+    copy_row(out + row * to.row, to.col, in + row * from.row + index[row * indices.row] * from.depth, from.col, cols);
   }
 }
 
@@ -111,7 +112,7 @@ void scatter_add(const Loop& loop, void* const* data, bool /*accumulate*/) {
   const auto [to, from, indices, unused] = loop.strides;
   const auto* index = static_cast<const int64_t*>(data[2]);
   for (int64_t row = 0; row < loop.rows; ++row) {
-    T* out = static_cast<T*>(data[0]) + index[row * indices.row] * to.depth;
+    T* out = static_cast<T*>(data[0]) + row * to.row + index[row * indices.row] * to.depth;
     const T* in = static_cast<const T*>(data[1]) + row * from.row;
     for (int64_t col = 0; col < loop.cols; ++col) out[col * to.col] += in[col * from.col];
   }

@@ -59,6 +59,9 @@ enum class Map : uint8_t {
   kDigamma,
   kErf,
   kScaledErfc,  // exp(a^2) erfc(|a|)
+  kNormalQuantile,
+  kScaledBesselI0,  // exp(-|a|) I0(a)
+  kScaledBesselI1,
   kSigmoid,
   kAdd,
   kSub,
@@ -120,11 +123,14 @@ Kernel copy_kernel(Type to, Type from);
 /// The floating-point copy for which out has column stride 1, and in has row stride 1.
 Kernel transpose_kernel(Type type);
 
-/// out[row, col] = in[index[row], col], where `in` steps by its depth stride. Indices are int64 and in range.
+/// out[row, col] = in[row, index[row], col], where `in` steps by its depth stride. Indices are int64 and in range.
 Kernel gather_kernel(Type type);
 
-/// out[index[row], col] += in[row, col], where `out` steps by its depth stride.
+/// out[row, index[row], col] += in[row, col], where `out` steps by its depth stride.
 Kernel scatter_add_kernel(Type type);
+
+/// out[row, depth, col] = the sum of in[row, j, col] over j <= depth, kept in float64. Column strides are 1.
+Kernel running_sum_kernel(Type type);
 
 /// Standard normal values that depend on `seed` and `count` alone, whatever the instruction set, up to rounding.
 void fill_normal(Type type, void* out, int64_t count, uint64_t seed);

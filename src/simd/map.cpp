@@ -32,6 +32,9 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kOp == Map::kDigamma) return digamma(a);
   if constexpr (kOp == Map::kErf) return erf(a);
   if constexpr (kOp == Map::kScaledErfc) return scaled_erfc(a);
+  if constexpr (kOp == Map::kNormalQuantile) return normal_quantile(a);
+  if constexpr (kOp == Map::kScaledBesselI0) return scaled_bessel<0>(a);
+  if constexpr (kOp == Map::kScaledBesselI1) return scaled_bessel<1>(a);
   if constexpr (kOp == Map::kSigmoid) return sigmoid(a);
   if constexpr (kOp == Map::kAdd) return hn::Add(a, b);
   if constexpr (kOp == Map::kSub) return hn::Sub(a, b);
@@ -82,7 +85,9 @@ class Input {
 
 /// Vectors in one turn of the loop. The compiler interleaves their chains, unless they branch.
 constexpr int unrolling(Map op) {
-  return op == Map::kLog || op == Map::kLog1p || (op >= Map::kSin && op <= Map::kDigamma) ? 1 : 4;
+  const bool is_special =
+      (op >= Map::kSin && op <= Map::kDigamma) || (op >= Map::kNormalQuantile && op < Map::kSigmoid);
+  return op == Map::kLog || op == Map::kLog1p || is_special ? 1 : 4;
 }
 
 template <class T, Map kOp, unsigned kFixed>

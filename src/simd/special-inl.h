@@ -1,4 +1,4 @@
-// Trigonometric, error and gamma functions. A vector with an argument outside the usual range goes lane by lane.
+// Trigonometric, error, Bessel and gamma functions. A vector with an unusual argument may go lane by lane.
 #if defined(CREDENCE_SIMD_SPECIAL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef CREDENCE_SIMD_SPECIAL_INL_H
 #undef CREDENCE_SIMD_SPECIAL_INL_H
@@ -81,6 +81,70 @@ HWY_INLINE V erf(V x) {
   const V square = hn::Mul(x, x);
   const V far = hn::NegMulAdd(scaled_erfc(x), exp(hn::Neg(square)), splat(x, 1));
   return hn::IfThenElse(hn::Lt(square, splat(x, 0.25)), hn::Mul(x, polynomial(square, kSeries)), hn::CopySign(far, x));
+}
+
+/// The z for which P(Z > z) = p, for a small p: Newton's method on the logarithm, from the asymptotic form.
+template <class V>
+HWY_NOINLINE V far_normal_quantile(V p) {
+  const V t = hn::Mul(log(p), splat(p, -2));
+  V z = hn::Sqrt(hn::Sub(t, log(hn::Mul(t, splat(p, 2 * std::numbers::pi)))));
+  for (int step = 0; step < (sizeof(hn::TFromV<V>) == 4 ? 2 : 4); ++step) {
+    const V scaled = hn::Mul(scaled_erfc(hn::Mul(z, splat(p, 1 / std::numbers::sqrt2))), splat(p, 0.5));
+    const V excess = hn::MulAdd(hn::NegMulAdd(z, z, t), splat(p, 0.5), log(scaled));
+    z = hn::MulAdd(excess, hn::Mul(scaled, splat(p, 2.5066282746310005024)), z);  // sqrt(2 pi)
+  }
+  return hn::IfThenElse(hn::Eq(p, splat(p, 0)), t, z);
+}
+
+/// Over 2 p - 1 the quantile is smooth in w = -log(4 p (1 - p)); these are Chebyshev fits in w - 3, for w below 6.
+template <class V>
+HWY_INLINE V normal_quantile(V p) {
+  static constexpr std::array kSingle = {1.001181114e-09,  -7.688596448e-09, -2.851775451e-08, 6.331296785e-07,
+                                         -2.491375055e-06, -1.796620479e-05, 0.0002758891835,  -0.001182571402,
+                                         -0.008114962474,  0.3417170096,     2.296035125};
+  static constexpr std::array kDouble = {
+      6.132752489702978e-21,   -1.4437111134670953e-20, -5.538268791289832e-19,  2.88659229663533e-18,
+      1.8207157364353655e-17,  -2.298766358977981e-16,  3.8757848610227776e-16,  8.964703158085323e-15,
+      -7.485392850906112e-14,  8.755087129864631e-15,   3.816913233925058e-12,   -2.4506254490801235e-11,
+      -4.4442440825155594e-11, 1.5709047809438021e-09,  -7.73175866740353e-09,   -3.350091795919779e-08,
+      6.363754915517761e-07,   -2.472048272214037e-06,  -1.7983737360546913e-05, 0.0002758583704803522,
+      -0.0011825396095143893,  -0.008114948652277377,   0.34171699465347344,     2.2960351246249897};
+  const V rest = hn::Sub(splat(p, 1), p);
+  const V centred = hn::MulSub(p, splat(p, 2), splat(p, 1));
+  const V product = hn::Mul(hn::Mul(p, rest), splat(p, 4));
+  const V offset = hn::Sub(splat(p, -3), log_of_normal(product));
+  const V z = hn::Mul(centred, sizeof(hn::TFromV<V>) == 4 ? polynomial_in_halves(offset, kSingle)
+                                                          : polynomial_in_halves(offset, kDouble));
+  const auto is_usual = hn::Gt(product, splat(p, 0.0025));
+  if (HWY_LIKELY(hn::AllTrue(hn::DFromV<V>(), is_usual))) return z;
+  return hn::IfThenElse(is_usual, z, hn::CopySign(far_normal_quantile(minimum(p, rest)), centred));
+}
+
+/// exp(-|x|) I(x) of order 0 or 1, by the power series near zero and the asymptotic one beyond.
+template <int kOrder, class V>
+HWY_INLINE V scaled_bessel(V x) {
+  constexpr bool kSingle = sizeof(hn::TFromV<V>) == 4;
+  constexpr auto kTerms = [](auto ratio) {
+    std::array<double, kSingle ? 16 : 34> terms{};
+    double term = 1;
+    for (size_t k = 1; k <= terms.size(); term *= ratio(static_cast<double>(k++))) terms[terms.size() - k] = term;
+    return terms;
+  };
+  static constexpr auto kNear = kTerms([](double k) { return 1 / (4 * k * (k + kOrder)); });  // in x^2
+  static constexpr auto kFar = kTerms([](double k) { return ((2 * k - 1) * (2 * k - 1) - 4 * kOrder) / (8 * k); });
+  const hn::DFromV<V> d;
+  const V size = hn::Abs(x);
+  const auto is_near = hn::Lt(size, splat(x, kSingle ? 8.5 : 18));
+  V value = size;
+  if (!hn::AllFalse(d, is_near)) {
+    value = hn::Mul(polynomial_in_halves(hn::Mul(x, x), kNear), exp(hn::Neg(size)));
+    if constexpr (kOrder == 1) value = hn::Mul(value, hn::Mul(size, splat(x, 0.5)));
+  }
+  if (!hn::AllTrue(d, is_near)) {
+    const V series = hn::Mul(polynomial_in_halves(hn::Div(splat(x, 1), size), kFar), splat(x, 0.39894228040143267794));
+    value = hn::IfThenElse(is_near, value, hn::Div(series, hn::Sqrt(size)));  // over sqrt(2 pi |x|)
+  }
+  return kOrder == 1 ? hn::CopySign(value, x) : value;
 }
 
 /// A positive x, moved up by Gamma(x + 1) = x Gamma(x) to where the asymptotic series converge.

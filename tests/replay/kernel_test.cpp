@@ -62,6 +62,23 @@ TEST(Kernels, NormalTailsKeepTheirDigits) {
   });
 }
 
+TEST(Kernels, NormalQuantilesAndBesselFunctionsKeepTheirDigits) {
+  for_each_target_and_dtype([&](at::ScalarType dtype) {
+    const Tensor x =
+        at::cat({whole_line(dtype), at::linspace(0, 40, 801, dtype), 1 - at::logspace(-17, 0, 300, 10, dtype)});
+    const bool is_single = dtype == at::kFloat;
+    for (const auto function : {at::special_ndtri, at::special_i0e, at::special_i1e}) {
+      replay::Step step([&] { return std::vector{function(x)}; });
+      const Tensor actual = step.run().front();
+      ASSERT_EQ(step.report().replayed, 1);
+      ASSERT_TRUE(step.report().library_calls.empty());
+      const Tensor expected = function(x.to(at::kDouble)).to(dtype);
+      const Tensor ok = at::isclose(actual, expected, is_single ? 8e-7 : 3e-15, is_single ? 1e-38 : 1e-308, true);
+      EXPECT_TRUE(ok.all().item<bool>()) << "wrong at " << x.index({ok.logical_not()}).slice(0, 0, 3);
+    }
+  });
+}
+
 TEST(Kernels, SpecialFunctionsAreRightOnTheWholeLine) {
   using Function = Tensor (*)(const Tensor&);
   // Near their zeros the gamma functions are right in absolute terms only, as is tan near its poles in its inverse.

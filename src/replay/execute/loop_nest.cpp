@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "replay/optimize/directions.h"
+
 namespace credence::replay {
 namespace {
 
@@ -9,7 +11,7 @@ class LoopPlanner {
  public:
   LoopPlanner(const Graph& graph, const Node& node) : graph_(graph), node_(node), type_(type_of(0)) {
     for (size_t i = 0; i < node.operands.size(); ++i) nest_.offsets[i] = node.operands[i].offset;
-    const bool has_inner = node.kind == Kind::kMap || node.kind == Kind::kFold || node.kind == Kind::kSolve;
+    const bool has_inner = has_direction(node);
     for (int dim = 0; dim < node.free_rank(); ++dim) {
       if (has_inner && dim == node.free_rank() - 1) {
         cols_ = axis_of(dim);
@@ -30,6 +32,11 @@ class LoopPlanner {
         break;
       case Kind::kCopy:
         plan_copy();
+        break;
+      case Kind::kRunningSum:
+        depth_ = axis_of(node_.free_rank());
+        rows_ = take_any();
+        nest_.kernel = simd::running_sum_kernel(type_);
         break;
       case Kind::kSolve:
       case Kind::kCholesky:

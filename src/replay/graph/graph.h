@@ -38,6 +38,7 @@ enum class Kind : uint8_t {
   kCopy,        // may convert the type, and may write part of a buffer
   kGather,      // (result; source, index); the core dimension is the one that the index chooses along
   kScatterAdd,  // (target; source, index); likewise
+  kRunningSum,  // along the core dimension
   kSolve,       // (x; a, b) with core dimensions (i, j): sum_j a[i, j] x[j] = b[i]
   kCholesky,    // (factor, error code; matrix) with core dimensions (i, j)
   kNoise,

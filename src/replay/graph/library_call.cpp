@@ -106,7 +106,8 @@ std::function<bool()> LibraryCall::bind(std::vector<Tensor> operands) const {
   arguments.reserve(arguments_.size());
   for (const c10::IValue& argument : arguments_) arguments.push_back(map_tensors(argument, operand_for));
 
-  std::function<bool()> call = [op = op_, arguments = std::move(arguments), operands = std::move(operands), slots = slots_.results] {
+  std::function<bool()> call = [op = op_, arguments = std::move(arguments), operands = std::move(operands),
+                                slots = slots_.results] {
     const Unrecorded unrecorded;
     std::vector<c10::IValue> stack = arguments;
     try {

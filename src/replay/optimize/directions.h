@@ -12,7 +12,8 @@ struct Direction {
 
 /// Whether the node's kernel has vectors, and leaves the layout of its result open.
 inline bool has_direction(const Node& node) {
-  return node.kind == Kind::kMap || node.kind == Kind::kFold || node.kind == Kind::kSolve;
+  return node.kind == Kind::kMap || node.kind == Kind::kFold || node.kind == Kind::kRunningSum ||
+         node.kind == Kind::kSolve;
 }
 
 /// A direction for each node, such that kernels run well and few operands need transposing. The nodes must be squeezed.

@@ -55,7 +55,7 @@ class Layouts {
       std::ranges::reverse(order);
       for (int dim = free; dim < recorded.rank(); ++dim) order.push_back(dim);
       for (View& view : node.operands) view = view.permute(order);
-      if (inner < 0 && node.kind == Kind::kSolve) {
+      if (inner < 0 && node.core > 0) {
         for (View& view : node.operands) view = view.unsqueeze(free);
       }
       rewriter_.keep(std::move(node));

@@ -28,8 +28,8 @@ Term comparison(const Operation& o) {
                                           : at::result_type(o.tensor("self"), other.toScalar());
   // A double holds every int32. Numbers beyond that range would wrap round in ATen.
   if (dtype == at::kInt && !other.isTensor() && std::abs(o.number("other", 0)) < 0x1p31) dtype = at::kDouble;
-  const Term a = o.as("self", dtype);
-  const Term b = o.as("other", dtype);
+  const Term a = dtype == at::kLong ? o.whole("self") : o.as("self", dtype);
+  const Term b = dtype == at::kLong ? o.whole("other") : o.as("other", dtype);
   return kSwap ? map(kOp, b, a) : map(kOp, a, b);
 }
 
@@ -168,6 +168,22 @@ Term silu_backward(const Operation& o) {
   return o["grad_output"] * gate * (x.number(1) + x * (1 - gate));
 }
 
+/// The share of x that GELU lets through, and its slope.
+std::pair<Term, Term> gelu_gate(const Operation& o) {
+  constexpr double kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  constexpr double kCubic = 0.044715;
+  const Term x = o["self"];
+  if (o.argument("approximate").toStringRef() == "none")
+    return {(map(Map::kErf, x * (1 / std::numbers::sqrt2)) + 1) * 0.5, map(Map::kExp, x * x * -0.5) * kPeak};
+  const Term t = map(Map::kTanh, x * (x * x * kCubic + 1) * (2 * kPeak));
+  return {(t + 1) * 0.5, (1 - t * t) * (x * x * (3 * kCubic) + 1) * kPeak};
+}
+
+Term gelu_backward(const Operation& o) {
+  const auto [gate, slope] = gelu_gate(o);
+  return o["grad_output"] * (gate + o["self"] * slope);
+}
+
 Term is_nan(const Operation& o) {
   const Term x = o.as("self", o.tensor("self").scalar_type());
   return map(Map::kNotEqual, x, x);
@@ -197,6 +213,9 @@ Rules elementwise_rules() {
       {"erfc", erfc},
       {"special_erfcx", erfcx},
       {"special_log_ndtr", log_normal_cdf},
+      {"special_ndtri", unary<Map::kNormalQuantile>},
+      {"special_i0e", unary<Map::kScaledBesselI0>},
+      {"special_i1e", unary<Map::kScaledBesselI1>},
       {"tan", [](O o) { return map(Map::kSin, o["self"]) / map(Map::kCos, o["self"]); }},
       {"ceil", [](O o) { return map(Map::kFloor, o["self"] * -1) * -1; }},
       {"sinh", sinh},
@@ -249,6 +268,8 @@ Rules elementwise_rules() {
       {"softplus_backward", softplus_backward},
       {"silu", [](O o) { return o["self"] * map(Map::kSigmoid, o["self"]); }},
       {"silu_backward", silu_backward},
+      {"gelu", [](O o) { return o["self"] * gelu_gate(o).first; }},
+      {"gelu_backward", gelu_backward},
       {"sigmoid_backward", [](O o) { return o["grad_output"] * (1 - o["output"]) * o["output"]; }},
       {"tanh_backward", [](O o) { return o["grad_output"] * (1 - o["output"] * o["output"]); }},
   };

@@ -18,13 +18,22 @@ Term recorded_element(const Operation& o) {
   return {&o.graph, o.graph.literal(first.item<double>(), result.scalar_type())};
 }
 
+Term truncated(const Term& x) {
+  const Term size = map(simd::Map::kFloor, map(simd::Map::kAbs, x));
+  return where(map(simd::Map::kLess, x, x.number(0)), 0 - size, size);
+}
+
 /// The tensor's elements, fit to be stored as the result's dtype.
 Term converted(const Operation& o, const Tensor& tensor) {
-  const Term term = o.stored(tensor);
+  Term term = o.stored(tensor);
   const at::ScalarType to = o.results.front().scalar_type();
+  if (tensor.scalar_type() == to) return term;
+  if (to == at::kInt && !tensor.is_floating_point()) return cast(cast(term, tensor.scalar_type()), to);  // wraps round
+  if (!tensor.is_floating_point() || !at::isIntegralType(to, /*includeBool=*/false)) return cast(term, to);
   // C++ leaves NaN and overflow undefined in a conversion to an integer, so ATen does those.
-  covered_if(!tensor.is_floating_point() || !at::isIntegralType(to, /*includeBool=*/false));
-  return tensor.scalar_type() == to ? term : term.with(o.graph.cast(term.view, to));
+  covered_if(to == at::kLong);
+  rely_on_small(term, tensor);
+  return truncated(term);
 }
 
 Term copy_from(const Operation& o) {

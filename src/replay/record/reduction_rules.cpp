@@ -37,11 +37,48 @@ Term as_result(const Operation& o, const Term& x, Term folded) {
   return folded;
 }
 
+/// Whether float32 can count the elements that go into one of the result's.
+bool counts_in_single(const Operation& o) { return o.tensor("self").numel() / o.results.front().numel() <= 1 << 24; }
+
+/// The first place along "dim" at which `x` is its extreme, or is NaN.
+Term place_of(const Operation& o, const Term& x, const Term& extreme) {
+  covered_if(counts_in_single(o));
+  const Term is_it = map(Map::kMax, map(Map::kEqual, x, extreme), map(Map::kNotEqual, x, x));
+  return as_result(o, x, fold(Fold::kMin, o, where(is_it, positions(x, o.dim(x.view.rank())), x.number(1 << 24))));
+}
+
 template <Fold kOp>
 Term reduction(const Operation& o) {
   covered_if(!o.has("other"));
   const Term x = o["self"];
-  return as_result(o, x, fold(kOp, o, x));
+  const Term folded = fold(kOp, o, x);
+  if (o.results.size() == 2) o.set_result(1, place_of(o, x, folded));
+  return as_result(o, x, folded);
+}
+
+template <Fold kOp>
+Term extreme_place(const Operation& o) {
+  const Term x = o.as("self", o.tensor("self").scalar_type());
+  return place_of(o, x, fold(kOp, o, x));
+}
+
+Term sum_or_count(const Operation& o) {
+  if (o.tensor("self").scalar_type() != at::kBool || o.results.front().scalar_type() != at::kLong)
+    return reduction<Fold::kSum>(o);
+  const Term x = counts_in_single(o) ? o.mask("self") : o.mask("self", at::kDouble);
+  return as_result(o, x, fold(Fold::kSum, o, x));
+}
+
+Term running_sum(const Operation& o) {
+  const Term x = o["self"];
+  const int dim = o.dim(x.view.rank());
+  const int last = x.view.rank() - 1;
+  View terms = x.view.compact();
+  terms.sizes[dim] = x.view.sizes[dim];
+  terms = terms.swap(dim, last);
+  const View sums = o.graph.allocate(o.graph.of(terms).dtype, terms.sizes);
+  o.graph.nodes.push_back({.kind = Kind::kRunningSum, .operands = {sums, terms}, .core = 1});
+  return x.with(sums.swap(dim, last));
 }
 
 template <Fold kOp>
@@ -87,11 +124,14 @@ Term log_softmax_backward(const Operation& o) {
 
 Rules reduction_rules() {
   return {
-      {"sum", reduction<Fold::kSum>},
+      {"sum", sum_or_count},
+      {"cumsum", running_sum},
       {"amax", reduction<Fold::kMax>},
       {"amin", reduction<Fold::kMin>},
       {"max", reduction<Fold::kMax>},
       {"min", reduction<Fold::kMin>},
+      {"argmax", extreme_place<Fold::kMax>},
+      {"argmin", extreme_place<Fold::kMin>},
       {"any", quantifier<Fold::kMax>},
       {"all", quantifier<Fold::kMin>},
       {"mean", mean},

@@ -38,10 +38,23 @@ inline Term operator+(const Term& a, const Term& b) { return map(simd::Map::kAdd
 inline Term operator-(const Term& a, const Term& b) { return map(simd::Map::kSub, a, b); }
 inline Term operator*(const Term& a, const Term& b) { return map(simd::Map::kMul, a, b); }
 inline Term operator/(const Term& a, const Term& b) { return map(simd::Map::kDiv, a, b); }
+inline Term operator+(const Term& a, double b) { return a + a.number(b); }
 inline Term operator*(const Term& a, double b) { return a * a.number(b); }
 inline Term operator-(double a, const Term& b) { return b.number(a) - b; }
 inline Term operator/(double a, const Term& b) { return b.number(a) / b; }
 inline Term where(const Term& mask, const Term& a, const Term& b) { return map(simd::Map::kWhere, mask, a, b); }
+
+inline Term cast(const Term& x, at::ScalarType dtype) { return x.with(x.graph->cast(x.view, dtype)); }
+/// Keeps the summed dimensions, at size 1.
+inline Term sum(const Term& x, const Dims& dims) { return x.with(x.graph->fold(simd::Fold::kSum, {x.view}, dims)); }
+/// 0, 1, 2, ... along dimension `dim` of `like`, in its dtype.
+Term positions(const Term& like, int dim);
+/// Abandons any run in which an element lies outside [low, high].
+void guard_between(const Term& x, double low, double high);
+
+/// Covers the call only if `values`, which `x` stands for, are so small that doubles count them exactly, with bits to
+/// spare. A guard keeps it so.
+void rely_on_small(const Term& x, const Tensor& values);
 
 /// One ATen call that has just run, as a rule sees it. Arguments go by their names in the schema.
 struct Operation {
@@ -67,11 +80,13 @@ struct Operation {
   [[nodiscard]] Term operator[](std::string_view name) const { return as(name, results.front().scalar_type()); }
   /// A tensor argument as 1 where it is not zero, and 0 elsewhere, in a real dtype.
   [[nodiscard]] Term mask(std::string_view name, std::optional<at::ScalarType> dtype = {}) const;
+  /// An integer argument as doubles, if it is small.
+  [[nodiscard]] Term whole(std::string_view name) const;
 
   void set_result(size_t index, const Term& term) const;
 };
 
-/// Gives the first result; it broadcasts to that result's shape.
+/// Gives the first result, which broadcasts to its shape, and sets any others.
 using Rule = Term (*)(const Operation&);
 
 /// By name, without "aten::", overload or the underscore of the in-place form.
@@ -82,6 +97,9 @@ Rules reduction_rules();
 Rules matrix_rules();
 Rules movement_rules();
 Rules indexing_rules();
+Rules normalization_rules();
+/// For int64 results. These come before the others.
+Rules integer_rules();
 
 /// Appends the nodes for an operation, if a rule covers it.
 bool lower(const Operation& operation);

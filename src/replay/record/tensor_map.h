@@ -26,7 +26,7 @@ class Watch {
 };
 
 /// Knows which buffer of a graph holds the present contents of each tensor. Tensors are told apart by storage, so
-/// views and aliases need no nodes. The buffer of a boolean tensor may hold real zeros and ones.
+/// views and aliases need no nodes. The buffer of a boolean or int64 tensor may hold its values as reals.
 class TensorMap {
  public:
   explicit TensorMap(Graph& graph) : graph_(graph) {}
