@@ -19,6 +19,19 @@ HWY_INLINE void copy_row(To* out, int64_t out_step, const From* in, int64_t in_s
       for (int64_t i = 0; i < last; i += kLanes<To>) store(in_step == 0 ? first : load(in + i), out + i);
       return store(in_step == 0 ? first : load(in + last), out + last);
     }
+  } else if constexpr (std::is_floating_point_v<To> && std::is_floating_point_v<From>) {
+    if (out_step == 1 && in_step == 1 && count >= kLanes<double>) {
+      const hn::Rebind<float, Tag<double>> half;
+      for (int64_t next = 0; next < count; next += kLanes<double>) {
+        const int64_t i = HWY_MIN(next, count - kLanes<double>);
+        if constexpr (std::is_same_v<To, float>) {
+          hn::StoreU(hn::DemoteTo(half, load(in + i)), half, out + i);
+        } else {
+          store(hn::PromoteTo(Tag<double>(), hn::LoadU(half, in + i)), out + i);
+        }
+      }
+      return;
+    }
   }
   for (int64_t i = 0; i < count; ++i) out[i * out_step] = static_cast<To>(in[i * in_step]);
 }
@@ -34,47 +47,88 @@ void copy(const Loop& loop, void* const* data, bool /*accumulate*/) {
     copy_row(out, to.col, in, from.col, cols);
 }
 
-/// Transposes a square of vectors by log2(lanes) perfect shuffles.
-template <class T, bool kPartial>
-HWY_INLINE void transpose_square(T* out, int64_t out_step, const T* in, int64_t in_step, int64_t rows, int64_t cols) {
-  constexpr int kSide = kLanes<T>;
-  const Tag<T> d;
-  Vector<T> lines[kSide];
-  CREDENCE_UNROLL
-  for (int i = 0; i < kSide; ++i)
-    lines[i] = !kPartial || i < cols ? load(in + i * in_step, kPartial, rows) : hn::Zero(d);
+/// Transposes squares of kSide by log2(kSide) perfect shuffles: one square, or with kInBlocks one in each 16 bytes.
+template <bool kInBlocks, class V, int kSide>
+HWY_INLINE void shuffle_squares(V (&lines)[kSide]) {
+  const hn::DFromV<V> d;
   CREDENCE_UNROLL
   for (int round = 0; round < static_cast<int>(hwy::CeilLog2(kSide)); ++round) {
-    Vector<T> next[kSide];
+    V next[kSide];
     CREDENCE_UNROLL
     for (int i = 0; i < kSide; i += 2) {
-      next[i] = hn::InterleaveWholeLower(d, lines[i / 2], lines[(i + kSide) / 2]);
-      next[i + 1] = hn::InterleaveWholeUpper(d, lines[i / 2], lines[(i + kSide) / 2]);
+      const V low = lines[i / 2];
+      const V high = lines[(i + kSide) / 2];
+      next[i] = kInBlocks ? hn::InterleaveLower(d, low, high) : hn::InterleaveWholeLower(d, low, high);
+      next[i + 1] = kInBlocks ? hn::InterleaveUpper(d, low, high) : hn::InterleaveWholeUpper(d, low, high);
     }
     CREDENCE_UNROLL
     for (int i = 0; i < kSide; ++i) lines[i] = next[i];
   }
+}
+
+/// At most a vector each way.
+template <class T>
+HWY_INLINE void transpose_corner(T* out, int64_t out_step, const T* in, int64_t in_step, int64_t rows, int64_t cols) {
+  constexpr int kSide = kLanes<T>;
+  Vector<T> lines[kSide];
+  CREDENCE_UNROLL
+  for (int i = 0; i < kSide; ++i) lines[i] = i < cols ? load(in + i * in_step, true, rows) : hn::Zero(Tag<T>());
+  shuffle_squares<false>(lines);
   CREDENCE_UNROLL
   for (int i = 0; i < kSide; ++i) {
-    if (!kPartial || i < rows) store(lines[i], out + i * out_step, kPartial, cols);
+    if (i < rows) store(lines[i], out + i * out_step, true, cols);
   }
+}
+
+/// A vector whose blocks of 16 bytes come from `step` apart.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_blocks(D d, const T* from, int64_t step) {
+  if constexpr (HWY_MAX_LANES_D(D) * sizeof(T) <= 16) {
+    return hn::LoadU(d, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_blocks(half, from + half.MaxBlocks() * step, step), load_blocks(half, from, step));
+  }
+}
+
+/// Shuffles between blocks are slow, so the loads put the blocks in place.
+template <class T, int kRows>
+HWY_INLINE void transpose_strip(T* out, int64_t out_step, const T* in, int64_t in_step) {
+  Vector<T> lines[kRows];
+  CREDENCE_UNROLL
+  for (int i = 0; i < kRows; ++i) lines[i] = load_blocks(Tag<T>(), in + i * in_step, kRows * in_step);
+  shuffle_squares<true>(lines);
+  CREDENCE_UNROLL
+  for (int i = 0; i < kRows; ++i) store(lines[i], out + i * out_step);
 }
 
 template <class T>
 void transpose(const Loop& loop, void* const* data, bool /*accumulate*/) {
   constexpr int64_t kSide = kLanes<T>;
+  constexpr int64_t kStrip = 16 / sizeof(T);
+  constexpr int64_t kLine = 64 / sizeof(T);
+  auto* out = static_cast<T*>(data[0]);
+  const auto* in = static_cast<const T*>(data[1]);
   const int64_t out_step = loop.strides[0].row;
   const int64_t in_step = loop.strides[1].col;
-  for (int64_t row = 0; row < loop.rows; row += kSide) {
-    for (int64_t col = 0; col < loop.cols; col += kSide) {
-      T* out = static_cast<T*>(data[0]) + row * out_step + col;
-      const T* in = static_cast<const T*>(data[1]) + col * in_step + row;
-      const int64_t rows = HWY_MIN(kSide, loop.rows - row);
-      const int64_t cols = HWY_MIN(kSide, loop.cols - col);
-      if (rows == kSide && cols == kSide) {
-        transpose_square<T, false>(out, out_step, in, in_step, rows, cols);
-      } else {
-        transpose_square<T, true>(out, out_step, in, in_step, rows, cols);
+  const int64_t rows = loop.rows;
+  const int64_t cols = loop.cols;
+  if (rows < kStrip || cols < kSide) {
+    for (int64_t row = 0; row < rows; row += kSide) {
+      for (int64_t col = 0; col < cols; col += kSide) {
+        transpose_corner(out + row * out_step + col, out_step, in + col * in_step + row, in_step,
+                         HWY_MIN(kSide, rows - row), HWY_MIN(kSide, cols - col));
+      }
+    }
+    return;
+  }
+  // The last strip each way overlaps the one before it.
+  for (int64_t top = 0; top < rows; top += kLine) {
+    for (int64_t left = 0; left < cols; left += kSide) {
+      const int64_t col = HWY_MIN(left, cols - kSide);
+      for (int64_t next = top; next < HWY_MIN(top + kLine, rows); next += kStrip) {
+        const int64_t row = HWY_MIN(next, rows - kStrip);
+        transpose_strip<T, kStrip>(out + row * out_step + col, out_step, in + col * in_step + row, in_step);
       }
     }
   }
