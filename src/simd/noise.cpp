@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/noise.cpp"
 #include <hwy/foreach_target.h>
@@ -45,24 +47,32 @@ void noise(T* out, int64_t count, uint64_t seed) {
   const Tag<T> d;
   const Tag<Word> words;
   const int64_t half = (count + 1) / 2;
-  for (int64_t i = 0; i < half; i += kLanes<T>) {
-    auto x = hn::Iota(words, static_cast<Word>(i));
-    auto y = hn::Set(words, static_cast<Word>(static_cast<uint64_t>(i) >> 32U));
-    threefry(x, y, key);
-    Vector<T> first = to_uniform<T>(x);
-    Vector<T> second = to_uniform<T>(y);
-    if constexpr (kUniform) {
-      const Vector<T> below_one = hn::Set(d, 1 - (hwy::Epsilon<T>() / 2));
-      first = hn::Min(first, below_one);
-      second = hn::Min(second, below_one);
-    } else {
-      const Vector<T> radius = hn::Sqrt(hn::Abs(hn::Mul(hn::Set(d, 2), hn::Log(d, first))));
-      hn::SinCos(d, hn::Mul(second, splat(radius, 2 * std::numbers::pi)), second, first);
-      first = hn::Mul(first, radius);
-      second = hn::Mul(second, radius);
+  // Each step is one long chain, so it goes over several vectors, whose chains the processor overlaps.
+  constexpr int64_t kRun = 16 * kLanes<T>;
+  HWY_ALIGN T first[kRun];
+  HWY_ALIGN T second[kRun];
+  for (int64_t start = 0; start < half; start += kRun) {
+    const int64_t length = HWY_MIN(kRun, half - start);
+    for (int64_t i = 0; i < length; i += kLanes<T>) {
+      auto x = hn::Iota(words, static_cast<Word>(start + i));
+      auto y = hn::Set(words, static_cast<Word>(static_cast<uint64_t>(start + i) >> 32U));
+      threefry(x, y, key);
+      const Vector<T> most = hn::Set(d, kUniform ? 1 - (hwy::Epsilon<T>() / 2) : 1);
+      store(hn::Min(to_uniform<T>(x), most), first + i);
+      store(hn::Min(to_uniform<T>(y), most), second + i);
     }
-    store(first, out + i, true, HWY_MIN(kLanes<T>, half - i));
-    store(second, out + half + i, true, HWY_MIN(kLanes<T>, count - half - i));
+    for (int64_t i = 0; i < length && !kUniform; i += kLanes<T>)
+      store(hn::Sqrt(hn::Abs(hn::Mul(hn::Set(d, 2), hn::Log(d, load(first + i))))), first + i);
+    for (int64_t i = 0; i < length && !kUniform; i += kLanes<T>) {
+      const Vector<T> radius = load(first + i);
+      Vector<T> sine;
+      Vector<T> cosine;
+      hn::SinCos(d, hn::Mul(load(second + i), splat(radius, 2 * std::numbers::pi)), sine, cosine);
+      store(hn::Mul(cosine, radius), first + i);
+      store(hn::Mul(sine, radius), second + i);
+    }
+    std::copy_n(first, length, out + start);
+    std::copy_n(second, HWY_MIN(length, count - half - start), out + half + start);
   }
 }
 
