@@ -1,3 +1,5 @@
+#include <limits>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/update.cpp"
 #include <hwy/foreach_target.h>
@@ -8,13 +10,20 @@ HWY_BEFORE_NAMESPACE();
 namespace credence::simd::HWY_NAMESPACE {
 namespace {
 
+/// x - x is zero, with no bit set, unless x is infinite or NaN.
 template <class T>
 bool finite(const T* values, int64_t count) {
-  const Tag<T> d;
-  auto good = hn::SetMask(d, true);
+  const auto flaws = [&](int64_t i, bool partial = false) {
+    const Vector<T> x = load(values + i, partial, count - i);
+    return hn::Sub(x, x);
+  };
+  constexpr int64_t kStep = kLanes<T>;
+  Vector<T> all = hn::Zero(Tag<T>());
   int64_t i = 0;
-  for (; i + kLanes<T> <= count; i += kLanes<T>) good = hn::And(good, hn::IsFinite(load(values + i)));
-  return hn::AllTrue(d, hn::And(good, hn::IsFinite(load(values + i, true, count - i))));
+  for (; i + 4 * kStep <= count; i += 4 * kStep)
+    all = hn::Or3(all, hn::Or(flaws(i), flaws(i + kStep)), hn::Or(flaws(i + 2 * kStep), flaws(i + 3 * kStep)));
+  for (; i + kStep <= count; i += kStep) all = hn::Or(all, flaws(i));
+  return hn::AllFalse(Tag<T>(), hn::IsNaN(hn::Or(all, flaws(i, true))));
 }
 
 template <class T>
@@ -33,8 +42,10 @@ HWY_INLINE void adam_vector(const AdamStep& step, const AdamArrays& arrays, int6
       hn::Div(m, hn::MulAdd(hn::Sqrt(v), splat(p, step.variance_scale), splat(p, step.epsilon)));
   store(hn::NegMulAdd(direction, splat(p, step.step_size), hn::Mul(p, splat(p, step.shrink))), parameters, partial,
         count);
-  store(m, means, partial, count);
-  store(v, variances, partial, count);
+  // Without gradients the moments would decay into the slow subnormal numbers, and stay. Beside epsilon they are nothing.
+  const Vector<T> least = splat(p, step.epsilon >= 1e-12 ? std::numeric_limits<T>::min() : 0);
+  store(hn::IfThenZeroElse(hn::Lt(hn::Abs(m), least), m), means, partial, count);
+  store(hn::IfThenZeroElse(hn::Lt(v, least), v), variances, partial, count);
 }
 
 // The structs come by value so that the stores cannot alias them.

@@ -1,7 +1,6 @@
 #include "training/fused_adam.h"
 
 #include <ATen/ATen.h>
-#include <ATen/Parallel.h>
 #include <torch/optim/adam.h>
 #include <torch/optim/adamw.h>
 
@@ -9,6 +8,7 @@
 #include <cmath>
 
 #include "replay/graph/graph.h"
+#include "training/element_shares.h"
 
 namespace credence {
 namespace {
@@ -49,6 +49,11 @@ State& state_of(optim::Optimizer& optimizer, const Tensor& parameter) {
   return static_cast<State&>(*slot);
 }
 
+/// 1 - beta^step. It soon rounds to 1, and from there pow() is slow.
+double bias_correction(double beta, int64_t step) {
+  return (1 - beta) * static_cast<double>(step) > 40 ? 1 : 1 - std::pow(beta, step);
+}
+
 template <class Options>
 simd::AdamStep coefficients(const Options& options, int64_t step) {
   constexpr bool kDecoupled = std::is_same_v<Options, optim::AdamWOptions>;
@@ -56,8 +61,8 @@ simd::AdamStep coefficients(const Options& options, int64_t step) {
   return {.beta1 = beta1,
           .beta2 = beta2,
           .epsilon = options.eps(),
-          .step_size = options.lr() / (1 - std::pow(beta1, step)),
-          .variance_scale = 1 / std::sqrt(1 - std::pow(beta2, step)),
+          .step_size = options.lr() / bias_correction(beta1, step),
+          .variance_scale = 1 / std::sqrt(bias_correction(beta2, step)),
           .weight_decay = kDecoupled ? 0 : options.weight_decay(),
           .shrink = kDecoupled ? 1 - (options.lr() * options.weight_decay()) : 1};
 }
@@ -85,9 +90,17 @@ struct DeviceAdamBatch {
   }
 };
 
+struct HostAdamTask {
+  simd::Type type;
+  simd::AdamStep step;
+  simd::AdamArrays arrays;
+  int64_t count;
+};
+
 template <class Options, class State>
 void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
-  constexpr int64_t kElementsPerThread = 49152;
+  constexpr int64_t kElementsPerThread = 12288;
+  c10::SmallVector<HostAdamTask, 16> on_host;
   auto next = gradients.begin();
   for (const optim::OptimizerParamGroup& group : optimizer.param_groups()) {
     simd::AdamStep step{};
@@ -112,18 +125,14 @@ void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
       }
       const simd::AdamArrays arrays{parameter.data_ptr(), state.exp_avg().data_ptr(), state.exp_avg_sq().data_ptr(),
                                     gradient.const_data_ptr()};
-      const auto run = [&](int64_t begin, int64_t end) {
-        simd::adam(replay::real_type(parameter.scalar_type()), step, arrays, begin, end);
-      };
-      if (parameter.numel() < 2 * kElementsPerThread) {
-        run(0, parameter.numel());
-      } else {
-        at::parallel_for(0, parameter.numel(), kElementsPerThread, run);
-      }
+      on_host.push_back({replay::real_type(parameter.scalar_type()), step, arrays, parameter.numel()});
       parameter.unsafeGetTensorImpl()->bump_version();
     }
     on_device.flush(step);
   }
+  share_elements(
+      on_host, kElementsPerThread,
+      [](const HostAdamTask& task, int64_t begin, int64_t end) { simd::adam(task.type, task.step, task.arrays, begin, end); });
 }
 
 }  // namespace

@@ -5,12 +5,41 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <ranges>
 
 #include "replay/device/digest.h"
 #include "replay/graph/graph.h"
+#include "training/element_shares.h"
 
 namespace credence {
+namespace {
+
+bool all_are_finite(std::span<const Tensor> contiguous) {
+  constexpr int64_t kElementsPerThread = 32768;
+  struct Array {
+    simd::Type type;
+    const char* data;
+    int64_t count;
+  };
+  c10::SmallVector<Array, 32> arrays;
+  for (const Tensor& t : contiguous) {
+    if (!t.defined()) continue;
+    if (const at::ScalarType dtype = t.scalar_type(); t.is_cpu() && replay::is_real(dtype)) {
+      arrays.push_back({replay::real_type(dtype), static_cast<const char*>(t.const_data_ptr()), t.numel()});
+    } else if (!t.isfinite().all().item<bool>()) {
+      return false;
+    }
+  }
+  std::atomic<bool> is_good = true;
+  share_elements(arrays, kElementsPerThread, [&](const Array& array, int64_t begin, int64_t end) {
+    const int64_t width = array.type == simd::Type::kFloat ? 4 : 8;
+    if (!simd::all_finite(array.type, array.data + (begin * width), end - begin)) is_good = false;
+  });
+  return is_good;
+}
+
+}  // namespace
 
 std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& parameters) {
   require(loss.requires_grad() && !parameters.empty(),
@@ -41,12 +70,7 @@ void clip(std::vector<Tensor>& gradients, std::optional<double> value, std::opti
   for (Tensor& g : defined) g = g * factor.to(g.scalar_type());
 }
 
-bool is_finite(const Tensor& contiguous) {
-  if (!contiguous.defined()) return true;
-  if (!contiguous.is_cpu() || !replay::is_real(contiguous.scalar_type()))
-    return contiguous.isfinite().all().item<bool>();
-  return simd::all_finite(replay::real_type(contiguous.scalar_type()), contiguous.const_data_ptr(), contiguous.numel());
-}
+bool is_finite(const Tensor& contiguous) { return all_are_finite({&contiguous, 1}); }
 
 bool are_finite(std::span<const Tensor> tensors) {
   if (replay::share_a_device(tensors)) return replay::read_digest(replay::pack_digest(tensors), tensors)->is_finite;
@@ -56,7 +80,7 @@ bool are_finite(std::span<const Tensor> tensors) {
 bool run_finite(replay::Step& step, std::span<const Tensor>& results) {
   const auto gave_finite = [&] {
     const replay::Digest* digest = step.digest();
-    return digest != nullptr ? digest->is_finite : std::ranges::all_of(results, is_finite);
+    return digest != nullptr ? digest->is_finite : all_are_finite(results);
   };
   results = step.run();
   if (gave_finite()) return true;
