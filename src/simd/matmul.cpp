@@ -1,3 +1,5 @@
+#include "simd/matmul.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/matmul.cpp"
 #include <hwy/foreach_target.h>
@@ -11,6 +13,9 @@ namespace credence::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kPanelBytes = 32768;  // of b, so that it stays in the first-level cache while a streams past
+constexpr int64_t kBlockBytes = 196608;  // of a, so that it stays in the second while the panels take turns
+constexpr int64_t kRowsWorthPacking = 48;
+constexpr int64_t kWorkWorthSampling = 16384;  // multiplications of vectors, before the factors are searched for zeros
 
 constexpr int64_t kDepthWorthPrefetching = 32;  // long enough to hide a miss on the result
 
@@ -22,7 +27,7 @@ HWY_INLINE bool spreads_over_cache(const T* first, int64_t step, int64_t width) 
   return start % kLanes<T> == 0 && stride_alignment >= kLanes<T> && stride_alignment <= width && step <= 8 * width;
 }
 
-/// The part of a product that one slab of the depth, [begin, end), contributes.
+/// What one slab of the depth, [begin, end), contributes to the rows [top, bottom) of some of the batches.
 template <class T>
 struct Slab {
   const Loop& loop;
@@ -31,6 +36,9 @@ struct Slab {
   const T* b;
   int64_t begin;
   int64_t end;
+  int64_t top;
+  int64_t bottom;
+  int64_t batches;
   bool accumulate;
 
   /// A panel of b, whose row k starts at data + (k - first) step.
@@ -97,7 +105,7 @@ struct Slab {
 
     // Rows that lie far apart would evict each other, so they are gathered when enough rows of a will reuse them.
     HWY_ALIGN T packed[kPanelBytes / sizeof(T)];
-    if (loop.batches * loop.rows >= 48 && step != kWidth && !spreads_over_cache(panel.data, step, kWidth)) {
+    if (batches * (bottom - top) >= kRowsWorthPacking && step != kWidth && !spreads_over_cache(panel.data, step, kWidth)) {
       Block<T, 1, kVectors, kPartial> line(count);
       for (int64_t k = 0; k < last - first; ++k) {
         line.read(panel.data + k * step, 0);
@@ -108,42 +116,67 @@ struct Slab {
       panel.step = kWidth;
     }
 
-    for (int64_t batch = 0; batch < loop.batches; ++batch) {
-      const Slab one{loop, out + batch * loop.out_batch, a + batch * loop.a_batch, b, begin, end, accumulate};
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      Slab one = *this;
+      one.out += batch * loop.out_batch;
+      one.a += batch * loop.a_batch;
       one.multiply_rows<kVectors, kPartial>(panel);
     }
   }
 
   template <int kVectors, bool kPartial>
   HWY_INLINE void multiply_rows(const Panel& panel) const {
-    int64_t row = 0;
-    // Eight rows go as two fours, since a block of two cannot keep the multipliers busy.
-    for (; row + 6 <= loop.rows && loop.rows - row != 8; row += 6) multiply<6, kVectors, kPartial>(panel, row);
-    for (; row + 4 <= loop.rows; row += 4) multiply<4, kVectors, kPartial>(panel, row);
-    for (; row + 2 <= loop.rows; row += 2) multiply<2, kVectors, kPartial>(panel, row);
-    if (row < loop.rows) multiply<1, kVectors, kPartial>(panel, row);
+    int64_t row = top;
+    // These go as fives and fours, since fewer rows than that cannot keep the multipliers busy.
+    const auto splits = [](int64_t rows) { return rows == 8 || rows == 9 || rows == 13; };
+    for (; row + 6 <= bottom && !splits(bottom - row); row += 6) multiply<6, kVectors, kPartial>(panel, row);
+    if (row + 5 <= bottom && (bottom - row) % 2 == 1) {
+      multiply<5, kVectors, kPartial>(panel, row);
+      row += 5;
+    }
+    for (; row + 4 <= bottom; row += 4) multiply<4, kVectors, kPartial>(panel, row);
+    for (; row + 2 <= bottom; row += 2) multiply<2, kVectors, kPartial>(panel, row);
+    if (row < bottom) multiply<1, kVectors, kPartial>(panel, row);
   }
 };
 
 template <class T>
 void matmul(const Loop& loop, void* const* data, bool accumulate) {
+  const bool is_full =
+      loop.row_depth == Triangle::kFull && loop.depth_col == Triangle::kFull && loop.row_col == Triangle::kFull;
+  if (is_full && loop.rows * loop.depth * loop.cols >= kWorkWorthSampling * kLanes<T> &&
+      try_sparse_matmul(sizeof(T) == 4 ? Type::kFloat : Type::kDouble, loop, data, accumulate))
+    return;
+
   constexpr int64_t kDeepest = kPanelBytes / (kPanelVectors * kLanes<T> * sizeof(T));
-  const int64_t thickness = hwy::DivCeil(loop.depth, hwy::DivCeil(loop.depth, kDeepest));
-  for (int64_t begin = 0; begin < loop.depth; begin += thickness) {
-    const Slab<T> slab{loop,
-                       static_cast<T*>(data[0]),
-                       static_cast<const T*>(data[1]),
-                       static_cast<const T*>(data[2]),
-                       begin,
-                       HWY_MIN(begin + thickness, loop.depth),
-                       accumulate || begin > 0};
-    for_each_panel<T>(slab, 0, loop.cols);
+  const int64_t thickness = even_part(loop.depth, kDeepest);
+  const int64_t most_rows = kBlockBytes / static_cast<int64_t>(sizeof(T)) / thickness;
+  const int64_t height = even_part(loop.rows, most_rows, 12);
+  const int64_t batches = loop.batches == 1 ? 1 : HWY_MAX(most_rows / loop.rows, 1);
+  for (int64_t batch = 0; batch < loop.batches; batch += batches) {
+    for (int64_t top = 0; top < loop.rows; top += height) {
+      for (int64_t begin = 0; begin < loop.depth; begin += thickness) {
+        const Slab<T> slab{loop,
+                           static_cast<T*>(data[0]) + batch * loop.out_batch,
+                           static_cast<const T*>(data[1]) + batch * loop.a_batch,
+                           static_cast<const T*>(data[2]),
+                           begin,
+                           HWY_MIN(begin + thickness, loop.depth),
+                           top,
+                           HWY_MIN(top + height, loop.rows),
+                           HWY_MIN(batches, loop.batches - batch),
+                           accumulate || begin > 0};
+        for_each_panel<T>(slab, 0, loop.cols);
+      }
+    }
   }
 }
 
 }  // namespace
 
 Kernel find_matmul(Type type) { return type == Type::kFloat ? &matmul<float> : &matmul<double>; }
+
+int64_t find_panel_width(Type type) { return kPanelVectors * (type == Type::kFloat ? kLanes<float> : kLanes<double>); }
 
 }  // namespace credence::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -152,8 +185,11 @@ HWY_AFTER_NAMESPACE();
 namespace credence::simd {
 
 HWY_EXPORT(find_matmul);
+HWY_EXPORT(find_panel_width);
 
 Kernel matmul_kernel(Type type) { return HWY_DYNAMIC_DISPATCH(find_matmul)(type); }
+
+int64_t panel_width(Type type) { return HWY_DYNAMIC_DISPATCH(find_panel_width)(type); }
 
 }  // namespace credence::simd
 #endif
