@@ -11,7 +11,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace credence::simd::HWY_NAMESPACE {
 
-/// Cuts `length` into the fewest parts of about `most` at most, and gives their length. All but the last are whole units.
+/// Cuts `length` into the fewest parts of about `most` at most, and gives their length. All but the last are whole
+/// units.
 HWY_INLINE int64_t even_part(int64_t length, int64_t most, int64_t unit = 1) {
   return length <= most ? length : hwy::DivCeil(length, hwy::DivCeil(length, most) * unit) * unit;
 }

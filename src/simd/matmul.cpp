@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace credence::simd::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kPanelBytes = 32768;  // of b, so that it stays in the first-level cache while a streams past
+constexpr int64_t kPanelBytes = 32768;   // of b, so that it stays in the first-level cache while a streams past
 constexpr int64_t kBlockBytes = 196608;  // of a, so that it stays in the second while the panels take turns
 constexpr int64_t kRowsWorthPacking = 48;
 constexpr int64_t kWorkWorthSampling = 16384;  // multiplications of vectors, before the factors are searched for zeros
@@ -105,7 +105,8 @@ struct Slab {
 
     // Rows that lie far apart would evict each other, so they are gathered when enough rows of a will reuse them.
     HWY_ALIGN T packed[kPanelBytes / sizeof(T)];
-    if (batches * (bottom - top) >= kRowsWorthPacking && step != kWidth && !spreads_over_cache(panel.data, step, kWidth)) {
+    if (batches * (bottom - top) >= kRowsWorthPacking && step != kWidth &&
+        !spreads_over_cache(panel.data, step, kWidth)) {
       Block<T, 1, kVectors, kPartial> line(count);
       for (int64_t k = 0; k < last - first; ++k) {
         line.read(panel.data + k * step, 0);

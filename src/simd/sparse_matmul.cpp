@@ -41,9 +41,8 @@ struct Matrix {
   void assign(const Matrix& source, int64_t rows, int64_t cols) const {
     if (col_step != 1 && row_step == 1) return transposed().assign(source.transposed(), cols, rows);
     const bool turns = col_step == 1 && source.col_step != 1 && source.row_step == 1;
-    const Loop loop{.rows = rows,
-                    .cols = cols,
-                    .strides = {{{row_step, 0, col_step}, {source.row_step, 0, source.col_step}}}};
+    const Loop loop{
+        .rows = rows, .cols = cols, .strides = {{{row_step, 0, col_step}, {source.row_step, 0, source.col_step}}}};
     const std::array<void*, 2> operands = {data, source.data};
     (turns ? transpose_kernel(kType<T>) : copy_kernel(kType<T>, kType<T>))(loop, operands.data(), false);
   }
@@ -92,7 +91,8 @@ struct Scratch {
 
 /// Multiplies `rows` lines by the panel, into the sums. The elements whose bits are in `always` are never skipped.
 template <class T, int kVectors>
-HWY_NOINLINE void multiply_lines(Scratch<T>& scratch, int64_t first, int64_t rows, uint64_t always, bool accumulate, Lookahead<T> ahead) {
+HWY_NOINLINE void multiply_lines(Scratch<T>& scratch, int64_t first, int64_t rows, uint64_t always, bool accumulate,
+                                 Lookahead<T> ahead) {
   constexpr int64_t kWidth = kVectors * kLanes<T>;
   for (int64_t row = 0; row < rows; ++row) {
     ahead.take_turn();

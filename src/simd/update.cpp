@@ -42,7 +42,8 @@ HWY_INLINE void adam_vector(const AdamStep& step, const AdamArrays& arrays, int6
       hn::Div(m, hn::MulAdd(hn::Sqrt(v), splat(p, step.variance_scale), splat(p, step.epsilon)));
   store(hn::NegMulAdd(direction, splat(p, step.step_size), hn::Mul(p, splat(p, step.shrink))), parameters, partial,
         count);
-  // Without gradients the moments would decay into the slow subnormal numbers, and stay. Beside epsilon they are nothing.
+  // Without gradients the moments would decay into the slow subnormal numbers, and stay. Beside epsilon they are
+  // nothing.
   const Vector<T> least = splat(p, step.epsilon >= 1e-12 ? std::numeric_limits<T>::min() : 0);
   store(hn::IfThenZeroElse(hn::Lt(hn::Abs(m), least), m), means, partial, count);
   store(hn::IfThenZeroElse(hn::Lt(v, least), v), variances, partial, count);

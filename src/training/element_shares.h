@@ -6,8 +6,8 @@
 
 namespace credence {
 
-/// Lays the `count` elements of each of the `arrays` end to end, and gives each thread an equal share of at least `least` of them,
-/// through calls of run(array, begin, end). Many middling arrays then cost one wake of the threads.
+/// Lays the `count` elements of each of the `arrays` end to end, and gives each thread an equal share of at least
+/// `least` of them, through calls of run(array, begin, end). Many middling arrays then cost one wake of the threads.
 template <class Arrays, class Run>
 void share_elements(const Arrays& arrays, int64_t least, const Run& run) {
   int64_t total = 0;

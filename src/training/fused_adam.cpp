@@ -130,9 +130,9 @@ void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
     }
     on_device.flush(step);
   }
-  share_elements(
-      on_host, kElementsPerThread,
-      [](const HostAdamTask& task, int64_t begin, int64_t end) { simd::adam(task.type, task.step, task.arrays, begin, end); });
+  share_elements(on_host, kElementsPerThread, [](const HostAdamTask& task, int64_t begin, int64_t end) {
+    simd::adam(task.type, task.step, task.arrays, begin, end);
+  });
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ TEST(Matmul, SkipsTheZerosOfEitherFactorInEveryLayout) {
         const bool is_left = variant % 2 == 0;
         const bool accumulate = variant % 3 == 0;
         const double density = is_left ? 0.1 : 1;
-        const std::array layouts = {mostly_zeros({2, m, k}, dtype, density), mostly_zeros({2, k, m}, dtype, density).mT(),
+        const std::array layouts = {mostly_zeros({2, m, k}, dtype, density),
+                                    mostly_zeros({2, k, m}, dtype, density).mT(),
                                     mostly_zeros({2, m, k, 2}, dtype, density).select(3, 1)};
         const Tensor& a = layouts[variant / 2];
         const Tensor b = mostly_zeros({k, n + 3}, dtype, is_left ? 1 : 0.1).narrow(1, 1, n);
@@ -78,7 +79,8 @@ TEST(Matmul, EveryRemainderOfRows) {
     const Tensor b = at::randn({20, 83}, dtype);
     const auto body = [&] {
       std::vector<Tensor> products;
-      for (int64_t n = 2; n <= 20; ++n) products.push_back(a.narrow(0, 0, n).narrow(1, 0, n).tril().mm(b.narrow(0, 0, n)));
+      for (int64_t n = 2; n <= 20; ++n)
+        products.push_back(a.narrow(0, 0, n).narrow(1, 0, n).tril().mm(b.narrow(0, 0, n)));
       return products;
     };
     expect_replays(body, [&] { b.normal_(); }, tolerance_for(dtype));

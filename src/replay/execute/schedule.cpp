@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "simd/matmul.h"
+
 namespace credence::replay {
 namespace {
 
-constexpr int64_t kLargeBytes = 32768;   // a node with an operand of this size is worth tiling
-constexpr int64_t kTileBytes = 16384;    // of the largest operand, in one tile
-constexpr int64_t kReuse = 4;            // a tile moves this many times the data that every tile reads again
-constexpr int64_t kThreadWork = 50'000;  // cycles that repay waking one more thread
+constexpr int64_t kLargeBytes = 32768;    // a node with an operand of this size is worth tiling
+constexpr int64_t kTileBytes = 16384;     // of the largest operand, in one tile
+constexpr int64_t kCachedBytes = 262144;  // a larger operand comes from beyond the core's own caches
+constexpr int64_t kReuse = 6;             // a tile moves this many times the data that every tile reads again
+constexpr int64_t kThreadWork = 25'000;   // cycles that repay waking one more thread
 
 using Nodes = std::vector<const Node*>;
 
@@ -23,11 +26,12 @@ int64_t largest_operand(const Graph& graph, const Node& node) {
   return most;
 }
 
-/// In cycles, roughly: two for each 64 bytes streamed, or half of one where a product works from registers.
+/// In cycles, roughly: two for each 64 bytes streamed, eight from afar, or half of one for each vector of a product.
 int64_t work_in(const Graph& graph, const Node& node) {
   const int64_t streamed = largest_operand(graph, node);
   const int64_t computed = node.kind == Kind::kGather ? 0 : node.result().numel() * graph.of(node.result()).width();
-  return std::max(streamed / 32, computed / 128) * node.passes();
+  return std::max(streamed / (streamed > kCachedBytes ? 8 : 32), computed / (8 * simd::lanes(simd::Type::kFloat))) *
+         node.passes();
 }
 
 bool can_tile(const Node& node) {
@@ -38,12 +42,30 @@ bool is_worth_tiling(const Graph& graph, const Node& node) {
   return can_tile(node) && largest_operand(graph, node) >= kLargeBytes;
 }
 
+/// What every tile along `dim` reads again.
+int64_t reread_bytes(const Graph& graph, const Node& node, int dim) {
+  int64_t bytes = 0;
+  for (const View& view : node.inputs()) bytes += view.varies(dim) ? 0 : bytes_in(graph, view);
+  return bytes;
+}
+
+/// Whether `dim` leaves a product's large factor whole, while another dimension would cut it up.
+bool cuts_wrong_factor(const Graph& graph, const Node& node, int dim) {
+  const int64_t bytes = node.kind == Kind::kFold ? reread_bytes(graph, node, dim) : 0;
+  for (int other = 0; bytes > 4 * kCachedBytes && !node.triangle && other < node.free_rank(); ++other) {
+    if (node.sizes()[other] >= 16 && !node.reduces(other) && 2 * reread_bytes(graph, node, other) <= bytes) return true;
+  }
+  return false;
+}
+
 /// A fold over tiles passes over its result for each tile and thread, which pays only if that result is small. The
 /// triangle of a product is lost if one of its sides is cut.
 bool tiles_well(const Graph& graph, const Node& node, int dim) {
   if (node.triangle && (dim == node.triangle->above || dim == node.triangle->below)) return false;
+  if (cuts_wrong_factor(graph, node, dim)) return false;
   const int64_t result = bytes_in(graph, node.result());
-  return !node.reduces(dim) || result < kLargeBytes || 4 * result <= largest_operand(graph, node);
+  const int64_t margin = matmul_right_operand(node, node.free_rank() - 1) ? 2 : 4;  // a product does more for each pass
+  return !node.reduces(dim) || result < kLargeBytes || margin * result <= largest_operand(graph, node);
 }
 
 /// The bytes of the node's largest operand in the least tile along `dim`, which is a panel if vectors run along it.
@@ -174,12 +196,32 @@ class Partition {
 
 int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
 
+/// The longest part of the extent that one thread gets.
+int64_t longest_share(const Stage& stage, int64_t tile) {
+  const int64_t tiles = (stage.extent + tile - 1) / tile;
+  const auto start = [&](int64_t thread) { return std::min(thread * tiles / stage.threads * tile, stage.extent); };
+  int64_t longest = 0;
+  for (int64_t thread = 0; thread < stage.threads; ++thread)
+    longest = std::max(longest, start(thread + 1) - start(thread));
+  return longest;
+}
+
+/// Moves to a somewhat shorter tile of whole units, if the threads then finish closer together.
+void balance(Stage& stage, int64_t unit) {
+  const int64_t least = stage.tile * 2 / 3;
+  for (int64_t tile = stage.tile - unit; tile >= std::max(least, unit); tile -= unit) {
+    if (longest_share(stage, tile) < longest_share(stage, stage.tile) - (stage.extent / stage.threads / 64))
+      stage.tile = tile;
+  }
+}
+
 void choose_tile(const Graph& graph, Stage& stage, int64_t work, int64_t threads) {
   int64_t widest = 1;    // bytes of one operand for each index of the tiled dimension
   int64_t streamed = 1;  // the same, of all operands
   int64_t reread = 0;    // bytes that every tile reads again
   int64_t vector_work = 0;
   int64_t lanes = 1;
+  int64_t panel = 1;
   for (const auto& [node, dim] : stage.members) {
     for (const View& view : node->operands) {
       if (node->kind == Kind::kGather && &view == &node->operands[1]) continue;
@@ -189,18 +231,22 @@ void choose_tile(const Graph& graph, Stage& stage, int64_t work, int64_t threads
     }
     if (std::ranges::none_of(node->operands, [dim](const View& view) { return view.strides[dim] == 1; })) continue;
     vector_work += work_in(graph, *node);
-    lanes = std::max(lanes, simd::lanes(real_type(graph.of(node->result()).dtype)));
+    const simd::Type type = real_type(graph.of(node->result()).dtype);
+    lanes = std::max(lanes, simd::lanes(type));
+    panel = std::max(panel, simd::panel_width(type));
   }
   // Where vectors run along the tile, it is whole vectors; if that is most of the work, whole panels of four.
   const int64_t granule = 4 * vector_work > work ? 4 * lanes : lanes;
   const int64_t wanted = std::max({kTileBytes / widest, kReuse * reread / streamed, granule});
   // Each further thread must also fetch what every tile reads again.
-  stage.threads = std::clamp<int64_t>(work / (kThreadWork + (reread / 4)), 1, threads);
+  stage.threads = std::clamp<int64_t>(work / (kThreadWork + (reread / 16)), 1, threads);
   const int64_t tiles = round_up((stage.extent + wanted - 1) / wanted, stage.threads);
   // With one tile for each thread, equal shares matter more than whole vectors in a small part of the work.
   const bool balances = tiles == stage.threads && granule == lanes;
   stage.tile = std::min(round_up((stage.extent + tiles - 1) / tiles, balances ? 1 : granule), stage.extent);
   stage.threads = std::min(stage.threads, stage.tiles());
+  if (stage.threads > 1) balance(stage, stage.tiles() == stage.threads ? lanes : panel);
+  if (stage.threads == 1 && 2 * stage.extent < 3 * stage.tile) stage.tile = stage.extent;  // a sliver would run slowly
 }
 
 void add_untiled(std::vector<Stage>& stages, const Node* node) {
