@@ -2,7 +2,6 @@
 #include <ATen/Parallel.h>
 #include <credence/core/error.h>
 #include <credence/core/random.h>
-#include <credence/core/tasks.h>
 #include <credence/evidence/bridge.h>
 
 #include <ostream>
@@ -10,6 +9,7 @@
 #include "diagnostics/warnings.h"
 #include "evidence/estimator.h"
 #include "evidence/warps.h"
+#include "joint/terms_at.h"
 
 namespace credence {
 namespace {
@@ -81,11 +81,8 @@ Bridged run_bridge(const BatchLogDensity& log_density, const Tensor& chains, con
 }
 
 Tensor evaluate_on_threads(const Posterior& posterior, const Tensor& points) {
-  constexpr int64_t kLeastPoints = 1024;  // since each thread records the model for itself
-  const int64_t count = std::clamp<int64_t>(points.size(0) / kLeastPoints, 1, at::get_num_threads());
-  std::vector<Tensor> parts = points.tensor_split(count);
-  run_tasks(count, count, [&](int64_t i, const std::stop_token&) { parts[i] = posterior.log_density_at(parts[i]); });
-  return at::cat(parts);
+  const auto [prior, likelihood] = terms_at(posterior, points.contiguous(), at::get_num_threads());
+  return prior.add_(likelihood);
 }
 
 /// Whether the sampler's own log densities differ from these by more than a constant.

@@ -3,9 +3,12 @@
 #include <ATen/ATen.h>
 #include <credence/replay/step.h>
 
+#include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "joint/walk.h"
+#include "replay/lockstep.h"
 
 namespace credence {
 namespace {
@@ -24,45 +27,93 @@ void copy_slice(const Tensor& rows, int64_t row, const Tensor& one, bool into_ro
   std::memcpy(into_rows ? slice : one.data_ptr(), into_rows ? one.data_ptr() : slice, one.nbytes());
 }
 
-std::optional<Values> try_each_point(const PointFunction& function, const Values& inputs, int64_t count, bool replays) {
-  const Values slots = inputs.map([](const Tensor& all) { return at::empty(all.sizes().slice(1), all.options()); });
-  const std::vector<Tensor> sources = inputs.tensors();
-  const std::vector<Tensor> targets = slots.tensors();
-  std::optional<std::vector<std::string>> names;
-  replay::Step step(
-      [&] {
-        const Values results = function(slots);
-        if (!names) names = results.names();
-        if (*names != results.names())
-          refuse_model("the model named {} in one run and {} in another; they must not change", *names,
-                       results.names());
-        return results.tensors();
-      },
-      targets);
-  if (!replays) step.disable("not wanted");
-
-  std::vector<Tensor> gathered;
-  for (int64_t point = 0; point < count; ++point) {
-    for (size_t i = 0; i < sources.size(); ++i) copy_slice(sources[i], point, targets[i], false);
-    const std::vector<Tensor>& results = step.run();
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (point == 0) gathered.push_back(at::empty(concatenate({count}, results[i].sizes()), results[i].options()));
-      if (results[i].sizes() != gathered[i].sizes().slice(1) || results[i].dtype() != gathered[i].dtype()) {
-        refuse_model("\"{}\" had shape {} in one run and {} in another; its shape and dtype must not change",
-                     names.value()[i], gathered[i].sizes().slice(1), results[i].sizes());
-      }
-      copy_slice(gathered[i], point, results[i], true);
-    }
+/// One attempt at all the points. Its methods give false if a replay differed from the function.
+class Gathering {
+ public:
+  Gathering(const PointFunction& function, const Values& inputs, int64_t count)
+      : function_(function),
+        slots_(inputs.map([](const Tensor& all) { return at::empty(all.sizes().slice(1), all.options()); })),
+        sources_(inputs.tensors()),
+        targets_(slots_.tensors()),
+        count_(count),
+        left_(count) {
+    std::iota(left_.begin(), left_.end(), 0);
   }
-  if (step.report().disagreements > 0) return std::nullopt;
-  Values result;
-  for (size_t i = 0; i < gathered.size(); ++i) result.set(names.value()[i], gathered[i]);
-  return result;
-}
 
-}  // namespace
+  /// Does the points that it can.
+  bool run_in_lockstep() {
+    using Check = replay::Lockstep::Check;
+    load(0);
+    replay::Lockstep lockstep([this] { return call(); }, targets_, {}, count_, /*threads=*/0);
+    if (lockstep.first_check() != Check::kAgrees) return true;
+    for (int64_t point = 1; point < count_; point *= 8) {
+      load(point);
+      if (lockstep.check() == Check::kDiffers) return false;
+    }
+    allocate(lockstep.results());
+    std::vector<const void*> inputs(sources_.size());
+    std::vector<void*> outputs(gathered_.size());
+    std::ranges::transform(sources_, inputs.begin(), [](const Tensor& all) { return all.const_data_ptr(); });
+    std::ranges::transform(gathered_, outputs.begin(), [](const Tensor& all) { return all.data_ptr(); });
+    left_ = lockstep.run(inputs, outputs, count_);
+    return true;
+  }
 
-Values for_each_point(const PointFunction& function, const Values& inputs, at::IntArrayRef leading) {
+  /// Does the points that are left.
+  bool run_singly(bool may_replay) {
+    replay::Step step([this] { return call(); }, targets_);
+    if (!may_replay || std::ssize(left_) < kLeastPointsToReplay) step.disable("not wanted");
+    for (const int64_t point : left_) {
+      load(point);
+      const std::vector<Tensor>& results = step.run();
+      if (gathered_.empty()) allocate(results);
+      for (size_t i = 0; i < results.size(); ++i) {
+        const Tensor& all = gathered_[i];
+        if (results[i].sizes() != all.sizes().slice(1) || results[i].dtype() != all.dtype()) {
+          refuse_model("\"{}\" had shape {} in one run and {} in another; its shape and dtype must not change",
+                       names_.value()[i], all.sizes().slice(1), results[i].sizes());
+        }
+        copy_slice(all, point, results[i], true);
+      }
+    }
+    return step.report().disagreements == 0;
+  }
+
+  [[nodiscard]] Values values(at::IntArrayRef leading) const {
+    Values result;
+    for (size_t i = 0; i < gathered_.size(); ++i)
+      result.set(names_.value()[i], gathered_[i].view(concatenate(leading, gathered_[i].sizes().slice(1))));
+    return result;
+  }
+
+ private:
+  std::vector<Tensor> call() {
+    const Values results = function_(slots_);
+    if (!names_) names_ = results.names();
+    if (*names_ != results.names())
+      refuse_model("the model named {} in one run and {} in another; they must not change", *names_, results.names());
+    return results.tensors();
+  }
+
+  void load(int64_t point) const {
+    for (size_t i = 0; i < sources_.size(); ++i) copy_slice(sources_[i], point, targets_[i], false);
+  }
+
+  void allocate(const std::vector<Tensor>& results) {
+    for (const Tensor& one : results) gathered_.push_back(at::empty(concatenate({count_}, one.sizes()), one.options()));
+  }
+
+  const PointFunction& function_;
+  Values slots_;
+  std::vector<Tensor> sources_;
+  std::vector<Tensor> targets_;
+  int64_t count_;
+  std::vector<int64_t> left_;
+  std::optional<std::vector<std::string>> names_;
+  std::vector<Tensor> gathered_;
+};
+
+Values gather_points(const PointFunction& function, const Values& inputs, at::IntArrayRef leading, bool draws) {
   const at::NoGradGuard no_grad;
   const int64_t count = c10::multiply_integers(leading);
   require(std::ranges::all_of(leading, [](int64_t size) { return size > 0; }),
@@ -70,9 +121,22 @@ Values for_each_point(const PointFunction& function, const Values& inputs, at::I
   const Values flat = inputs.map([&](const Tensor& all) {
     return all.reshape(concatenate({count}, all.sizes().slice(leading.size()))).contiguous();
   });
-  std::optional<Values> results = try_each_point(function, flat, count, count >= kLeastPointsToReplay);
-  if (!results) results = try_each_point(function, flat, count, false);
-  return results.value().map([&](const Tensor& all) { return all.view(concatenate(leading, all.sizes().slice(1))); });
+  const bool in_lockstep = !draws && count >= kLeastPointsToReplay && std::ranges::all_of(flat.tensors(), &Tensor::is_cpu);
+  if (Gathering replayed(function, flat, count); (!in_lockstep || replayed.run_in_lockstep()) && replayed.run_singly(true))
+    return replayed.values(leading);
+  Gathering eager(function, flat, count);
+  eager.run_singly(false);
+  return eager.values(leading);
+}
+
+}  // namespace
+
+Values for_each_point(const PointFunction& function, const Values& inputs, at::IntArrayRef leading) {
+  return gather_points(function, inputs, leading, /*draws=*/false);
+}
+
+Values draw_at_each_point(const PointFunction& function, const Values& inputs, at::IntArrayRef leading) {
+  return gather_points(function, inputs, leading, /*draws=*/true);
 }
 
 }  // namespace credence

@@ -27,7 +27,7 @@ Joint::Joint(Function function) : function_(std::move(function)) {
 
 Values Joint::sample(at::IntArrayRef shape, const Generator& generator) const {
   if (shape.empty()) return draw_rest(*this, {}, generator);
-  return for_each_point([&](const Values& /*none*/) { return draw_rest(*this, {}, generator); }, {}, shape);
+  return draw_at_each_point([&](const Values& /*none*/) { return draw_rest(*this, {}, generator); }, {}, shape);
 }
 
 Values Joint::sample_given(const Values& given, const Generator& generator) const {
@@ -52,7 +52,7 @@ Values Joint::sample_given(const Values& given, const Generator& generator) cons
   function_(first);
   if (!leading)
     refuse("Joint.sample_given: none of {} is a variable of the model, which has {}", given.names(), first.names());
-  return for_each_point([&](const Values& one) { return draw_rest(*this, one, generator); }, used, *leading);
+  return draw_at_each_point([&](const Values& one) { return draw_rest(*this, one, generator); }, used, *leading);
 }
 
 Tensor Joint::log_prob(const Values& values) const {

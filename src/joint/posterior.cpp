@@ -1,8 +1,8 @@
 #include <ATen/ATen.h>
-#include <credence/joint/evaluator.h>
 
 #include "joint/each_point.h"
 #include "joint/posterior_state.h"
+#include "joint/terms_at.h"
 
 namespace credence {
 namespace {
@@ -20,23 +20,6 @@ std::pair<Tensor, Shape> checked_points(const Tensor& points, int64_t dimension)
   require(points.dim() > 0 && points.size(-1) == dimension, "Posterior: points has shape {}; it must end in {}",
           points.sizes(), dimension);
   return {points.detach().to(at::kCPU, at::kDouble).contiguous(), points.sizes().slice(0, points.dim() - 1).vec()};
-}
-
-/// The log prior and log likelihood, along a last dimension.
-std::optional<Tensor> evaluate_all(const Posterior& posterior, const Tensor& points, Replay replay) {
-  const int64_t width = posterior.dimension();
-  const int64_t count = points.numel() / width;
-  const auto point = [&](int64_t i) { return std::span(points.const_data_ptr<double>() + (i * width), width); };
-  Evaluator evaluator(posterior, {.gradient = false, .tempering = true}, replay);
-  Tensor terms = at::empty({count, 2}, at::kDouble);
-  auto out = terms.accessor<double, 2>();
-  for (int64_t i = 0; i < count; ++i) {
-    evaluator.evaluate(point(i));
-    out[i][0] = evaluator.log_prior();
-    out[i][1] = evaluator.log_likelihood();
-  }
-  if (count > 0 && !(evaluator.verify(point(count / 2)) && evaluator.verify(point(count - 1)))) return std::nullopt;
-  return terms;
 }
 
 }  // namespace
@@ -85,7 +68,7 @@ Tensor Posterior::start(const Generator& generator, double radius) const {
 
 LogTerms Posterior::log_terms(const Tensor& z, const Tensor& rows) const {
   if (rows.defined() && state_->rows == 0) refuse_model("a minibatch needs a model that calls Trace::rows");
-  Walk walk(observed(), state_->reader(z));
+  Walk walk(observed(), read_sites(sites(), z));
   walk.minibatch = rows;
   state_->run(walk);
   return {walk.sum(true), walk.sum(false)};
@@ -97,11 +80,9 @@ Tensor Posterior::log_density(const Tensor& z, const Tensor& rows) const {
 }
 
 LogTerms Posterior::log_terms_at(const Tensor& points) const {
-  constexpr int64_t kLeastToReplay = 32;
   const auto [flat, leading] = checked_points(points, dimension());
-  auto terms = evaluate_all(*this, flat, flat.numel() >= kLeastToReplay * dimension() ? Replay::kYes : Replay::kNo);
-  if (!terms) terms = evaluate_all(*this, flat, Replay::kNo);
-  return {terms.value().select(1, 0).reshape(leading), terms.value().select(1, 1).reshape(leading)};
+  const auto [prior, likelihood] = terms_at(*this, flat.view({-1, dimension()}));
+  return {prior.view(leading), likelihood.view(leading)};
 }
 
 Tensor Posterior::log_density_at(const Tensor& points) const {
@@ -112,7 +93,7 @@ Tensor Posterior::log_density_at(const Tensor& points) const {
 Values Posterior::constrain(const Tensor& points) const {
   const auto [flat, leading] = checked_points(points, dimension());
   const auto one = [&](const Values& point) {
-    Walk walk(observed(), state_->reader(point["z"]));
+    Walk walk(observed(), read_sites(sites(), point["z"]));
     walk.run_until(model(), state_->kept);
     return walk.values;
   };
@@ -122,7 +103,7 @@ Values Posterior::constrain(const Tensor& points) const {
 Values Posterior::pointwise_log_likelihood(const Tensor& points) const {
   const auto [flat, leading] = checked_points(points, dimension());
   const auto one = [&](const Values& point) {
-    Walk walk(observed(), state_->reader(point["z"]));
+    Walk walk(observed(), read_sites(sites(), point["z"]));
     state_->run(walk);
     Values parts;
     for (const Walk::Term& term : walk.terms) {
@@ -163,7 +144,7 @@ Values Posterior::sample_predictive(const Values& values, const Generator& gener
     state_->run(walk);
     return walk.values;
   };
-  return for_each_point(one, used, leading);
+  return draw_at_each_point(one, used, leading);
 }
 
 Tensor Posterior::sample_prior(int64_t count, const Generator& generator) const {
@@ -182,7 +163,7 @@ Tensor Posterior::sample_prior(int64_t count, const Generator& generator) const 
     walk.run_until(model(), state_->kept);
     return Values{{"z", at::cat(pieces)}};
   };
-  return for_each_point(one, {}, {count})["z"];
+  return draw_at_each_point(one, {}, {count})["z"];
 }
 
 }  // namespace credence

@@ -97,24 +97,6 @@ void Posterior::State::survey() {
   }
 }
 
-Walk::Supply Posterior::State::reader(const Tensor& z) const {
-  if (!z.defined() || z.dim() != 1 || z.size(0) != dimension) {
-    refuse_model("Posterior: z has shape {}; it must be [{}]", z.defined() ? z.sizes() : at::IntArrayRef(), dimension);
-  }
-  Shape sizes(sites.size());
-  std::ranges::transform(sites, sizes.begin(), &Site::size);
-  // The gradient of a split is one concatenation; that of each slice would be a whole vector.
-  return [this, pieces = z.split_with_sizes(sizes)](const FreeVariable& variable) {
-    const auto site = std::ranges::find(sites, variable.name, &Site::name);
-    if (site == sites.end() || site->shape != variable.shape) {
-      refuse_model("\"{}\" of shape {} was not in the model's first run; names and shapes must not depend on values",
-                   variable.name, variable.shape);
-    }
-    const Tensor& piece = pieces[site - sites.begin()];
-    return variable.bijector().forward_and_log_det(piece.view(site->unconstrained_shape).to(variable.options()));
-  };
-}
-
 void Posterior::State::run(Walk& walk) const {
   model(walk);
   for (const Site& site : sites) {
@@ -140,7 +122,7 @@ Tensor Posterior::State::place(const Values& given, const Generator& generator, 
 std::optional<std::string> Posterior::State::objection(const Tensor& z) const {
   const at::AutoGradMode with_grad(true);
   const Tensor point = z.detach().requires_grad_();
-  Walk walk(observed, reader(point));
+  Walk walk(observed, read_sites(sites, point));
   if (const auto refusal = refusal_of([&] { run(walk); })) return fmt::format("{}: {}", whereabouts(walk), *refusal);
   const Tensor total = walk.sum(true) + walk.sum(false);
   if (!std::isfinite(total.item<double>())) {

@@ -21,8 +21,6 @@ struct Posterior::State {
   static std::shared_ptr<const State> surveyed(State state);
   /// Runs the model to fill in the others, and checks it.
   void survey();
-  /// A walk that takes the free variables from z.
-  [[nodiscard]] Walk::Supply reader(const Tensor& z) const;
   /// Runs the model, which must name every site.
   void run(Walk& walk) const;
   /// The point at which the free variables have the given values, and the others are uniform in (-radius, radius).

@@ -186,4 +186,23 @@ Rows Walk::rows(int64_t total) {
   return {total, minibatch};
 }
 
+Walk::Supply read_sites(const std::vector<Site>& sites, const Tensor& z) {
+  const int64_t dimension = sites.back().offset + sites.back().size;
+  if (!z.defined() || z.dim() != 1 || z.size(0) != dimension) {
+    refuse_model("Posterior: z has shape {}; it must be [{}]", z.defined() ? z.sizes() : at::IntArrayRef(), dimension);
+  }
+  Shape sizes(sites.size());
+  std::ranges::transform(sites, sizes.begin(), &Site::size);
+  // The gradient of a split is one concatenation; that of each slice would be a whole vector.
+  return [&sites, pieces = z.split_with_sizes(sizes)](const FreeVariable& variable) {
+    const auto site = std::ranges::find(sites, variable.name, &Site::name);
+    if (site == sites.end() || site->shape != variable.shape) {
+      refuse_model("\"{}\" of shape {} was not in the model's first run; names and shapes must not depend on values",
+                   variable.name, variable.shape);
+    }
+    const Tensor& piece = pieces[site - sites.begin()];
+    return variable.bijector().forward_and_log_det(piece.view(site->unconstrained_shape).to(variable.options()));
+  };
+}
+
 }  // namespace credence

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <credence/core/error.h>
-#include <credence/joint/joint.h>
+#include <credence/joint/posterior.h>
 
 namespace credence {
 
@@ -86,5 +86,8 @@ class Walk final : public Trace {
   size_t enough_ = 0;
   std::vector<std::string> names_;
 };
+
+/// Takes the free variables from their places in z. The sites must outlive it.
+Walk::Supply read_sites(const std::vector<Site>& sites, const Tensor& z);
 
 }  // namespace credence

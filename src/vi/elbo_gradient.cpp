@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "joint/terms_at.h"
 #include "model/purity.h"
 
 namespace credence::surrogates {
@@ -19,18 +21,12 @@ bool may_replay(const Surrogate& surrogate, const std::vector<Tensor>& trainable
          std::ranges::all_of(trainable, [](const Tensor& parameter) { return hook_count(parameter) == 0; });
 }
 
-/// Draws that are recorded together fetch a minibatch once, but make the recording longer.
-int64_t points_at_once(const StepInputs& inputs) {
-  int64_t points = inputs.rows().defined() ? 4 : 1;
-  while (inputs.noise().size(0) % points != 0) --points;
-  return points;
-}
-
 }  // namespace
 
 ElboGradient::ElboGradient(const Posterior& posterior, const Surrogate& surrogate, const std::vector<Tensor>& trainable,
                            const StepInputs& inputs, Replay replay)
-    : model_(posterior, {.rows = inputs.rows(), .points = points_at_once(inputs)}, replay),
+    : model_(posterior, {.rows = inputs.rows()}, replay),
+      log_densities_(inputs.noise().size(0)),
       slopes_(at::zeros({inputs.noise().size(0), posterior.dimension()}, at::kDouble)),
       loss_(at::zeros({}, at::kDouble)),
       forward_([&surrogate, noise = inputs.noise()] {
@@ -50,19 +46,15 @@ ElboGradient::ElboGradient(const Posterior& posterior, const Surrogate& surrogat
 }
 
 std::optional<Updater::Evaluation> ElboGradient::evaluate() {
-  const double* draws = forward_.run().front().const_data_ptr<double>();
-  double* slopes = slopes_.data_ptr<double>();
-  const int64_t samples = slopes_.size(0);
-  const auto size = static_cast<size_t>(model_.dimension());
-  double log_density = 0;
-  for (int64_t begin = 0; begin < slopes_.numel(); begin += model_.dimension()) {
-    last_draw_ = {draws + begin, size};
-    log_density += model_.evaluate(last_draw_, {slopes + begin, size});
-    if (!std::isfinite(log_density)) return std::nullopt;
-  }
+  const std::span<const double> draws = numbers_in(forward_.run().front());
+  last_draw_ = draws.last(model_.dimension());
+  model_.evaluate_many(draws, {.log_density = log_densities_, .gradient = numbers_in(slopes_)});
+  const double log_density =
+      std::accumulate(log_densities_.begin(), log_densities_.end(), 0.0) / static_cast<double>(log_densities_.size());
+  if (!std::isfinite(log_density)) return std::nullopt;
   std::span<const Tensor> results;
   if (!run_finite(backward_, results)) return std::nullopt;
-  *loss_.data_ptr<double>() = *results.back().const_data_ptr<double>() - log_density / static_cast<double>(samples);
+  *loss_.data_ptr<double>() = *results.back().const_data_ptr<double>() - log_density;
   return Updater::Evaluation{loss_, results.first(results.size() - 1)};
 }
 

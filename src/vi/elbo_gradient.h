@@ -26,6 +26,7 @@ class ElboGradient {
 
  private:
   Evaluator model_;
+  std::vector<double> log_densities_;
   Tensor slopes_;  // [samples, D]
   Tensor loss_;
   replay::Step forward_, backward_;

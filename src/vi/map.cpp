@@ -20,18 +20,11 @@ using ascent::Ending;
 Posterior chosen_terms(const Posterior& posterior, const MapOptions& options, const Tensor& start) {
   if (options.prior() && options.jacobian()) return posterior;
   const auto log_density = [posterior, prior = options.prior(), jacobian = options.jacobian()](const Tensor& z) {
-    const std::vector<Site>& sites = posterior.sites();
-    Shape sizes(sites.size());
-    std::ranges::transform(sites, sizes.begin(), &Site::size);
-    const std::vector<Tensor> pieces = z.split_with_sizes(sizes);
+    const Walk::Supply read = read_sites(posterior.sites(), z);
     Tensor total = at::zeros({}, at::kDouble);
     Walk walk(posterior.observed(), [&](const FreeVariable& variable) -> Mapped {
-      const auto site = std::ranges::find(sites, variable.name, &Site::name);
-      if (site == sites.end()) refuse_model("\"{}\" was not in the model's first run", variable.name);
-      const Tensor piece = pieces[site - sites.begin()].view(site->unconstrained_shape).to(variable.options());
-      if (!jacobian) return {variable.bijector().forward(piece), {}};
-      const auto [value, log_det] = variable.bijector().forward_and_log_det(piece);
-      total = total + log_det.sum().to(at::kCPU, at::kDouble);
+      const auto [value, log_det] = read(variable);
+      if (jacobian) total = total + log_det.sum().to(at::kCPU, at::kDouble);
       return {value, {}};
     });
     posterior.model()(walk);

@@ -6,6 +6,7 @@
 #include <credence/replay/primitives.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "ascent/lbfgs.h"
@@ -21,31 +22,32 @@ constexpr ascent::Limits kRoughly = {.iterations = 300, .tolerance = 1e-3, .hist
 /// images, which is exact for independent normals.
 class FixedBound {
  public:
-  FixedBound(Evaluator& model, uint64_t seed) : model_(model), z_(model.dimension()), slope_(z_.size()) {
+  FixedBound(Evaluator& model, uint64_t seed)
+      : model_(model), signs_(model.dimension()), points_(kDraws * signs_.size()), slopes_(points_.size()) {
     math::ScalarRandom random(seed);
-    signs_.resize(z_.size());
     for (uint64_t& bits : signs_) bits = random.bits();
   }
 
   double operator()(std::span<const double> x, std::span<double> gradient) {
-    const size_t size = z_.size();
-    ascent::Vector offsets(size);
+    const size_t size = signs_.size();
+    const auto sign = [&](uint64_t draw, size_t i) { return ((signs_[i] >> draw / 2) + draw) % 2 == 0 ? 1.0 : -1.0; };
+    ascent::Vector spreads(size);
     double value = 0;
     for (size_t i = 0; i < size; ++i) {
       value += x[size + i];
-      offsets[i] = std::exp(x[size + i]);
+      spreads[i] = std::exp(x[size + i]);
       gradient[i] = 0;
       gradient[size + i] = 1;
+      for (uint64_t draw = 0; draw < kDraws; ++draw) points_[(draw * size) + i] = x[i] + (sign(draw, i) * spreads[i]);
     }
-    for (uint64_t draw = 0; draw < kDraws && std::isfinite(value); ++draw) {
-      const auto offset = [&](size_t i) {
-        return ((signs_[i] >> draw / 2) + draw) % 2 == 0 ? offsets[i] : -offsets[i];
-      };
-      for (size_t i = 0; i < size; ++i) z_[i] = x[i] + offset(i);
-      value += model_.evaluate(z_, slope_) / kDraws;
+    std::array<double, kDraws> log_densities{};
+    model_.evaluate_many(points_, {.log_density = log_densities, .gradient = slopes_});
+    for (uint64_t draw = 0; draw < kDraws; ++draw) {
+      value += log_densities[draw] / kDraws;
       for (size_t i = 0; i < size; ++i) {
-        gradient[i] += slope_[i] / kDraws;
-        gradient[size + i] += slope_[i] * offset(i) / kDraws;
+        const double slope = slopes_[(draw * size) + i] / kDraws;
+        gradient[i] += slope;
+        gradient[size + i] += slope * sign(draw, i) * spreads[i];
       }
     }
     return value;
@@ -56,7 +58,7 @@ class FixedBound {
 
   Evaluator& model_;
   std::vector<uint64_t> signs_;  // a bit for each pair of draws
-  ascent::Vector z_, slope_;
+  ascent::Vector points_, slopes_;
 };
 
 Placement place_point(Evaluator& model, const ascent::Vector& start) {

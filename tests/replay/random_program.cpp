@@ -285,4 +285,12 @@ void RandomProgram::refill() {
 
 std::vector<Tensor> RandomProgram::operator()() const { return Run(seed_, options_, inputs_, indices_).results(); }
 
+std::vector<Tensor> RandomProgram::storages() const {
+  std::vector<Tensor> all;
+  // The last input is a part of the one before it.
+  for (const Tensor& input : std::span(inputs_).first(inputs_.size() - 1))
+    all.push_back(at::empty({0}, options_.dtype).set_(input.storage()));
+  return all;
+}
+
 }  // namespace credence::test

@@ -24,6 +24,8 @@ class RandomProgram {
   /// Gives the inputs new values, in place.
   void refill();
   std::vector<Tensor> operator()() const;
+  /// Flat views of all the memory that the real inputs lie in.
+  [[nodiscard]] std::vector<Tensor> storages() const;
 
  private:
   uint64_t seed_;

@@ -20,8 +20,16 @@ class Evaluator {
     bool tempering = false;  ///< set_inverse_temperature(), log_prior() and log_likelihood()
     /// The indices of a minibatch, which the caller may change in place between calls. Undefined for all rows.
     Tensor rows{};
-    /// z is then so many points, one after another, whose log densities are summed. They share the work on the rows.
-    int64_t points = 1;
+    /// For evaluate_many(), which may then call the model from so many threads at once. With 0 only the caller's thread
+    /// calls it, and replays use LibTorch's.
+    int64_t threads = 0;
+  };
+  /// Where evaluate_many() writes, for one point after another. What is left empty is skipped.
+  struct Many {
+    std::span<double> log_density{};
+    std::span<double> gradient{};  ///< zero where the log density is -inf
+    std::span<double> log_prior{};
+    std::span<double> log_likelihood{};
   };
 
   Evaluator(const Posterior& posterior, Wanted wanted, Replay replay = Replay::kYes);
@@ -38,9 +46,11 @@ class Evaluator {
   /// log prior + beta log likelihood at z, with its gradient if that was wanted. Where the model refuses the point, or
   /// the value or gradient is not finite, it gives -inf and an unspecified gradient.
   double evaluate(std::span<const double> z, std::span<double> gradient = {});
+  /// The same for points that lie one after another. It is quicker, since blocks of them are replayed in lockstep.
+  void evaluate_many(std::span<const double> points, const Many& out);
   /// Sets beta, which is 1 at first.
   void set_inverse_temperature(double beta);
-  /// At the last point.
+  /// At the point last given to evaluate().
   [[nodiscard]] double log_prior() const;
   [[nodiscard]] double log_likelihood() const;
 
@@ -56,6 +66,8 @@ class Evaluator {
 
  private:
   class State;
+  explicit Evaluator(std::unique_ptr<State> state);
+
   std::unique_ptr<State> state_;
 };
 
