@@ -9,7 +9,7 @@
 #include "diagnostics/warnings.h"
 #include "evidence/estimator.h"
 #include "evidence/warps.h"
-#include "joint/terms_at.h"
+#include "joint/many_points.h"
 
 namespace credence {
 namespace {
@@ -65,8 +65,8 @@ Bridged run_bridge(const BatchLogDensity& log_density, const Tensor& chains, con
   const int64_t count = warped.points.size(0);
   const Tensor proposals =
       normal_noise(at::empty({options.proposals().value_or(count), chains.size(2)}, at::kDouble), options.generator());
-  const auto [log_ratio, at_images] = warping.evaluate(log_density, warped, proposals);
-  const Tensor at_draws = at_images.gather(0, warped.chosen.unsqueeze(0)).view({chains.size(0), -1});
+  const auto [log_ratio, at_own_images] = warping.evaluate(log_density, warped, proposals);
+  const Tensor at_draws = at_own_images.view({chains.size(0), -1});
   if (at_draws.min().item<double>() == -kEndless) {
     const auto index = at_draws.argmin().item<int64_t>();
     refuse("{}: the log density is -inf at draw {} of chain {}; the draws must come from this density", kBridge,
@@ -75,14 +75,9 @@ Bridged run_bridge(const BatchLogDensity& log_density, const Tensor& chains, con
 
   BridgeResult result = bridging::estimate({log_ratio.slice(0, 0, count).view_as(at_draws)},
                                            {log_ratio.slice(0, count).unsqueeze(0), /*are_independent=*/true});
-  result.evaluations = at_images.numel();
+  result.evaluations = warping.images() * log_ratio.numel();
   result.components = normals.components();
   return {std::move(result), at_draws};
-}
-
-Tensor evaluate_on_threads(const Posterior& posterior, const Tensor& points) {
-  const auto [prior, likelihood] = terms_at(posterior, points.contiguous(), at::get_num_threads());
-  return prior.add_(likelihood);
 }
 
 /// Whether the sampler's own log densities differ from these by more than a constant.
@@ -90,7 +85,8 @@ bool is_of_another_density(const Draws& draws, const Tensor& log_density) {
   const Tensor* own = draws.statistics().find("lp");
   if (own == nullptr || own->dim() != 2) return false;
   const Tensor gap = own->slice(1, -log_density.size(1)).to(log_density.options()) - log_density;
-  return gap.std().item<double>() > 1e-6 + 0.1 * log_density.std().item<double>();
+  const auto spread = [](const Tensor& values) { return std::sqrt(bridging::variance_of(values)); };
+  return spread(gap) > 1e-6 + 0.1 * spread(log_density);
 }
 
 bridging::LogRatios checked_ratios(std::string_view name, const Tensor& values, double impossible) {
@@ -112,8 +108,13 @@ BridgeResult bridge_sampling(const Posterior& posterior, const Draws& draws, con
       kBridge, draws.unconstrained().defined() ? draws.unconstrained() : posterior.unconstrain(draws.values()));
   require(chains.size(2) == posterior.dimension(), "{}: the draws have {} coordinates and the posterior has {}",
           kBridge, chains.size(2), posterior.dimension());
-  auto [result, log_density] =
-      run_bridge([&](const Tensor& points) { return evaluate_on_threads(posterior, points); }, chains, options);
+  Evaluator evaluator(posterior, {.gradient = false, .threads = at::get_num_threads()});
+  const auto evaluate = [&](const Tensor& points) {
+    Tensor values = at::empty({points.size(0)}, at::kDouble);
+    evaluate_checked(evaluator, points, {.log_density = numbers_in(values)});
+    return values;
+  };
+  auto [result, log_density] = run_bridge(evaluate, chains, options);
   if (is_of_another_density(draws, log_density)) {
     result.warnings.emplace_back("the draws' lp is not this posterior's log density; are they of another model?");
   }
@@ -136,7 +137,8 @@ BridgeResult bridge_sampling(const BatchLogDensity& log_density, const Tensor& d
       parts.push_back(values.to(points.options()));
     }
     Tensor all = at::cat(parts);
-    require_all(all < kEndless, kBridge, "log_density", all, "it must be finite, or -inf outside the support");
+    if (!(all.sum().item<double>() < kEndless))
+      require_all(all < kEndless, kBridge, "log_density", all, "it must be finite, or -inf outside the support");
     return all;
   };
   return run_bridge(in_batches, bridging::as_chains(kBridge, draws), options).result;

@@ -4,88 +4,132 @@
 #include <credence/core/error.h>
 #include <credence/diagnostics/convergence.h>
 
+#include <algorithm>
+#include <cmath>
+
+#include "joint/many_points.h"
+#include "simd/kernels.h"
+
 // With effective counts n1 and n2, and u = log(q1 / q2) - log(Z1 / Z2) + log(n1 / n2), the optimal bridge solves
 //   n1 mean(sigmoid(-u) at draws of q1) = n2 mean(sigmoid(u) at draws of q2).
 namespace credence::bridging {
 namespace {
 
-/// One side of that equation.
-struct Terms {
-  Terms(const Tensor& logits, bool independent) : are_independent(independent) {
-    const Tensor logs = at::log_sigmoid(logits);
-    const auto top = logs.max().item<double>();
-    relative = (logs - top).exp_();
-    const auto mean = relative.mean().item<double>();
-    log_mean = top + std::log(mean);
-    mean_square = relative.div_(mean).square().mean().item<double>();
+/// One side of that equation: the terms sigmoid(sign (log ratio - centre)), at one centre after another.
+class Terms {
+ public:
+  Terms(const LogRatios& ratios, double sign)
+      : ratios_(ratios.values.contiguous()),
+        are_independent_(ratios.are_independent),
+        sign_(sign),
+        top_((sign > 0 ? ratios_.max() : ratios_.min()).item<double>()),
+        terms_(at::empty_like(ratios_)) {}
+
+  void move_to(double centre) {
+    // Below this the sigmoid is the exponential, so terms that would all underflow can be scaled up.
+    constexpr double kLeastTop = -40;
+    const double lift = std::max(kLeastTop - (sign_ * (top_ - centre)), 0.0);
+    const double origin = lift > 0 ? top_ : centre;
+    const double offset = lift > 0 ? kLeastTop : 0;
+    const std::span<double> terms = numbers_in(terms_);
+    std::ranges::transform(numbers_in(ratios_), terms.begin(),
+                           [=, sign = sign_](double ratio) { return (sign * (ratio - origin)) + offset; });
+    const simd::Loop loop{.cols = std::ssize(terms), .strides = {{{.col = 1}, {.col = 1}, {}, {}}}};
+    const std::array<void*, simd::kMaxOperands> data = {terms.data(), terms.data()};
+    simd::map_kernel(simd::Type::kDouble, simd::Map::kSigmoid, 0)(loop, data.data(), false);
+    double sum = 0;
+    double squares = 0;
+    for (const double term : terms) sum += term, squares += term * term;
+    mean_ = sum / count();
+    log_mean_ = std::log(mean_) - lift;
+    slope_ = 1 - (std::exp(-lift) * squares / sum);
   }
 
+  [[nodiscard]] double count() const { return static_cast<double>(terms_.numel()); }
+  [[nodiscard]] double log_mean() const { return log_mean_; }
   /// Of log_mean, with respect to a shift of the logits.
-  [[nodiscard]] double slope() const { return 1 - std::exp(log_mean) * mean_square; }
+  [[nodiscard]] double slope() const { return slope_; }
+  [[nodiscard]] double relative_variance() const { return variance_of(terms_) / (mean_ * mean_); }
   [[nodiscard]] double ess() const {
-    const double effective = are_independent ? 0 : ess_mean(relative).item<double>();
-    return effective > 0 ? effective : static_cast<double>(relative.numel());
+    const double effective = are_independent_ ? 0 : ess_mean(terms_).item<double>();
+    return effective > 0 ? effective : count();
   }
 
-  bool are_independent;
-  Tensor relative;  // to their mean
-  double log_mean = 0;
-  double mean_square = 0;
+ private:
+  Tensor ratios_;
+  bool are_independent_;
+  double sign_;
+  double top_;  // the ratio with the largest term
+  Tensor terms_;
+  double mean_ = 0;
+  double log_mean_ = 0;
+  double slope_ = 0;
 };
 
-struct Solution {
-  double log_ratio;
-  Terms first;
-  Terms second;
-};
-
+/// Gives log(Z1 / Z2), and leaves the terms there.
 /// Meng and Wong's iteration is Newton's method with the slope taken as 1, and swings for long where the densities
 /// overlap little. This uses the true slope, and halves the bracket when a step would leave it.
-Solution solve(const LogRatios& first, const LogRatios& second, double log_odds, double guess) {
+double solve(Terms& first, Terms& second, double log_odds, double guess, double precision) {
   constexpr int kMostIterations = 2000;  // enough to halve any bracket of doubles
   constexpr double kLongestStep = 1e3;
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
   double reach = kLongestStep;
   for (int iteration = 0; iteration < kMostIterations; ++iteration, reach *= 2) {
-    Solution at{guess, Terms(guess - log_odds - first.values, first.are_independent),
-                Terms(second.values - (guess - log_odds), second.are_independent)};
-    const double excess = at.second.log_mean - at.first.log_mean - log_odds;  // falls as the guess rises
+    first.move_to(guess - log_odds);
+    second.move_to(guess - log_odds);
+    const double excess = second.log_mean() - first.log_mean() - log_odds;  // falls as the guess rises
     (excess > 0 ? low : high) = guess;
-    const double tolerance = 1e-10 + 1e-15 * std::abs(guess);
-    if (std::abs(excess) < tolerance || high - low < tolerance) return at;
-    const double slope = std::max(at.first.slope() + at.second.slope(), std::numeric_limits<double>::min());
+    const double tolerance = precision + 1e-15 * std::abs(guess);
+    if (std::abs(excess) < tolerance || high - low < tolerance) return guess;
+    const double slope = std::max(first.slope() + second.slope(), std::numeric_limits<double>::min());
     const double next = guess + std::clamp(excess / slope, -reach, reach);
     guess = next > low && next < high ? next : (low + high) / 2;
   }
   throw NumericalError("bridge sampling: the bridge equation has no solution for these densities");
 }
 
+/// The median of some of the finite values, if there is one.
+std::optional<double> typical_value(const Tensor& values) {
+  const Tensor flat = values.contiguous();
+  const std::span<const double> all = numbers_in(flat);
+  std::vector<double> some;
+  for (size_t i = 0; i < all.size(); i += std::isfinite(all[i]) ? 1 + (all.size() / 100) : 1) {
+    if (std::isfinite(all[i])) some.push_back(all[i]);
+  }
+  if (some.empty()) return std::nullopt;
+  std::ranges::nth_element(some, some.begin() + (std::ssize(some) / 2));
+  return some[some.size() / 2];
+}
+
 }  // namespace
+
+double variance_of(const Tensor& values) {
+  const Tensor gaps = values - values.mean().item<double>();
+  return gaps.mul_(gaps).sum().item<double>() / static_cast<double>(values.numel() - 1);
+}
 
 BridgeResult estimate(const LogRatios& first, const LogRatios& second) {
   constexpr double kLeastShared = 20;
   constexpr double kLeastEss = 100;
-  const Tensor finite = first.values.masked_select(first.values.isfinite());
-  if (finite.numel() == 0 || !second.values.isfinite().any().item<bool>()) {
+  const std::optional<double> guess = typical_value(first.values);
+  if (!guess || !typical_value(second.values)) {
     throw NumericalError("bridge sampling: one density is zero at every draw of the other, so nothing links them");
   }
-  // The first solution shows how correlated the terms are, and so what each side's draws are worth.
-  const auto count1 = static_cast<double>(first.values.numel());
-  const auto count2 = static_cast<double>(second.values.numel());
-  const Solution rough = solve(first, second, std::log(count1 / count2), finite.median().item<double>());
-  const double worth1 = std::min(rough.first.ess(), count1);
-  const double worth2 = std::min(rough.second.ess(), count2);
-  const Solution best = solve(first, second, std::log(worth1 / worth2), rough.log_ratio);
+  Terms terms1(first, -1);
+  Terms terms2(second, 1);
+  // A rough solution shows how correlated the terms are, and so what each side's draws are worth.
+  const double rough = solve(terms1, terms2, std::log(terms1.count() / terms2.count()), *guess, 1e-3);
+  const double worth1 = std::min(terms1.ess(), terms1.count());
+  const double worth2 = std::min(terms2.ess(), terms2.count());
+  BridgeResult result;
+  result.log_evidence = solve(terms1, terms2, std::log(worth1 / worth2), rough, 1e-10);
 
   // By the delta method, the variance is the sum of the two means' squared relative errors.
-  const double ess1 = best.first.ess();
-  const double ess2 = best.second.ess();
-  const double shared = worth2 * std::exp(best.second.log_mean);
-  BridgeResult result;
-  result.log_evidence = best.log_ratio;
-  result.standard_error =
-      std::sqrt(best.first.relative.var().item<double>() / ess1 + best.second.relative.var().item<double>() / ess2);
+  const double ess1 = terms1.ess();
+  const double ess2 = terms2.ess();
+  const double shared = worth2 * std::exp(terms2.log_mean());
+  result.standard_error = std::sqrt(terms1.relative_variance() / ess1 + terms2.relative_variance() / ess2);
   result.overlap = std::min(shared * (1 / worth1 + 1 / worth2), 1.0);
   result.ess = ess1;
   if (shared < kLeastShared) {

@@ -22,6 +22,13 @@ int64_t draws_needed(int64_t components, int64_t columns, bool is_full) {
 /// Lower is better. A component on a chain's repeated draws raises the likelihood without describing the density.
 std::pair<bool, double> demerit(const em::Run& run) { return {!run.result.collapsed.empty(), run.result.bic}; }
 
+/// One component needs no iteration, and no score unless it has rivals.
+em::Run fit_single(const em::Problem& problem, const WarpMixtureOptions& options) {
+  em::Run run{{at::zeros({1, 1, 1}, at::kDouble), problem.mean, em::root_of(problem.covariance)}};
+  if (!options.components() || !options.covariance()) em::score(problem, run.normals, run.result);
+  return run;
+}
+
 /// Adds components until that has failed to help twice running. Empty if there are too few points.
 std::optional<em::Run> best_of_kind(std::string_view caller, const Tensor& points, bool is_full,
                                     const WarpMixtureOptions& options) {
@@ -32,7 +39,8 @@ std::optional<em::Run> best_of_kind(std::string_view caller, const Tensor& point
   int failures = 0;
   for (const int64_t components : component_ladder(options)) {
     if (failures == 2 || points.size(0) < draws_needed(components, points.size(1), is_full)) break;
-    em::Run run = em::maximum_likelihood(em::Problem(caller, points, components, is_full, settings));
+    const em::Problem problem(caller, points, components, is_full, settings);
+    em::Run run = components == 1 ? fit_single(problem, options) : em::maximum_likelihood(problem);
     failures = best && demerit(run) >= demerit(*best) ? failures + 1 : 0;
     if (failures == 0) best = std::move(run);
   }
@@ -65,10 +73,12 @@ em::Normals bridging::fit_normals(std::string_view caller, const Tensor& points,
            points.size(0), fewest, points.size(1),
            draws_needed(fewest, points.size(1), options.covariance() == layers::Covariance::kFull));
   }
-  const Tensor is_stuck = (points == points[0]).all(0);
-  if (is_stuck.any().item<bool>()) {
-    refuse("{}: coordinate {} is the same in all draws to which the warp is fitted; each must vary", caller,
-           is_stuck.nonzero()[0].item<int64_t>());
+  const auto table = points.accessor<double, 2>();
+  for (int64_t column = 0; column < table.size(1); ++column) {
+    int64_t row = 1;
+    while (row < table.size(0) && table[row][column] == table[0][column]) ++row;
+    require(row < table.size(0),
+            "{}: coordinate {} is the same in all draws to which the warp is fitted; each must vary", caller, column);
   }
   return best->normals;
 }

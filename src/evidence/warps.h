@@ -17,6 +17,7 @@ em::Normals fit_normals(std::string_view caller, const Tensor& points, const War
 /// The location-scale warps have one component, and Warp III averages over z and -z.
 class Warping {
  public:
+  /// Only a single component may be mirrored.
   Warping(const em::Normals& normals, bool is_mirrored);
 
   struct Warped {
@@ -29,11 +30,13 @@ class Warping {
 
   struct Evaluated {
     Tensor log_ratio;    ///< [n]
-    Tensor log_density;  ///< [images, n]
+    Tensor log_density;  ///< at the draws alone
   };
   /// At the warped draws, and then at the proposals.
   [[nodiscard]] Evaluated evaluate(const BatchLogDensity& log_density, const Warped& warped,
                                    const Tensor& proposals) const;
+  /// Of each point.
+  [[nodiscard]] int64_t images() const { return is_mirrored_ ? 2 : normals_.components(); }
 
  private:
   em::Normals normals_;

@@ -121,8 +121,10 @@ Values gather_points(const PointFunction& function, const Values& inputs, at::In
   const Values flat = inputs.map([&](const Tensor& all) {
     return all.reshape(concatenate({count}, all.sizes().slice(leading.size()))).contiguous();
   });
-  const bool in_lockstep = !draws && count >= kLeastPointsToReplay && std::ranges::all_of(flat.tensors(), &Tensor::is_cpu);
-  if (Gathering replayed(function, flat, count); (!in_lockstep || replayed.run_in_lockstep()) && replayed.run_singly(true))
+  const bool in_lockstep =
+      !draws && count >= kLeastPointsToReplay && std::ranges::all_of(flat.tensors(), &Tensor::is_cpu);
+  if (Gathering replayed(function, flat, count);
+      (!in_lockstep || replayed.run_in_lockstep()) && replayed.run_singly(true))
     return replayed.values(leading);
   Gathering eager(function, flat, count);
   eager.run_singly(false);

@@ -91,7 +91,9 @@ const replay::Report& Evaluator::State::report() {
   return report_;
 }
 
-const std::string& Evaluator::State::listing() { return listing_ = lockstep_ ? lockstep_->listing() : usual_.listing(); }
+const std::string& Evaluator::State::listing() {
+  return listing_ = lockstep_ ? lockstep_->listing() : usual_.listing();
+}
 
 int64_t Evaluator::State::refusals() const {
   int64_t count = refusals_;

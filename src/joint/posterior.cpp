@@ -1,8 +1,8 @@
 #include <ATen/ATen.h>
 
 #include "joint/each_point.h"
+#include "joint/many_points.h"
 #include "joint/posterior_state.h"
-#include "joint/terms_at.h"
 
 namespace credence {
 namespace {
@@ -81,8 +81,14 @@ Tensor Posterior::log_density(const Tensor& z, const Tensor& rows) const {
 
 LogTerms Posterior::log_terms_at(const Tensor& points) const {
   const auto [flat, leading] = checked_points(points, dimension());
-  const auto [prior, likelihood] = terms_at(*this, flat.view({-1, dimension()}));
-  return {prior.view(leading), likelihood.view(leading)};
+  const Tensor rows = flat.view({-1, dimension()});
+  constexpr int64_t kLeastToReplay = 32;
+  Evaluator evaluator(*this, {.gradient = false, .tempering = true},
+                      rows.size(0) >= kLeastToReplay ? Replay::kYes : Replay::kNo);
+  LogTerms terms{at::empty(leading, at::kDouble), at::empty(leading, at::kDouble)};
+  evaluate_checked(evaluator, rows,
+                   {.log_prior = numbers_in(terms.prior), .log_likelihood = numbers_in(terms.likelihood)});
+  return terms;
 }
 
 Tensor Posterior::log_density_at(const Tensor& points) const {

@@ -4,6 +4,7 @@
 #include <credence/core/error.h>
 #include <credence/replay/primitives.h>
 
+#include "smc/columns.h"
 #include "smc/matching.h"
 
 namespace credence::particles {
@@ -26,7 +27,7 @@ double tolerance_effect(const Tensor& points, const Tensor& distances, const Gen
   const Tensor features = at::cat({points, (points - points.mean(0)).abs(), log_density.unsqueeze(1)}, 1);
   const double chance = (2 + std::sqrt(2 * std::log(static_cast<double>(features.size(1))))) /
                         std::sqrt(static_cast<double>(points.size(0)));
-  return column_correlations(features, distances.unsqueeze(1)).abs().max().item<double>() /
+  return correlations(unit_columns(features), unit_columns(distances.unsqueeze(1))).abs().max().item<double>() /
          std::max(chance, kNegligible);
 }
 
@@ -219,6 +220,7 @@ AbcResult run_abc(const AbcModel& model, const Tensor& observed, const AbcOption
     return Draws(values.map([&](const Tensor& all) { return all.unflatten(0, last.score.sizes()); }),
                  {{"distance", last.score}}, last.points);
   });
+  warn_of_evidence(result);
   path.complete(result);
   return result;
 }

@@ -4,7 +4,10 @@
 #include <credence/core/error.h>
 #include <credence/core/random.h>
 
+#include <algorithm>
 #include <ostream>
+
+#include "joint/many_points.h"
 
 namespace credence {
 namespace particles {
@@ -46,7 +49,6 @@ void combine_evidence(const Tensor& log_evidences, double least_variance, SmcRes
 
 void warn_of_degeneracy(const Plan& plan, SmcResult& result) {
   constexpr double kLeastSurvivors = 20;
-  constexpr double kMostError = 0.5;
   if (result.stages.empty()) return;
   const SmcStage worst = std::ranges::min(result.stages, {}, &SmcStage::survival);
   if (const double survivors = worst.survival * static_cast<double>(plan.particles); survivors < kLeastSurvivors) {
@@ -54,10 +56,6 @@ void warn_of_degeneracy(const Plan& plan, SmcResult& result) {
         fmt::format("Only {:.0f} particles of one run survived the stage at {:.3g}, so part of the posterior may have "
                     "been lost. Use more particles, or a narrower prior.",
                     survivors, worst.level));
-  }
-  if (result.log_evidence_error > kMostError) {
-    result.draws.add_warning(fmt::format("The error of the log evidence is {:.2g}, above {}. Use more particles.",
-                                         result.log_evidence_error, kMostError));
   }
 }
 
@@ -104,25 +102,40 @@ SmcResult follow(Path& path, Particles particles, const Plan& plan, const Descri
   return result;
 }
 
+void warn_of_evidence(SmcResult& result) {
+  constexpr double kMostError = 0.5;
+  if (result.stages.empty() || !(result.log_evidence_error > kMostError)) return;
+  result.draws.add_warning(fmt::format("The error of the log evidence is {:.2g}, above {}. Use more particles.",
+                                       result.log_evidence_error, kMostError));
+}
+
+int64_t accept(const Particles& particles, const Tensor& rows, const Particles& offered, const Tensor& gain,
+               const Generator& generator) {
+  const Tensor excess = gain - uniform_noise(gain, generator).log_();
+  const std::span<const double> excesses = numbers_in(excess);
+  const auto targets = rows.accessor<int64_t, 1>();
+  const auto copy_accepted = [&](const Tensor& to, const Tensor& from) {
+    const int64_t width = to.numel() / to.size(0);
+    const Tensor flat = from.contiguous();
+    const auto* source = flat.const_data_ptr<double>();
+    auto* target = to.data_ptr<double>();
+    for (int64_t i = 0; i < targets.size(0); ++i) {
+      if (excesses[i] > 0) std::copy_n(source + (i * width), width, target + (targets[i] * width));
+    }
+  };
+  copy_accepted(particles.points, offered.points);
+  copy_accepted(particles.log_prior, offered.log_prior);
+  copy_accepted(particles.score, offered.score);
+  return std::ranges::count_if(excesses, [](double each) { return each > 0; });
+}
+
 int64_t jump(const Particles& particles, const Tensor& rows, const Particles& offered, const Proposal& proposal,
              double beta, const Generator& generator) {
   const auto log_ratio = [&](const Particles& some) {
-    return some.log_prior.add(some.score, beta) - proposal.log_density(some.points);
+    return some.log_prior.add(some.score, beta).sub_(proposal.log_density(some.points));
   };
-  const Tensor gain = log_ratio(offered) - log_ratio(particles.select(rows));
-  const Tensor accepted = (uniform_noise(gain, generator).log() < gain).nonzero().squeeze(1);
-  particles.assign(rows.index_select(0, accepted), offered.select(accepted));
-  return accepted.size(0);
-}
-
-Tensor column_correlations(const Tensor& a, const Tensor& b) {
-  const auto unit = [](const Tensor& columns) {
-    // Less its first row, a constant column is exactly zero.
-    const Tensor shifted = winsorized(columns - columns[0]);
-    const Tensor centred = shifted - shifted.mean(0);
-    return centred / centred.square().sum(0).sqrt();
-  };
-  return (unit(a) * unit(b)).sum(0).nan_to_num(0);
+  return accept(particles, rows, offered, log_ratio(offered).sub_(log_ratio(particles).index_select(0, rows)),
+                generator);
 }
 
 }  // namespace particles

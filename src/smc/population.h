@@ -4,7 +4,7 @@
 
 #include "smc/proposal.h"
 
-// The resample-move sampler that both tempering and ABC run on. Every tensor is float64, on the CPU.
+// The resample-move sampler that both tempering and ABC run on. Every tensor is contiguous float64, on the CPU.
 namespace credence::particles {
 
 /// The particles of all runs, one run after another.
@@ -60,12 +60,16 @@ using Describe = std::function<Draws(const Particles&)>;
 /// Takes draws from the prior along the path.
 SmcResult follow(Path& path, Particles particles, const Plan& plan, const Describe& describe);
 
+/// If its error is large. For when the estimate is final.
+void warn_of_evidence(SmcResult& result);
+
+/// Particle rows[i] becomes offered[i] with probability exp(gain[i]). Gives how many did.
+int64_t accept(const Particles& particles, const Tensor& rows, const Particles& offered, const Tensor& gain,
+               const Generator& generator);
+
 /// Independent Metropolis-Hastings, for a target that is the prior times exp(beta score). Particle rows[i] may jump to
 /// offered[i], a draw from the proposal. Gives how many did.
 int64_t jump(const Particles& particles, const Tensor& rows, const Particles& offered, const Proposal& proposal,
              double beta, const Generator& generator);
-
-/// The correlation of each column of a [n, d] with the same column of b, or with its only one; 0 for a constant.
-Tensor column_correlations(const Tensor& a, const Tensor& b);
 
 }  // namespace credence::particles

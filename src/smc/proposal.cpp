@@ -1,33 +1,41 @@
 #include "smc/proposal.h"
 
-#include <credence/distributions/mixture_same_family.h>
-#include <credence/distributions/multivariate_normal_tril.h>
+#include <ATen/ATen.h>
+#include <credence/core/random.h>
 #include <credence/math/clustering.h>
 #include <credence/replay/primitives.h>
+
+#include "math/affine_rows.h"
+#include "smc/columns.h"
 
 namespace credence::particles {
 namespace {
 
 using Clusters = Proposal::Clusters;
 
-/// `distinct` is how many of the points are not copies.
-Clusters fit_clusters(const Tensor& points, const Tensor& labels, int64_t count, double distinct) {
+/// Each point goes to the nearest of the centres [count, D], in units of `spread`. `distinct` is how many of the points
+/// are not copies.
+Clusters fit_clusters(const Tensor& points, const Tensor& centres, const Tensor& spread, double distinct) {
+  constexpr double kSharpness = 1e-3;
   const auto width = static_cast<double>(points.size(1));
-  Tensor members = (labels == at::arange(count).unsqueeze(1)).to(at::kDouble);  // [count, n]
-  members = members.index({members.any(1)});
-  const Tensor sizes = members.sum(1);
-  const Tensor weights = sizes / points.size(0);
-  const Tensor means = members.mm(points) / sizes.unsqueeze(1);
-  const Tensor centred = points - members.t().mm(means);
-  const Tensor own = (members.unsqueeze(1) * centred.t()).matmul(centred) / sizes.view({-1, 1, 1});
+  const int64_t count = centres.size(0);
+  const em::Sweep nearest({at::zeros({count, 1, 1}, at::kDouble), centres.unsqueeze(2),
+                           (kSharpness * spread).diag().expand({count, -1, -1})});
+  const em::Statistics found = nearest.statistics({points});
+  const Tensor kept = (found.counts.view(-1) > 0.5).nonzero().squeeze(1);
+  const Tensor sizes = found.counts.index_select(0, kept);
+  const Tensor weights = sizes.view(-1) / sizes.sum();
+  const Tensor means = found.mean.index_select(0, kept).squeeze(2);
+  const Tensor own = found.scatter.index_select(0, kept) / sizes;
   Tensor pooled = (weights.view({-1, 1, 1}) * own).sum(0);
   // Few points cannot fix the correlations, and those of a small cluster lean on the others'.
   const double doubt = std::clamp((2 * width / distinct) - 0.2, 1e-10, 1.0);
   const Tensor floor = (1e-16 * means.abs().amax(0)).square() + 1e-280;
   pooled = pooled.lerp(pooled.diagonal().diag(), doubt) + floor.diag();
+  const Tensor pooled_tril = at::linalg_cholesky(pooled);
+  if (means.size(0) == 1) return {weights, means, pooled_tril.unsqueeze(0), pooled_tril};
   const Tensor trust = (weights * distinct / (weights * distinct + 2 * width + 2)).view({-1, 1, 1});
-  const Tensor covariances = means.size(0) == 1 ? pooled.unsqueeze(0) : trust * own + (1 - trust) * pooled;
-  return {weights, means, at::linalg_cholesky(covariances), at::linalg_cholesky(pooled)};
+  return {weights, means, at::linalg_cholesky(at::lerp(pooled, own, trust)), pooled_tril};
 }
 
 /// Half of the tails' weight goes to copies of the clusters, and half to one normal over them all.
@@ -39,9 +47,19 @@ Clusters widened(const Clusters& clusters, const Clusters& whole, Breadth breadt
       clusters.pooled_tril};
 }
 
-Distribution as_mixture(const Clusters& clusters) {
-  return dist::MixtureSameFamily(dist::Categorical(clusters.weights.log(), Validate::kNo),
-                                 dist::MultivariateNormalTriL(clusters.means, clusters.scale_trils, Validate::kNo));
+em::Sweep sweep_of(const Clusters& clusters) {
+  return em::Sweep({clusters.weights.log().view({-1, 1, 1}), clusters.means.unsqueeze(2), clusters.scale_trils});
+}
+
+/// Copies lie side by side.
+double count_distinct(const Tensor& points) {
+  const Tensor rows = points.contiguous();
+  const int64_t width = rows.size(1);
+  const double* first = rows.const_data_ptr<double>();
+  double count = 1;
+  for (const double* row = first + width; row < first + rows.numel(); row += width)
+    count += std::equal(row, row + width, row - width) ? 0 : 1;
+  return count;
 }
 
 Tensor thinned(const Tensor& points) {
@@ -51,26 +69,23 @@ Tensor thinned(const Tensor& points) {
 
 Clusters best_clusters(const Tensor& raw, const Tensor& held_out, Breadth breadth, const Generator& generator) {
   constexpr double kLeastGain = 0.1;  // in the mean log density, for a larger mixture to be taken
-  const int64_t count = raw.size(0);
-  // Copies lie side by side.
-  const double distinct = 1 + (raw.slice(0, 1) != raw.slice(0, 0, count - 1)).any(1).sum().item<double>();
+  const at::AutoDispatchBelowADInplaceOrView quick_dispatch;
+  const double distinct = count_distinct(raw);
   const Tensor points = winsorized(raw);
   const Tensor few = thinned(points);
   const Tensor spread = math::column_spread(few);
-  const Tensor centre = few.mean(0);
-  const Tensor standard = (points - centre) / spread;
   const Tensor trial = thinned(held_out);
-  const Clusters whole = fit_clusters(points, at::zeros({count}, at::kLong), 1, distinct);
+  const Clusters whole = fit_clusters(points, few.mean(0, /*keepdim=*/true), spread, distinct);
   // A few far points must not decide.
   const auto score = [&](const Clusters& clusters) {
-    return winsorized(as_mixture(clusters).log_prob(trial).unsqueeze(1)).mean().item<double>();
+    return winsorized(sweep_of(clusters).log_density(trial).unsqueeze(1)).mean().item<double>();
   };
   Clusters best = whole;
   double best_score = score(best);
   for (const int64_t size : {2, 5, 12}) {
     if (distinct < static_cast<double>(size * 8 * (points.size(1) + 1))) break;
-    const Tensor centres = (math::k_means(few, size, replay::draw_seed(generator)) - centre) / spread;
-    const Clusters clusters = fit_clusters(points, math::nearest(standard, centres), size, distinct);
+    const Clusters clusters =
+        fit_clusters(points, math::k_means(few, size, replay::draw_seed(generator)), spread, distinct);
     const double found = score(clusters);
     if (found > best_score + kLeastGain) best = clusters, best_score = found;
     if (found < best_score - (2 * kLeastGain)) break;  // it overfits, and a larger one would do so more
@@ -80,26 +95,21 @@ Clusters best_clusters(const Tensor& raw, const Tensor& held_out, Breadth breadt
 
 }  // namespace
 
-Tensor winsorized(const Tensor& points) {
-  const int64_t rank = 1 + (points.size(0) / 200);
-  const auto edge = [&](bool is_upper) { return std::get<0>(points.topk(rank, 0, is_upper))[-1]; };
-  return points.clamp(edge(false), edge(true));
-}
-
 Proposal::Proposal(const Tensor& points, const Tensor& held_out, Breadth breadth, const Generator& generator)
-    : clusters_(best_clusters(points, held_out, breadth, generator)), mixture_(as_mixture(clusters_)) {}
+    : clusters_(best_clusters(points, held_out, breadth, generator)), sweep_(sweep_of(clusters_)) {}
 
 Tensor Proposal::sample(int64_t count, const Generator& generator) const {
+  const at::AutoDispatchBelowADInplaceOrView quick_dispatch;
   const Tensor noise = normal_noise(clusters_.means[0].expand({count, -1}), generator);
-  Tensor points = at::empty_like(noise);
+  Tensor points = at::empty(noise.sizes(), noise.options());
   // One random offset rounds every component's share, so that each is right on average.
   const Tensor shares = clusters_.weights.cumsum(0) * count + uniform_noise(clusters_.weights[0], generator);
   int64_t start = 0;
   for (int64_t k = 0; k < shares.size(0); ++k) {
     const auto rounded = static_cast<int64_t>(shares.const_data_ptr<double>()[k]);
     const int64_t end = k + 1 == shares.size(0) ? count : std::min(rounded, count);
-    Tensor rows = points.slice(0, start, end);
-    at::addmm_out(rows, clusters_.means[k], noise.slice(0, start, end), clusters_.scale_trils[k].t());
+    math::affine_rows(points.slice(0, start, end), noise.slice(0, start, end), clusters_.scale_trils[k],
+                      clusters_.means[k]);
     start = end;
   }
   return points;

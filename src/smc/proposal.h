@@ -1,11 +1,8 @@
 #pragma once
 
-#include <credence/distributions/distribution.h>
+#include "mixtures/sweep.h"
 
 namespace credence::particles {
-
-/// [n, d] with the most extreme 0.5% at each end of each column pulled in, so that heavy tails do not rule its moments.
-Tensor winsorized(const Tensor& points);
 
 /// How a proposal is made broader than the particles.
 struct Breadth {
@@ -21,7 +18,7 @@ class Proposal {
 
   /// [count, D], in the order of the components.
   [[nodiscard]] Tensor sample(int64_t count, const Generator& generator) const;
-  [[nodiscard]] Tensor log_density(const Tensor& points) const { return mixture_.log_prob(points); }
+  [[nodiscard]] Tensor log_density(const Tensor& points) const { return sweep_.log_density(points); }
   /// The lower factor of the covariance within a cluster.
   [[nodiscard]] const Tensor& scale_tril() const { return clusters_.pooled_tril; }
 
@@ -34,7 +31,7 @@ class Proposal {
 
  private:
   Clusters clusters_;
-  Distribution mixture_;
+  em::Sweep sweep_;
 };
 
 }  // namespace credence::particles

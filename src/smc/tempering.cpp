@@ -1,14 +1,13 @@
 #include <ATen/ATen.h>
+#include <ATen/Parallel.h>
 #include <credence/core/error.h>
-#include <credence/core/tasks.h>
 #include <credence/replay/primitives.h>
 #include <credence/smc/smc.h>
 
-#include <deque>
-#include <numeric>
-
 #include "evidence/estimator.h"
-#include "smc/run_mover.h"
+#include "joint/many_points.h"
+#include "smc/columns.h"
+#include "smc/glide.h"
 
 namespace credence {
 namespace {
@@ -18,6 +17,7 @@ using particles::Proposal;
 
 /// The greatest rise in beta, up to `most`, after which every run keeps that effective share of its possible particles.
 double greatest_rise(const Tensor& log_likelihoods, double survival, double most) {
+  const at::AutoDispatchBelowADInplaceOrView quick_dispatch;
   const Tensor centred = log_likelihoods - log_likelihoods.amax(1, /*keepdim=*/true);
   const Tensor wanted = survival * centred.isfinite().sum(1).to(at::kDouble);
   const auto keeps_enough = [&](double rise) {
@@ -37,14 +37,16 @@ double greatest_rise(const Tensor& log_likelihoods, double survival, double most
 class TemperedPath final : public particles::Path {
  public:
   TemperedPath(const Posterior& posterior, const SmcOptions& options, Replay replay)
-      : options_(options), step_(std::pow(static_cast<double>(posterior.dimension()), -0.25)) {
-    for (int64_t run = 0; run < options.runs(); ++run)
-      movers_.emplace_back(posterior, replay, replay::draw_seed(options.generator()));
-  }
+      : options_(options),
+        values_(posterior, {.gradient = false, .tempering = true, .threads = threads()}, replay),
+        gradients_(posterior, {.tempering = true, .threads = threads()}, replay),
+        step_(std::pow(static_cast<double>(posterior.dimension()), -0.25)) {}
 
   Particles scored(const Tensor& points) {
     Particles result{points, at::empty({points.size(0)}, at::kDouble), at::empty({points.size(0)}, at::kDouble)};
-    for_each_run(result, [&](int64_t run, int64_t count) { movers_[run].score(result, run * count, count); });
+    values_.evaluate_many(numbers_in(points),
+                          {.log_prior = numbers_in(result.log_prior), .log_likelihood = numbers_in(result.score)});
+    result.score.masked_fill_(result.log_prior == -HUGE_VAL, -HUGE_VAL);
     return result;
   }
 
@@ -68,7 +70,9 @@ class TemperedPath final : public particles::Path {
     const bool is_last = beta_ == 1;
     const auto count = static_cast<double>(particles.size());
     const double forgotten = (is_last ? 0.05 : 0.2) + (2 / std::sqrt(count));
-    const auto state = [&] { return at::cat({particles.score.unsqueeze(1), particles.points}, 1); };
+    const auto state = [&] {
+      return particles::unit_columns(at::cat({particles.score.unsqueeze(1), particles.points}, 1));
+    };
     const Tensor start = state();
     Work work;
     double last_memory = 1;
@@ -81,7 +85,7 @@ class TemperedPath final : public particles::Path {
       work.evaluations += particles.size();
       const bool glides = (is_last && work.moves == 1) || work.acceptance < 0.4 || work.moves > 3;
       if (glides) work.evaluations += glide(particles, proposal);
-      const Tensor memories = particles::column_correlations(start, state()).abs();
+      const Tensor memories = particles::correlations(start, state()).abs();
       score_memory = memories[0].item<double>();
       const auto memory = memories.max().item<double>();
       // Particles that keep to their own modes never forget those.
@@ -99,6 +103,7 @@ class TemperedPath final : public particles::Path {
   /// prior on a scale makes. All runs lag alike, so their spread does not show it. A bridge from the last particles to
   /// a mixture does not depend on the path, and takes over if it is sound and more precise.
   void bridge_evidence(SmcResult& result) {
+    if (beta_ < 1) return;
     const std::vector<Tensor> halves = result.draws.unconstrained().chunk(2, 1);
     const Tensor lp = result.draws.statistics()["lp"].chunk(2, 1)[1];
     const Tensor held_out = halves[1].flatten(0, 1);
@@ -112,15 +117,20 @@ class TemperedPath final : public particles::Path {
                                                    {at_offered.unsqueeze(0), /*are_independent=*/true});
     // Where the mixture fits closely, the error lies in the tails, and n particles may miss a share 3 / n of those.
     const double error = std::hypot(bridge.standard_error, 3 / bridge.ess);
-    if (!bridge.is_reliable() || error >= result.log_evidence_error) return;
+    // Too few draws to judge its error well still beat stages that may be nats off.
+    constexpr double kLeastShared = 20;
+    const bool is_sound = bridge.is_reliable() || bridge.overlap * bridge.ess >= kLeastShared;
+    if (!is_sound || error >= result.log_evidence_error) return;
     result.log_evidence = bridge.log_evidence;
     result.log_evidence_error = error;
   }
 
   /// For the last particles, [runs, particles, D].
   bool verify(const Tensor& points) {
-    for (int64_t run = 0; run < options_.runs(); ++run) {
-      if (!movers_[run].verify(points[run][0]) || !movers_[run].verify(points[run][-1])) return false;
+    for (const Tensor& run : points.unbind()) {
+      for (const Tensor& z : {run[0], run[-1]}) {
+        if (!values_.verify(numbers_in(z)) || !gradients_.verify(numbers_in(z))) return false;
+      }
     }
     return true;
   }
@@ -142,29 +152,22 @@ class TemperedPath final : public particles::Path {
   }
 
  private:
-  /// task(run, the particles in each run).
-  void for_each_run(const Particles& particles, const std::function<void(int64_t, int64_t)>& task) const {
-    run_tasks(options_.runs(), options_.threads(),
-              [&](int64_t run, const std::stop_token& /*stop*/) { task(run, particles.size() / options_.runs()); });
-  }
+  [[nodiscard]] int64_t threads() const { return options_.threads() > 0 ? options_.threads() : at::get_num_threads(); }
 
   /// Moves for about a quarter of a normal's period, tunes the step for next time, and gives the evaluations.
   int64_t glide(const Particles& particles, const Proposal& proposal) {
     constexpr double kTargetAcceptance = 0.75;
     const auto leapfrogs = static_cast<int64_t>(std::clamp(std::round(1.6 / step_), 2.0, 32.0));
-    const particles::RunMover::Trajectory trajectory{beta_, particles::ellipsoid_of(proposal.scale_tril()), step_,
-                                                     leapfrogs};
-    std::vector<double> accepted(options_.runs());
-    for_each_run(particles, [&](int64_t run, int64_t count) {
-      accepted[run] = movers_[run].glide(particles, run * count, count, trajectory);
-    });
-    const double rate = std::reduce(accepted.begin(), accepted.end()) / static_cast<double>(particles.size());
+    gradients_.set_inverse_temperature(beta_);
+    const double rate =
+        particles::glide(particles, gradients_, {proposal.scale_tril(), step_, leapfrogs}, options_.generator());
     step_ = std::clamp(step_ * std::exp(1.5 * (rate - kTargetAcceptance)), 1e-12, 0.8);
     return particles.size() * (leapfrogs + 1);
   }
 
   const SmcOptions& options_;
-  std::deque<particles::RunMover> movers_;
+  Evaluator values_;
+  Evaluator gradients_;
   double beta_ = 0;
   double step_;
   double worst_memory_ = 0;
@@ -180,7 +183,8 @@ std::optional<SmcResult> temper(const Posterior& posterior, const SmcOptions& op
   });
   result.stages.front().evaluations += start.size();
   path.add_warnings(result.draws);
-  if (result.is_reliable()) path.bridge_evidence(result);
+  path.bridge_evidence(result);
+  particles::warn_of_evidence(result);
   if (!path.verify(result.draws.unconstrained())) return std::nullopt;
   return result;
 }

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "joint/terms_at.h"
+#include "joint/many_points.h"
 #include "model/purity.h"
 
 namespace credence::surrogates {

@@ -98,6 +98,11 @@ TEST(Smc, GivesTheEvidenceUnderAVaguePriorOnAScale) {
   for (const uint64_t seed : {0, 1, 2}) {
     expect_evidence(smc(model.pin({{"y", y}}), with_seed(seed)), exact, 0.02);
   }
+  // With so few particles the runs differ by whole nats, which says nothing against the bridge.
+  for (uint64_t seed = 0; seed < 5; ++seed) {
+    const SmcResult result = smc(model.pin({{"y", y}}), with_seed(seed).particles(50));
+    EXPECT_NEAR(result.log_evidence, exact, 0.2) << result;
+  }
 }
 
 TEST(Smc, IsTheSameOnOneOrTwoThreadsAndLeavesTheGlobalGenerator) {

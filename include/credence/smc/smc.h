@@ -15,7 +15,7 @@ struct SmcOptions {
   /// In one stage. Particles move until they have forgotten where they were.
   TORCH_ARG(int64_t, max_moves) = 30;
   TORCH_ARG(int64_t, max_stages) = 1000;
-  /// By default at::get_num_threads(). At most one works on each run.
+  /// That evaluate the model. By default at::get_num_threads().
   TORCH_ARG(int64_t, threads) = 0;
   TORCH_ARG(Generator, generator);
 };

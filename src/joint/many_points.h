@@ -1,0 +1,22 @@
+#pragma once
+
+#include <credence/joint/evaluator.h>
+
+namespace credence {
+
+/// The elements of a contiguous float64 tensor on the CPU.
+inline std::span<double> numbers_in(const Tensor& tensor) {
+  return {tensor.data_ptr<double>(), static_cast<size_t>(tensor.numel())};
+}
+
+/// evaluate_many() at points [n, D] of that kind, checked at two of them. After a mismatch it is done again eagerly.
+inline void evaluate_checked(Evaluator& evaluator, const Tensor& points, const Evaluator::Many& out) {
+  const std::span<const double> all = numbers_in(points);
+  const int64_t count = points.size(0);
+  const auto matches = [&](int64_t row) { return evaluator.verify(all.subspan(row * points.size(1), points.size(1))); };
+  const bool may_replay = evaluator.report().eager_reason.empty();
+  evaluator.evaluate_many(all, out);
+  if (may_replay && count > 0 && !(matches(count / 2) && matches(count - 1))) evaluator.evaluate_many(all, out);
+}
+
+}  // namespace credence
