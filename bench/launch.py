@@ -61,13 +61,14 @@ def install(peer: str, prefix: Path) -> str | None:
 
 def peer_environment(prefix: Path) -> dict[str, str]:
     """For a program in the environment at `prefix`."""
-    # These would hold OpenBLAS back from the best kernels for this CPU.
-    kept = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+    # These would hold OpenBLAS back from the best kernels for this CPU, and have Python compile anew at each start.
+    dropped = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
+    kept = {key: value for key, value in os.environ.items() if key not in dropped}
     return kept | {
         "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": os.pathsep.join(str(BENCH / folder) for folder in (".", "peers", "suites")),
         "CONDA_PREFIX": str(prefix),
-        "TF_CPP_MIN_LOG_LEVEL": "2",
+        "TF_CPP_MIN_LOG_LEVEL": "3",
     }
 
 

@@ -20,9 +20,7 @@ from suite import Job, Setup
 
 
 def read(path: Path) -> list[Result]:
-    """Without a last line that an interruption cut short."""
-    lines = path.read_text().splitlines() if path.exists() else []
-    return [json.loads(line) for line in lines if line.endswith("}")]
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
 def key_of(part: str, job: Job) -> str:
@@ -32,13 +30,16 @@ def key_of(part: str, job: Job) -> str:
 def run(part: str, job: Job, setup: Setup, path: Path) -> None:
     """Adds the job's lines, and then one that says how it ended."""
     start = time.time()
-    errors = []
+    errors, count = [], 0
     with path.open("a", buffering=1) as file:
         for line in (startup if part == "startup" else suite).measure(job, setup):
             if "error" in line:
                 errors.append(f"{line['side']}: {line['error']}")
             else:
+                count += 1
                 print(json.dumps({"part": part, "threads": job.threads, "run": start} | line), file=file)
+        if not count and not errors and job in jobs_of(part, not setup.is_brief):  # --only may find none
+            errors.append("no case has these words")
         ending = {"errors": errors, "had_peers": setup.peers_env is not None, "took_s": round(time.time() - start, 1)}
         print(json.dumps({"job": key_of(part, job)} | ending), file=file)
 

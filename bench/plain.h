@@ -1,9 +1,12 @@
 #pragma once
 
+#include <ATen/ATen.h>
 #include <fmt/format.h>
-#include <torch/torch.h>
 
-#include <numbers>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <map>
 
 namespace credence::bench {
 
@@ -67,7 +70,7 @@ class Plain {
     }
     if (name_ == "matern") {
       const auto [mean, variance] = gp(0, x);
-      const auto& [nodes, shares] = hermite(x.options());
+      const auto [nodes, shares] = hermite(x.options());
       return gp_kl(0) / total - at::special_log_ndtr((2 * y - 1) * (mean + variance.sqrt() * nodes)).mv(shares).mean();
     }
     return -density(x).mean();
@@ -152,7 +155,7 @@ class Plain {
   }
 
   /// The nodes and weights of the 20-point rule for a standard normal, by Golub and Welsch.
-  [[nodiscard]] const std::pair<Tensor, Tensor>& hermite(const at::TensorOptions& options) const {
+  [[nodiscard]] std::pair<Tensor, Tensor> hermite(const at::TensorOptions& options) const {
     if (!rule_.first.defined()) {
       const auto [nodes, vectors] = at::linalg_eigh(at::arange(1, 20, at::kDouble).sqrt().diag(-1));
       rule_ = {nodes.to(options), vectors[0].square().to(options)};

@@ -91,11 +91,11 @@ def main() -> int:
         sizes = sizes_for(name, overrides)
         flags = [f"--{key}={value}" for key, value in sizes._asdict().items()] + ["--avx2"] * arguments.avx2
         progress(f"{name}: credence")
-        line = {"name": name} | sizes._asdict() | time_ours([str(binary), name, *flags])
+        line: Result = {"name": name, **sizes._asdict()} | time_ours([str(binary), name, *flags])
         if "error" not in line and not arguments.no_peers:
             line = beside_peers(line, name, sizes, setup)
         print(json.dumps(line), flush=True)
-        for who, result in ({OURS: line} | line.get("peers", {})).items():
+        for who, result in [(OURS, line), *line.get("peers", {}).items()]:
             if "error" in result:
                 progress(f"{name}: {who} failed: {result['error']}")
                 status = 1

@@ -57,6 +57,7 @@ def time_setting(prepare: Callable[[], Train]) -> tuple[float, float]:
 
 def measure(prepare: Callable[[Problem], tuple[list[float], Settings]], version: str) -> None:
     """`prepare` gives the losses of the checked steps, as far as the peer can take Credence's, and its settings."""
+    failed = []
     for stem, names in groupby(cases(), lambda case: case.rpartition(" ")[0]):
         problem = Problem(stem)
         start = time.perf_counter()
@@ -69,10 +70,13 @@ def measure(prepare: Callable[[Problem], tuple[list[float], Settings]], version:
             except Exception as error:  # another setting may still work
                 progress(f"{stem}, {setting}: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
         if not timed:
-            raise SystemExit(f"{stem}: every setting failed")
+            failed.append(stem)
+            continue
         setting = min(timed, key=timed.__getitem__)
         seconds, compiling = timed[setting]
         more = {"setting": setting, "compile_s": round(preparing + compiling, 2), "version": version}
         second = {"second_check": losses[1]} if len(losses) > 1 else {}
         for case in names:
             report(case, seconds / problem.steps, losses[0] if losses else None, **more, **second)
+    if failed:
+        raise SystemExit(f"every setting failed for {failed}")

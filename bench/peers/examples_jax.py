@@ -58,7 +58,9 @@ def motorcycle() -> float:
         return at[0].kl() / rows + models.normal_loss(jnp.square(y - mean) + variance, at[1])
 
     shallow = models.gp_at(new_gp(0, x, 1, 1).__getitem__, 0), np.log(np.array(0.1))
-    train(models.Model(shallow, shallow_loss, None), x, y, len(x), 0, np.full(2000, 5e-3))
+    train(
+        models.Model(shallow, shallow_loss, lambda gp, x, _: gp[0].marginals(x)), x, y, len(x), 0, np.full(2000, 5e-3)
+    )
 
     latents = RANDOM.normal(size=x.shape)
     weights = {"0.loc": 0.01 * latents, "0.scale": np.full(x.shape, np.log(0.1)), "3.variance": np.log(np.array(0.01))}
@@ -91,13 +93,13 @@ def spiral() -> float:
 
 
 def uniform(inputs: int, *shape: int) -> Array:
-    return (RANDOM.uniform(-1, 1, shape) / np.sqrt(inputs)).astype(np.float32)
+    return np.asarray(RANDOM.uniform(-1, 1, shape) / np.sqrt(inputs), np.float32)
 
 
 def vae() -> float:
     grey = read("digits")[:, :-1]
     images, is_test = (grey > grey.max() / 2).astype(np.float32), np.arange(len(grey)) % 5 == 0
-    weights = {}
+    weights: Weights = {}
     for layer, (inputs, units) in {0: (64, 128), 2: (128, 16), 5: (8, 128), 7: (128, 64)}.items():
         weights |= {f"{layer}.weight": uniform(inputs, units, inputs), f"{layer}.bias": uniform(inputs, units)}
     model = models.vae(weights.__getitem__)

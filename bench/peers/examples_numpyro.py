@@ -6,19 +6,19 @@ from pathlib import Path
 import jax
 import numpy as np
 import numpyro
-from numpyro.infer import MCMC, NUTS, SVI, Trace_ELBO, autoguide
+from numpyro.infer import SVI, Trace_ELBO, autoguide
 
 DATA = Path(__file__).parents[2] / "data"
 
 
 def tadpoles() -> float:
-    from nuts_numpyro import tadpoles as model
+    from mcmc_peer import Job
+    from nuts_numpyro import prepare
 
     density, survivors = np.loadtxt(DATA / "reedfrogs.csv", delimiter=",", skiprows=1, usecols=(0, 3), unpack=True)
-    mcmc = MCMC(NUTS(model), num_warmup=1000, num_samples=1000, num_chains=4, progress_bar=False)
-    mcmc.run(jax.random.key(0), density, survivors)
-    numpyro.diagnostics.summary(mcmc.get_samples(group_by_chain=True))
-    return float(np.mean(np.asarray(mcmc.get_samples()["s"])))
+    _, draws = prepare(Job("tadpoles", {"density": density, "surv": survivors}, False, 4, 1000, 1000))(0)
+    numpyro.diagnostics.summary(draws)
+    return float(draws["s"].mean())
 
 
 def faithful() -> float:
@@ -32,7 +32,9 @@ def faithful() -> float:
         (autoguide.AutoDiagonalNormal, 0.1),
     ):
         svi = SVI(model, guide(model), numpyro.optim.Adam(lambda t, rate=rate: rate * (1 - t / 1000)), Trace_ELBO())
-        losses = np.asarray(svi.run(jax.random.key(0), 1000, y, progress_bar=False).losses)
+        # Outside one program, each operation of the set-up would be compiled apart.
+        run = jax.jit(lambda key, svi=svi: svi.run(key, 1000, y, progress_bar=False).losses)
+        losses = np.asarray(run(jax.random.key(0)))
     return float(losses[-100:].mean())
 
 

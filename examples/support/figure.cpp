@@ -3,6 +3,7 @@
 #include <credence/core/error.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "support/canvas.h"
 
@@ -22,6 +23,7 @@ Panel& Figure::panel(std::string title, std::string x_label, std::string y_label
 
 void Figure::save(const std::filesystem::path& path) const {
   require(!panels_.empty(), "Figure::save: there are no panels to write to {}", path.string());
+  if (std::getenv("CREDENCE_NO_PLOTS") != nullptr) return;  // for timing beside peers that draw none
   const auto count = static_cast<int>(panels_.size());
   const int columns = std::min(options_.columns, count);
   const int rows = (count + columns - 1) / columns;
