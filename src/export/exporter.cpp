@@ -9,6 +9,7 @@
 #include "distributions/combining.h"
 #include "export/module_builder.h"
 #include "export/public_methods.h"
+#include "export/shortcuts.h"
 #include "prediction/moments.h"
 
 namespace credence::script {
@@ -118,7 +119,9 @@ class Exporter {
   void add(std::string_view method, const std::string& traced, const TensorGroup& inputs, const Body& body) {
     Graph graph = trace(body, inputs, weights_);
     refuse_frozen_rows(graph, trace(body, rows_like(inputs, 4), weights_));
+    skip_idle_operations(graph);
     precompute(graph);
+    spare_copies(graph, y_.front().options());
     refuse_own_operations(graph, method);
     builder_.add_method(traced, graph);
     for (const int64_t rows : {1, 5}) {

@@ -29,11 +29,15 @@ def _target_{index}(self, y: Tensor, first: Tensor) -> Tensor:
 )";
 
 // A list of small results, to be joined at the end, would keep the heap between them from being used again.
+// A result is always a copy, since the traced method may give a view of an input or a buffer.
 constexpr const char* kInBatches = R"(
 def {traced}_in_batches(self, inputs: List[Tensor], size: int):
     rows = inputs[0].size(0)
+    if rows <= size:
+        whole = self.{traced}({inputs})
+        return {copies}
     results: List[Tensor] = []
-    for start in range(0, max(rows, 1), size):
+    for start in range(0, rows, size):
         batch = self.{traced}({slices})
         parts = [{parts}]
         if start == 0:
@@ -83,6 +87,8 @@ std::string for_indices(const char* pattern, size_t count) {
 
 std::string in_batches(const char* traced, size_t inputs, size_t results) {
   return fmt::format(fmt::runtime(kInBatches), fmt::arg("traced", traced),
+                     fmt::arg("inputs", for_indices("inputs[{}]", inputs)),
+                     fmt::arg("copies", for_indices("whole[{}].clone(memory_format=0)", results)),
                      fmt::arg("slices", for_indices("inputs[{}][start:start + size]", inputs)),
                      fmt::arg("parts", for_indices("batch[{}]", results)),
                      fmt::arg("results", for_indices("results[{}]", results)));

@@ -155,6 +155,32 @@ TEST_F(Export, DrawsItsFixedWeightsOnce) {
     EXPECT_THAT(graph, testing::Not(testing::HasSubstr(name)));
 }
 
+TEST_F(Export, SharesNoMemoryWithItsCaller) {
+  const Tensor x = at::randn({6, 2}, at::kDouble);
+  const Tensor before = x.clone();
+  Sequential density(layers::GaussianMixture(2));
+  Sequential view(layers::IndependentNormal(1));
+  Sequential writer(torch::nn::ReLU(torch::nn::ReLUOptions(/*inplace=*/true)), layers::IndependentNormal(1));
+  density->build(x);
+  for (const Sequential& model : {density, view, writer}) {
+    torch::jit::Module module = round_trip(model, x);
+    const Tensor mean = moments(module, x).first.clone();
+    moments(module, x).first.fill_(7);
+    EXPECT_TRUE(x.equal(before));
+    EXPECT_TRUE(moments(module, x).first.equal(mean));
+  }
+}
+
+TEST_F(Export, LeavesOutOperationsThatChangeNothing) {
+  const Tensor x = at::randn({9, 3}, at::kDouble);
+  auto model = Sequential(layers::Dense(21), layers::MixtureNormal(3, 3));
+  model->build(x, x);
+  const std::string graph = round_trip(model, x).get_method("_moments").graph()->toString();
+  for (const char* name : {"broadcast_tensors", "type_as", "clone"})
+    EXPECT_THAT(graph, testing::Not(testing::HasSubstr(name)));
+  expect_exports(model, x.t().contiguous().t());
+}
+
 // With six columns, distances are computed in float64 whatever the model's dtype.
 TEST_F(Export, FollowsTheModuleToAnotherDtype) {
   const Tensor x = at::randn({20, 6}, at::kFloat);

@@ -1,0 +1,75 @@
+#include "export/shortcuts.h"
+
+#include <ATen/ATen.h>
+#include <torch/csrc/jit/ir/alias_analysis.h>
+#include <torch/csrc/jit/passes/dead_code_elimination.h>
+
+#include <algorithm>
+
+namespace credence::script {
+namespace {
+
+namespace jit = torch::jit;
+
+/// Whether the trace saw tensors of one shape, dtype and device.
+bool were_alike(const jit::Value* a, const jit::Value* b) {
+  const auto first = a->type()->cast<c10::TensorType>();
+  const auto second = b->type()->cast<c10::TensorType>();
+  return first && second && first->isComplete() && first->sizes() == second->sizes() &&
+         first->scalarType() == second->scalarType() && first->device() == second->device();
+}
+
+/// What each output of `node` is a broadcast or a conversion of. Empty if it does anything else.
+at::ArrayRef<jit::Value*> originals_of(jit::Node* node) {
+  if (node->kind() == jit::prim::ListUnpack && node->input()->node()->kind() == jit::aten::broadcast_tensors) {
+    jit::Node* list = node->input()->node()->input()->node();
+    return list->kind() == jit::prim::ListConstruct ? list->inputs() : at::ArrayRef<jit::Value*>();
+  }
+  const bool passes_on = node->kind() == jit::aten::type_as || node->kind() == jit::aten::expand ||
+                         node->kind() == jit::aten::expand_as ||
+                         (node->kind() == jit::aten::to && node->get<bool>(jit::attr::copy) == false);
+  return passes_on ? node->inputs().slice(0, 1) : at::ArrayRef<jit::Value*>();
+}
+
+/// The plain number that is the second operand of a float32 sum, product or quotient.
+std::optional<at::Scalar> number_operand(const jit::Node* node) {
+  const std::array kinds{jit::aten::add, jit::aten::sub, jit::aten::mul, jit::aten::div};
+  if (std::ranges::count(kinds, node->kind()) == 0) return {};
+  const auto type = node->input(0)->type()->cast<c10::TensorType>();
+  const auto value = jit::toIValue(node->input(1));
+  const bool fits = type && type->scalarType() == at::kFloat && value && value->isScalar();
+  return fits ? std::optional(value->toScalar()) : std::nullopt;
+}
+
+}  // namespace
+
+void skip_idle_operations(const Graph& graph) {
+  for (jit::Node* node : graph->nodes()) {
+    const at::ArrayRef<jit::Value*> originals = originals_of(node);
+    for (size_t i = 0; i < originals.size(); ++i) {
+      if (were_alike(originals[i], node->output(i))) node->output(i)->replaceAllUsesWith(originals[i]);
+    }
+  }
+  jit::EliminateDeadCode(graph);
+}
+
+void spare_copies(const Graph& graph, const at::TensorOptions& options) {
+  std::vector<jit::Node*> copies;
+  const jit::AliasDb aliases(graph);
+  for (jit::Node* node : graph->nodes()) {
+    if (node->kind() == jit::aten::clone && !aliases.hasWriters(node)) copies.push_back(node);
+  }
+  for (jit::Node* node : copies) {
+    const jit::WithInsertPoint here(node);
+    node->output()->replaceAllUsesWith(graph->insert(jit::aten::contiguous, {node->input(0)}));
+  }
+  for (jit::Node* node : graph->nodes()) {
+    const auto number = options.dtype() == at::kFloat ? number_operand(node) : std::nullopt;
+    if (!number) continue;
+    const jit::WithInsertPoint here(node);
+    node->replaceInput(1, graph->insertConstant(at::scalar_tensor(number->toDouble(), at::kDouble).to(options)));
+  }
+  jit::EliminateDeadCode(graph);
+}
+
+}  // namespace credence::script

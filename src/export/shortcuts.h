@@ -1,0 +1,16 @@
+#pragma once
+
+#include "export/tracing.h"
+
+// For a few rows, a file's time is that of dispatching its operations. These passes leave fewer.
+namespace credence::script {
+
+/// Skips the broadcasts and conversions that changed nothing in the trace, which must be of more than one row. They
+/// would also hide common subexpressions.
+void skip_idle_operations(const Graph& graph);
+
+/// Drops the copies that guard against writes where nothing writes. If the model's `options` are float32, numbers in
+/// arithmetic become tensors of that dtype, to which ATen would otherwise convert them on each call.
+void spare_copies(const Graph& graph, const at::TensorOptions& options);
+
+}  // namespace credence::script
