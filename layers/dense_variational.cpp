@@ -23,6 +23,12 @@ Tensor DenseVariationalImpl::forward(const Tensor& x) {
 
 Tensor DenseVariationalImpl::apply_weights(const Tensor& x, const Tensor& weights) const {
   const int64_t inputs = input_count();
+  if (weights.dim() == 2) {
+    const Tensor rows = x.flatten(0, -2);
+    const auto parts = options.bias() ? weights.split_with_sizes({inputs, 1}) : std::vector{weights};
+    const Tensor y = options.bias() ? at::addmm(parts[1], rows, parts[0]) : rows.mm(weights);
+    return x.dim() == 2 ? y : y.unflatten(0, x.sizes().slice(0, x.dim() - 1));
+  }
   Tensor y = x.reshape({weights.sizes().front(), -1, inputs}).bmm(weights.narrow(1, 0, inputs));
   if (options.bias()) y = y + weights.narrow(1, inputs, 1);
   Shape shape = x.sizes().vec();

@@ -66,9 +66,9 @@ Tensor VariationalLayer::drawn_weights() const {
   });
 }
 
-/// Between each unit's outputs for the inputs a and b.
+/// Between each unit's outputs for the inputs a and b. Only a dense layer gets here, and it takes one matrix as it is.
 Tensor VariationalLayer::output_covariance(const Tensor& a, const Tensor& b) const {
-  if (!is_full_) return apply_weights(a * b, scale.value().square().unsqueeze(0));
+  if (!is_full_) return apply_weights(a * b, scale.value().square());
   const Tensor factor = scale_tril().unsqueeze(0);
   const Tensor of_a = apply_weights(a, factor);
   return (of_a * (a.is_same(b) ? of_a : apply_weights(b, factor))).sum(-1, /*keepdim=*/true);
@@ -83,7 +83,7 @@ Tensor VariationalLayer::local_output(const Tensor& x) const {
     return (output_covariance(x, x) + kLeastVariance).sqrt();
   });
   const Tensor noise = pass.once(&kept_.noise, [&] { return normal_noise(stddev, pass.generator); });
-  const Tensor mean = loc.value().unsqueeze(0);
+  const Tensor mean = loc.value();
   if (is_first) return apply_weights(x, mean) + stddev * noise;
 
   // A later use takes one plain draw, conditioned for each row on what the first use gave it (Matheron's rule).

@@ -86,12 +86,11 @@ std::string for_indices(const char* pattern, size_t count) {
 }
 
 std::string in_batches(const char* traced, size_t inputs, size_t results) {
-  return fmt::format(fmt::runtime(kInBatches), fmt::arg("traced", traced),
-                     fmt::arg("inputs", for_indices("inputs[{}]", inputs)),
-                     fmt::arg("copies", for_indices("whole[{}].clone(memory_format=0)", results)),
-                     fmt::arg("slices", for_indices("inputs[{}][start:start + size]", inputs)),
-                     fmt::arg("parts", for_indices("batch[{}]", results)),
-                     fmt::arg("results", for_indices("results[{}]", results)));
+  return fmt::format(
+      fmt::runtime(kInBatches), fmt::arg("traced", traced), fmt::arg("inputs", for_indices("inputs[{}]", inputs)),
+      fmt::arg("copies", for_indices("whole[{}].clone(memory_format=0)", results)),
+      fmt::arg("slices", for_indices("inputs[{}][start:start + size]", inputs)),
+      fmt::arg("parts", for_indices("batch[{}]", results)), fmt::arg("results", for_indices("results[{}]", results)));
 }
 
 /// `pattern` for each tensor of the signature's x or y.
