@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "ep/gaussian.h"
+#include "ep/plain.h"
 #include "smc/matching.h"
 
 namespace credence {
@@ -59,7 +60,7 @@ class SimulatedSites {
       for (const Site& site : sites_) variance += 1 / site.matches;
       result.monte_carlo_error = std::sqrt(variance * step / (2 - step));
       if (is_cut_short) break;
-      result.change = propagation::movement(before, current_).abs().max().item<double>() / step;
+      result.change = propagation::greatest_move(propagation::movement(before, current_)) / step;
       // Two sweeps differ by sqrt(2) errors. The greatest of 2 D such differences seldom passes this many.
       const double allowed = std::sqrt(2 * variance) * (1 + std::sqrt(2 * std::log(2.0 * static_cast<double>(width_))));
       result.converged = ++result.sweeps > 1 && skipped == 0 && result.change <= allowed;
@@ -85,12 +86,20 @@ class SimulatedSites {
   };
 
   [[nodiscard]] particles::Trials simulate(const Moments& cavity, int64_t index, int64_t count) const {
-    const Tensor noise = normal_noise(cavity.mean.expand({count, width_}), options_.generator());
-    const Tensor points = at::addmm(cavity.mean, noise, cavity.scale_tril.t());
-    const Tensor parameters = points.view(concatenate({count}, shape_)).to(prior_options_, false, /*copy=*/true);
+    // Vectors run along the simulations, of which there are many more than parameters.
+    const Tensor mean = cavity.mean.unsqueeze(1).expand({width_, count});
+    const Tensor noise = normal_noise(mean, options_.generator());
+    const Tensor columns = mean.clone(at::MemoryFormat::Contiguous);
+    propagation::Product{width_, width_, count, count, {width_, 1, 0}, count, simd::Triangle::kFull, simd::Triangle::kLower}(
+        columns.data_ptr<double>(), cavity.scale_tril.const_data_ptr<double>(), noise.const_data_ptr<double>(), true);
+    const Tensor rows = at::empty({count, width_}, at::kDouble);
+    propagation::run_kernel(simd::copy_kernel(simd::Type::kDouble, simd::Type::kDouble),
+                            {.rows = width_, .cols = count, .strides = {{{1, 0, width_}, {count, 0, 1}}}}, false,
+                            rows.data_ptr<double>(), columns.const_data_ptr<double>());
+    const Tensor parameters = rows.view(concatenate({count}, shape_)).to(prior_options_);
     const Tensor simulated = simulator_(parameters, index, options_.generator());
     const Tensor datum = observed_[index];
-    return {points, particles::row_lengths(particles::checked_simulations("ep_abc", simulated, count, datum) - datum)};
+    return {columns.t(), particles::row_lengths(particles::checked_simulations("ep_abc", simulated, count, datum) - datum)};
   }
 
   Outcome update(int64_t index, double step) {
@@ -105,11 +114,12 @@ class SimulatedSites {
                               .points;
     if (points.size(0) < matches_) return Outcome::kOverBudget;
     const auto found = static_cast<double>(points.size(0));
-    const Tensor mean = points.mean(0);
-    const Tensor centred = points - mean;
+    const Tensor columns = points.t().contiguous();  // ATen is slow along short rows
+    const Tensor mean = columns.mean(1);
+    const Tensor centred = columns - mean.unsqueeze(1);
     // This divisor leaves the precision unbiased. Any bias would add up over the sites.
     const auto tilted =
-        propagation::moments_of(mean, centred.t().mm(centred) / (found - static_cast<double>(width_) - 2));
+        propagation::moments_of(mean, centred.mm(centred.t()) / (found - static_cast<double>(width_) - 2));
     if (!tilted) return Outcome::kSkipped;
     const Natural change = tilted->natural().times(product_, -1);
     const auto next = propagation::moments_of(product_.times(change, step));

@@ -6,22 +6,64 @@
 #include <credence/distributions/sample.h>
 #include <credence/ep/result.h>
 
+#include <numeric>
 #include <ostream>
 
 #include "diagnostics/warnings.h"
+#include "ep/plain.h"
 
 namespace credence {
 namespace propagation {
 namespace {
 
-std::optional<Tensor> lower_factor(const Tensor& matrix) {
-  const auto [factor, error] = at::linalg_cholesky_ex(matrix);
-  if (error.item<int64_t>() != 0 || !std::isfinite(factor.sum().item<double>())) return std::nullopt;
-  return factor;
+/// Above this size LAPACK's blocked factorisation is the faster one.
+constexpr int64_t kLargestPlainCholesky = 384;
+
+/// The transpose of the matrix's lower factor, contiguous. If `reversed`, the order of the coordinates is turned first.
+std::optional<Tensor> upper_factor(const Tensor& matrix, bool reversed) {
+  const int64_t size = matrix.size(0);
+  Tensor upper;
+  int32_t error = 0;
+  if (size > kLargestPlainCholesky) {
+    const auto [lower, code] = at::linalg_cholesky_ex(reversed ? matrix.flip({0, 1}) : matrix);
+    upper = lower.t().contiguous();
+    error = code.item<int32_t>();
+  } else {
+    upper = at::empty({size, size}, at::kDouble);
+    const int64_t sign = reversed ? -1 : 1;
+    const simd::Strides steps{sign * matrix.stride(0), sign * matrix.stride(1), 0};
+    const double* corner = matrix.const_data_ptr<double>() - (reversed ? (size - 1) * (steps.row + steps.depth) : 0);
+    run_kernel(simd::cholesky_kernel(simd::Type::kDouble), {.rows = size, .depth = size, .strides = {{{1, size, 0}, {}, steps}}},
+               false, upper.data_ptr<double>(), &error, corner);
+  }
+  if (error != 0 || !simd::all_finite(simd::Type::kDouble, upper.const_data_ptr(), upper.numel())) return std::nullopt;
+  return upper;
+}
+
+/// out [size, cols] = inv(lower) b, for contiguous out and b.
+void solve_lower(double* out, const Tensor& lower, const double* b, int64_t cols) {
+  const int64_t size = lower.size(0);
+  const simd::Strides steps{lower.stride(0), lower.stride(1), 0};
+  run_kernel(simd::solve_kernel(simd::Type::kDouble, false),
+             {.rows = size, .depth = size, .cols = cols, .strides = {{{cols, 0, 1}, steps, {cols, 0, 1}}}}, false, out,
+             lower.const_data_ptr<double>(), b);
 }
 
 Tensor triangular_inverse(const Tensor& lower) {
-  return at::linalg_solve_triangular(lower, at::eye(lower.size(0), lower.options()), /*upper=*/false);
+  const int64_t size = lower.size(0);
+  std::vector<double> identity(size * size);
+  for (int64_t i = 0; i < size; ++i) identity[i * (size + 1)] = 1;
+  Tensor inverse = at::empty({size, size}, at::kDouble);
+  solve_lower(inverse.data_ptr<double>(), lower, identity.data(), size);
+  return inverse;
+}
+
+std::vector<double> standard_deviations(const Moments& moments) {
+  const int64_t size = moments.mean.size(0);
+  const auto* row = moments.scale_tril.const_data_ptr<double>();
+  std::vector<double> spreads(size);
+  for (int64_t i = 0; i < size; ++i, row += size) spreads[i] = std::sqrt(std::inner_product(row, row + i + 1, row, 0.0));
+  return spreads;
 }
 
 bool is_product_of_normals(const Distribution& d) {
@@ -33,7 +75,14 @@ bool is_product_of_normals(const Distribution& d) {
 }  // namespace
 
 double Moments::log_density(const Tensor& point) const {
-  return dist::MultivariateNormalTriL(mean, scale_tril, Validate::kNo).log_prob(point).item<double>();
+  const int64_t size = mean.size(0);
+  const Tensor offset = point - mean;
+  std::vector<double> white(size);
+  solve_lower(white.data(), scale_tril, offset.const_data_ptr<double>(), 1);
+  const std::span<const double> lower = numbers_of(scale_tril);
+  double total = 0;
+  for (int64_t i = 0; i < size; ++i) total -= (((white[i] * white[i]) + math::kLogTwoPi) / 2) + std::log(lower[i * (size + 1)]);
+  return total;
 }
 
 Natural Moments::natural() const {
@@ -48,16 +97,25 @@ Distribution Moments::distribution(const at::TensorOptions& options) const {
 
 std::optional<Moments> moments_of(const Natural& natural) {
   // With the order of the coordinates reversed, the precision's factor inverts to the covariance's lower one.
-  const auto factor = lower_factor(natural.precision.flip({0, 1}));
+  const auto factor = upper_factor(natural.precision, /*reversed=*/true);
   if (!factor) return std::nullopt;
-  const Tensor lower = triangular_inverse(*factor).t().flip({0, 1});
-  return Moments{lower.mv(lower.t().mv(natural.shift)), lower, lower.mm(lower.t())};
+  const int64_t size = factor->size(0);
+  const Tensor inverse = triangular_inverse(factor->t());
+  std::ranges::reverse(numbers_of(inverse));  // now the transpose of that lower factor
+  const Moments moments{at::empty({size}, at::kDouble), *factor};
+  auto* lower = moments.scale_tril.data_ptr<double>();
+  transpose(lower, size, inverse.const_data_ptr<double>(), size, size, size);
+  std::vector<double> white(size);
+  const Product row_times{1, size, size, 0, {0, 1, 0}, size};
+  row_times(white.data(), natural.shift.const_data_ptr<double>(), lower);
+  row_times(moments.mean.data_ptr<double>(), white.data(), inverse.const_data_ptr<double>());
+  return moments;
 }
 
 std::optional<Moments> moments_of(const Tensor& mean, const Tensor& covariance) {
-  const auto factor = lower_factor(covariance);
+  const auto factor = upper_factor(covariance, /*reversed=*/false);
   if (!factor) return std::nullopt;
-  return Moments{mean, *factor, covariance};
+  return Moments{mean.contiguous(), factor->t().contiguous()};
 }
 
 Moments normal_prior(std::string_view owner, const Distribution& prior, int64_t size) {
@@ -74,9 +132,21 @@ Moments normal_prior(std::string_view owner, const Distribution& prior, int64_t 
   return *moments;
 }
 
-Tensor movement(const Moments& before, const Moments& after) {
-  const Tensor spread = after.covariance.diagonal().sqrt();
-  return (at::stack({after.mean - before.mean, spread - before.covariance.diagonal().sqrt()}) / spread).view(-1);
+std::vector<double> movement(const Moments& before, const Moments& after) {
+  const std::vector<double> old_spreads = standard_deviations(before);
+  const std::vector<double> spreads = standard_deviations(after);
+  const std::span<const double> old_means = numbers_of(before.mean);
+  const std::span<const double> means = numbers_of(after.mean);
+  std::vector<double> moves;
+  for (size_t i = 0; i < spreads.size(); ++i)
+    moves.insert(moves.end(), {(means[i] - old_means[i]) / spreads[i], 1 - (old_spreads[i] / spreads[i])});
+  return moves;
+}
+
+double greatest_move(const std::vector<double>& moves) {
+  double greatest = 0;
+  for (const double move : moves) greatest = std::isnan(move) ? HUGE_VAL : std::max(greatest, std::abs(move));
+  return greatest;
 }
 
 void check_sweeps(std::string_view owner, double damping, int64_t max_sweeps) {

@@ -2,11 +2,11 @@
 #include <credence/distributions/multivariate_normal_tril.h>
 #include <credence/distributions/normal.h>
 #include <credence/ep/regression.h>
-#include <credence/math/scalar_functions.h>
 #include <credence/math/series.h>
 
+#include <numeric>
+
 #include "ep/sites.h"
-#include "ep/tilts.h"
 
 namespace credence {
 namespace {
@@ -36,10 +36,76 @@ Tensor checked_targets(const Tensor& y, int64_t rows, const EpLikelihood& likeli
   return targets;
 }
 
-template <propagation::Tilt (*kTilt)(double, double)>
-double predictive_logit(const math::Scalars& s) {
-  return kTilt(s[0], s[1]).log_mass - kTilt(-s[0], s[1]).log_mass;
+/// log P(y = 1) for f with these means and variances, which are plain doubles.
+Tensor log_mass_of_one(EpLikelihood::Kind kind, const Tensor& mean, const Tensor& variance) {
+  Tensor log_mass = at::empty_like(mean);
+  std::vector<double> unused(mean.numel());
+  simd::tilt(propagation::link_of(kind), mean.const_data_ptr<double>(), variance.const_data_ptr<double>(), mean.numel(),
+             {log_mass.data_ptr<double>(), unused.data(), unused.data()});
+  return log_mass;
 }
+
+/// Sweeps that move all the sites together, for as long as they keep closing in, and then sweeps that take them in turn.
+class Sweeps {
+ public:
+  Sweeps(propagation::RegressionSites& sites, const propagation::Moments& prior, double damping)
+      : current(prior), sites_(sites), prior_(prior), base_(prior.natural()), step_(1 - damping) {
+    if (const auto first = propagation::moments_of(base_.times(sites.expand_about_zero()))) {
+      current = *first;
+    } else {
+      start_again();
+    }
+  }
+
+  void sweep() {
+    constexpr double kLeastStep = 0.1;
+    constexpr int kMostSlowSweeps = 3;
+    if (is_together_ && slow_sweeps_ >= kMostSlowSweeps) {
+      is_together_ = false;
+      if (change > 1) start_again();
+    }
+    const auto next = propagation::moments_of(
+        base_.times(is_together_ ? sites_.sweep_together(current, step_) : sites_.sweep_in_turn(current, step_)));
+    if (!next && is_together_) return start_again();
+    ++count;
+    if (!next) {
+      throw NumericalError(
+          fmt::format("ep: the precision is singular to rounding in sweep {}. Narrow the prior, or "
+                      "rescale the columns of x and drop any that repeat others",
+                      count));
+    }
+    std::vector<double> moves = propagation::movement(current, *next);
+    const double last_change = std::exchange(change, propagation::greatest_move(moves) / step_);
+    if (is_together_) {
+      slow_sweeps_ += change < (1 - (0.3 * step_)) * last_change ? 0 : 1;
+    } else if (change > 0.9 * last_change && step_ > kLeastStep &&
+               std::inner_product(moves.begin(), moves.end(), last_moves_.begin(), 0.0) < 0) {
+      step_ /= 2;  // it oscillates
+    }
+    last_moves_ = std::move(moves);
+    current = *next;
+  }
+
+  propagation::Moments current;
+  double change = HUGE_VAL;
+  int64_t count = 0;
+
+ private:
+  void start_again() {
+    is_together_ = false;
+    sites_.flatten();
+    current = prior_;
+    change = HUGE_VAL;
+  }
+
+  propagation::RegressionSites& sites_;
+  propagation::Moments prior_;
+  propagation::Natural base_;
+  double step_;
+  bool is_together_ = true;
+  int slow_sweeps_ = 0;
+  std::vector<double> last_moves_;
+};
 
 }  // namespace
 
@@ -51,7 +117,6 @@ EpLikelihood EpLikelihood::gaussian(const Operand& scale) {
 
 EpRegression ep(const Distribution& prior, const Tensor& x, const Tensor& y, const EpLikelihood& likelihood,
                 const EpOptions& options) {
-  constexpr double kLeastStep = 0.1;
   propagation::check_sweeps("ep", options.damping(), options.max_sweeps());
   require_positive("ep", "tolerance", options.tolerance());
   require(x.defined(), "ep: x is an undefined tensor");
@@ -60,44 +125,24 @@ EpRegression ep(const Distribution& prior, const Tensor& x, const Tensor& y, con
   require_finite("ep", "x", inputs);
   propagation::RegressionSites sites(inputs, checked_targets(y, x.size(0), likelihood), likelihood);
   const propagation::Moments start = propagation::normal_prior("ep", prior, x.size(1));
-  const propagation::Natural base = start.natural();
-
-  propagation::Moments current = start;
-  double step = 1 - options.damping();
-  double change = HUGE_VAL;
-  Tensor last_move;
-  int64_t sweeps = 0;
-  for (; sweeps < options.max_sweeps() && !(change <= options.tolerance()); ++sweeps) {
-    const auto next = propagation::moments_of(base.times(sites.sweep(current, step)));
-    if (!next) {
-      throw NumericalError(
-          fmt::format("ep: the precision is singular to rounding in sweep {}. Narrow the prior, or "
-                      "rescale the columns of x and drop any that repeat others",
-                      sweeps + 1));
-    }
-    const Tensor move = propagation::movement(current, *next) / step;
-    const double last_change = std::exchange(change, move.abs().max().item<double>());
-    const bool oscillates = change > 0.9 * last_change && move.dot(last_move).item<double>() < 0;
-    if (oscillates && step > kLeastStep) step /= 2;
-    last_move = move;
-    current = *next;
-  }
+  Sweeps sweeps(sites, start, options.damping());
+  while (sweeps.count < options.max_sweeps() && sweeps.change > options.tolerance()) sweeps.sweep();
+  const propagation::Moments& current = sweeps.current;
 
   const at::TensorOptions wanted = x.is_floating_point() ? x.options() : x.options().dtype(at::kDouble);
   EpRegression result(current.distribution(wanted), likelihood);
-  const auto [means, variances] = project(inputs, current.mean, current.scale_tril);
-  const auto [log_masses, log_sites] = sites.score(means, variances);
+  const auto [log_masses, log_sites] = sites.score(current);
   // The evidence is the prior times the sites over the approximation, at any point. At the mean little cancels.
   result.log_evidence = start.log_density(current.mean) + log_sites - current.log_density(current.mean);
   result.loo_log_density = log_masses.to(wanted);
-  result.sweeps = sweeps;
-  result.change = change;
-  result.converged = change <= options.tolerance();
+  result.sweeps = sweeps.count;
+  result.change = sweeps.change;
+  result.converged = sweeps.change <= options.tolerance();
   if (!result.converged) {
     result.warnings.push_back(fmt::format(
         "It did not converge: sweep {} moved the result by {:.2g} standard deviations, above the tolerance of {:g}. "
         "Raise max_sweeps, or the damping if it oscillates.",
-        sweeps, change, options.tolerance()));
+        sweeps.count, sweeps.change, options.tolerance()));
   }
   return result;
 }
@@ -121,9 +166,10 @@ Distribution EpRegression::predict(const Tensor& x) const {
             "EpRegression.predict: each row had a scale of its own, so that of a new row is unknown; use latent()");
     return dist::Normal(f.mean(), (f.variance() + likelihood.scale().square().item<double>()).sqrt());
   }
-  const auto logit = likelihood.kind() == EpLikelihood::Kind::kProbit ? predictive_logit<propagation::probit_tilt>
-                                                                      : predictive_logit<propagation::logistic_tilt>;
-  return dist::Bernoulli(math::map_scalars(logit, {f.mean(), f.variance()}));
+  const Tensor mean = as_plain_doubles(f.mean());
+  const Tensor variance = as_plain_doubles(f.variance());
+  const Tensor logits = log_mass_of_one(likelihood.kind(), mean, variance) - log_mass_of_one(likelihood.kind(), -mean, variance);
+  return dist::Bernoulli(logits.to(f.options()));
 }
 
 }  // namespace credence

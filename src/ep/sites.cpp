@@ -1,152 +1,203 @@
 #include "ep/sites.h"
 
 #include <ATen/ATen.h>
+#include <ATen/Parallel.h>
 #include <credence/math/functions.h>
 
-#include "ep/tilts.h"
-#include "simd/kernels.h"
+#include <numeric>
+
+#include "ep/plain.h"
 
 namespace credence::propagation {
 namespace {
 
-std::span<const double> numbers_of(const Tensor& tensor) {
-  return {tensor.const_data_ptr<double>(), static_cast<size_t>(tensor.numel())};
-}
+constexpr int64_t kMostTileRows = 240;
+using TileColumn = std::array<double, kMostTileRows>;
 
-/// out [rows, cols] = a [rows, depth] b [depth, cols] on plain doubles, since a call to ATen would cost more.
-struct Product {
-  int64_t rows, depth, cols;
-  int64_t out_step;  ///< from one row to the next
-  simd::Strides a_steps;
-  int64_t b_step;
-  simd::Triangle wanted = simd::Triangle::kFull;  ///< of out
+/// The distribution of a row's f with its own site taken out.
+struct Cavity {
+  Cavity(double precision, double shift, double marginal_mean, double marginal_variance)
+      // These likelihoods are log-concave, so only rounding can make the share 0.
+      : share(std::max(1 - (precision * marginal_variance), 1e-15)),
+        pull(shift - (precision * marginal_mean)),
+        variance(marginal_variance / share),
+        mean(marginal_mean - (variance * pull)) {}
 
-  void operator()(double* out, const double* a, const double* b, bool accumulate = false) const {
-    const simd::Loop loop{.rows = rows,
-                          .depth = depth,
-                          .cols = cols,
-                          .strides = {{{out_step, 0, 1}, a_steps, {0, b_step, 1}}},
-                          .row_col = wanted};
-    const std::array<void*, 3> data = {out, const_cast<double*>(a), const_cast<double*>(b)};
-    simd::matmul_kernel(simd::Type::kDouble)(loop, data.data(), accumulate);
-  }
-};
-
-/// Adds [factor_i v_i, last_i]' v_i to `sum` [D + 1, D], for the rows v_i of a block.
-class RankUpdate {
- public:
-  RankUpdate(int64_t block, int64_t width) : width_(width), left_(block * (width + 1)) {}
-
-  void set(int64_t row, const double* vector, double factor, double last) {
-    double* out = &left_[row * (width_ + 1)];
-    for (int64_t k = 0; k < width_; ++k) out[k] = factor * vector[k];
-    out[width_] = last;
-  }
-  void add_to(double* sum, const double* vectors, int64_t step, int64_t rows, simd::Triangle wanted) const {
-    Product{width_ + 1, rows, width_, width_, {1, width_ + 1, 0}, step, wanted}(sum, left_.data(), vectors, true);
-  }
-
- private:
-  int64_t width_;
-  std::vector<double> left_;
+  double share;  // the approximation's variance over this one
+  double pull;
+  double variance;
+  double mean;
 };
 
 }  // namespace
 
+/// Some rows of x, transposed so that vectors run along them, with one thread's working memory.
+class RegressionSites::Tile {
+ public:
+  Tile(const Tensor& x, int64_t most, double* sums)
+      : x_(x.const_data_ptr<double>()),
+        width_(x.size(1)),
+        pitch_(most),
+        sums_(sums),
+        memory_(at::empty({(2 * width_) + 1, most}, at::kDouble)),
+        columns_(memory_.data_ptr<double>()),
+        work_(columns_ + (width_ * most)) {}
+
+  void load(int64_t first_row, int64_t rows) {
+    first = first_row, count = rows;
+    transpose(columns_, pitch_, x_ + (first * width_), width_, count, width_);
+  }
+
+  /// Finds the mean and variance of each row's f.
+  void project(const Moments& current) {
+    const auto* lower = current.scale_tril.const_data_ptr<double>();
+    Product{1, width_, count, 0, {0, 1, 0}, pitch_}(means.data(), current.mean.const_data_ptr<double>(), columns_);
+    Product{width_, width_, count, pitch_, {1, width_, 0}, pitch_, simd::Triangle::kFull, simd::Triangle::kUpper}(work_, lower, columns_);
+    run_kernel(simd::fold_kernel(simd::Type::kDouble, simd::Fold::kSum, 2, 0, false),
+               {.depth = width_, .cols = count, .strides = {{{0, 0, 1}, {0, pitch_, 1}, {0, pitch_, 1}}}}, false,
+               variances.data(), work_, work_);
+  }
+
+  /// Adds the rows' sites, out of all those given, to the sums.
+  void add(const std::vector<double>& precisions, const std::vector<double>& shifts) {
+    run_kernel(simd::map_kernel(simd::Type::kDouble, simd::Map::kMul, 0),
+               {.rows = width_, .cols = count, .strides = {{{pitch_, 0, 1}, {pitch_, 0, 1}, {0, 0, 1}}}}, false, work_,
+               columns_, &precisions[first]);
+    std::copy_n(&shifts[first], count, work_ + (width_ * pitch_));
+    Product{width_ + 1, count, width_, width_, {pitch_, 1, 0}, width_, simd::Triangle::kLower}(sums_, work_, x_ + (first * width_), true);
+  }
+
+  /// Adds a number to the first of the sums.
+  void add(double number) { *sums_ += number; }
+
+  int64_t first = 0;
+  int64_t count = 0;
+  TileColumn means;
+  TileColumn variances;
+
+ private:
+  const double* x_;
+  int64_t width_;
+  int64_t pitch_;
+  double* sums_;
+  Tensor memory_;
+  double* columns_;  // [D, pitch]
+  double* work_;     // [D + 1, pitch]
+};
+
 RegressionSites::RegressionSites(Tensor x, Tensor y, const EpLikelihood& likelihood)
-    : x_(std::move(x)), y_(std::move(y)), targets_(numbers_of(y_)), kind_(likelihood.kind()), sites_(y_.size(0)) {
+    : x_(std::move(x)), y_(std::move(y)), targets_(numbers_of(y_)), kind_(likelihood.kind()) {
+  flatten();
   if (kind_ != EpLikelihood::Kind::kGaussian) return;
   noise_ = likelihood.scale().square().expand_as(y_).contiguous();
   noises_ = numbers_of(noise_);
 }
 
-RegressionSites::Update RegressionSites::update(int64_t row, double mean, double variance) const {
-  const Site& old = sites_[row];
-  // The approximation's variance over the cavity's. These likelihoods are log-concave, so only rounding can make it 0.
-  const double share = std::max(1 - (old.precision * variance), 1e-15);
-  const double pull = old.shift - (old.precision * mean);
-  const double cavity_variance = variance / share;
-  const double cavity_mean = mean - (cavity_variance * pull);
-  const double y = targets_[row];
-  Update result{};
-  if (kind_ == EpLikelihood::Kind::kGaussian) {
-    const double total = cavity_variance + noises_[row];
-    result.site = {1 / noises_[row], y / noises_[row]};
-    result.log_mass = -(math::kLogTwoPi + std::log(total) + ((y - cavity_mean) * (y - cavity_mean) / total)) / 2;
-  } else {
-    const double sign = (2 * y) - 1;
-    const auto tilt_of = kind_ == EpLikelihood::Kind::kProbit ? probit_tilt : logistic_tilt;
-    const Tilt tilt = tilt_of(sign * cavity_mean, cavity_variance);
-    const double shrinkage = std::max(1 - (cavity_variance * tilt.curvature), 1e-15);
-    result.site = {tilt.curvature / shrinkage, ((sign * tilt.slope) + (cavity_mean * tilt.curvature)) / shrinkage};
-    result.log_mass = tilt.log_mass;
-  }
-  result.log_site = result.log_mass + (((cavity_variance * pull * pull) - std::log(share)) / 2);
-  return result;
+void RegressionSites::flatten() {
+  precisions_.assign(targets_.size(), 0);
+  shifts_.assign(targets_.size(), 0);
 }
 
-// Each site changes the covariance C by a multiple of (C x)(C x)'. Within a block of rows those changes are applied
-// only to the rows' own C x and x' C x. The whole of C takes them afterwards, as one matrix product.
-Natural RegressionSites::sweep(const Moments& current, double step) {
+Tensor RegressionSites::for_each_tile(const std::function<void(Tile&)>& work) const {
+  constexpr int64_t kProductsForThread = 200'000;
+  constexpr int64_t kProductsForTilt = 200;
   const int64_t count = x_.size(0);
   const int64_t width = x_.size(1);
-  const int64_t block = 8 * std::clamp<int64_t>(width / 24, 1, 6);
-  const int64_t pitch = width + block;
-  const Tensor moments = at::cat({current.covariance, current.mean.unsqueeze(0)}).contiguous();  // [D + 1, D]
-  const Tensor product = at::zeros_like(moments);
-  auto* covariance = moments.data_ptr<double>();
-  auto* natural = product.data_ptr<double>();
-  std::vector<double> columns(width * block);  // the block of x, transposed
-  std::vector<double> work(block * pitch);     // row i is C x_i, and then x_j' C x_i for each j
-  std::vector<double> means(block);
-  std::vector<double> gains(block);
-  std::vector<double> factors(block);
-  RankUpdate of_moments(block, width);
-  RankUpdate of_product(block, width);
-  const std::span<const double> inputs = numbers_of(x_);
-  for (int64_t first = 0; first < count; first += block) {
-    const double* x = &inputs[first * width];
-    const int64_t rows = std::min(block, count - first);
-    for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t k = 0; k < width; ++k) columns[(k * block) + i] = x[(i * width) + k];
+  const int64_t most = width > 8 ? kMostTileRows / 3 : kMostTileRows;
+  const int64_t tiles = (count + most - 1) / most;
+  const int64_t useful = std::min(count * ((width * width) + kProductsForTilt) / kProductsForThread, tiles);
+  const int64_t shares = std::clamp<int64_t>(useful, 1, at::get_num_threads());
+  const Tensor sums = at::zeros({shares, width + 1, width}, at::kDouble);
+  at::parallel_for(0, shares, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t share = begin; share < end; ++share) {
+      Tile tile(x_, most, sums.data_ptr<double>() + (share * sums.stride(0)));
+      for (int64_t index = share * tiles / shares; index < (share + 1) * tiles / shares; ++index) {
+        tile.load(index * most, std::min(most, count - (index * most)));
+        work(tile);
+      }
     }
-    Product{rows, width, width, pitch, {width, 1, 0}, width}(work.data(), x, covariance);
-    Product{rows, width, block, pitch, {pitch, 1, 0}, block}(&work[width], work.data(), columns.data());
-    Product{1, width, block, block, {0, 1, 0}, block}(means.data(), covariance + (width * width), columns.data());
-    for (int64_t i = 0; i < rows; ++i) {
-      double* own = &work[i * pitch];
-      for (int64_t j = 0; j < i; ++j) factors[j] = gains[j] * work[(j * pitch) + width + i];
-      if (i > 0) Product{1, i, pitch, pitch, {0, 1, 0}, pitch}(own, factors.data(), work.data(), true);
-      const double variance = std::max(own[width + i], 0.0);
-      Site& site = sites_[first + i];
-      const Site target = update(first + i, means[i], variance).site;
-      const Site change = {step * (target.precision - site.precision), step * (target.shift - site.shift)};
-      site = {site.precision + change.precision, site.shift + change.shift};
-      const double scale = 1 / (1 + (change.precision * variance));
-      const double push = (change.shift - (change.precision * means[i])) * scale;
-      gains[i] = -change.precision * scale;
-      for (int64_t j = i + 1; j < rows; ++j) means[j] += push * own[width + j];
-      of_moments.set(i, own, gains[i], push);
-      of_product.set(i, x + (i * width), site.precision, site.shift);
-    }
-    of_moments.add_to(covariance, work.data(), pitch, rows, simd::Triangle::kFull);
-    of_product.add_to(natural, x, width, rows, simd::Triangle::kLower);
-  }
-  const Tensor lower = product.slice(0, 0, width);
-  return {lower.tril() + lower.tril(-1).t(), product[width]};
+  });
+  return shares == 1 ? sums[0] : sums.sum(0);
 }
 
-RegressionSites::Scores RegressionSites::score(const Tensor& means, const Tensor& variances) const {
-  Scores scores{at::empty_like(y_)};
-  auto* log_masses = scores.cavity_log_mass.data_ptr<double>();
-  const std::span<const double> mean = numbers_of(means);
-  const std::span<const double> variance = numbers_of(variances);
-  for (int64_t row = 0; row < std::ssize(sites_); ++row) {
-    const Update found = update(row, mean[row], variance[row]);
-    log_masses[row] = found.log_mass;
-    scores.log_sites += found.log_site;
+Natural RegressionSites::product_from(const Tensor& sums) {
+  const int64_t width = sums.size(1);
+  auto* matrix = sums.data_ptr<double>();
+  for (int64_t i = 0; i < width; ++i) {
+    for (int64_t j = 0; j < i; ++j) matrix[(j * width) + i] = matrix[(i * width) + j];
   }
-  return scores;
+  return {sums.narrow(0, 0, width), sums[width]};
+}
+
+void RegressionSites::update(int64_t first, int64_t count, const double* means, const double* variances, double step) {
+  double* precisions = &precisions_[first];
+  double* shifts = &shifts_[first];
+  const double* y = &targets_[first];
+  const auto move = [&](int64_t i, double precision, double shift) {
+    precisions[i] += step * (precision - precisions[i]);
+    shifts[i] += step * (shift - shifts[i]);
+  };
+  if (kind_ == EpLikelihood::Kind::kGaussian) {
+    for (int64_t i = 0; i < count; ++i) move(i, 1 / noises_[first + i], y[i] / noises_[first + i]);
+    return;
+  }
+  TileColumn centres{};  // of the cavities, towards each row's class
+  TileColumn spreads{};
+  TileColumn slopes;
+  TileColumn curvatures;
+  for (int64_t i = 0; i < count; ++i) {
+    const Cavity cavity(precisions[i], shifts[i], means[i], variances[i]);
+    centres[i] = ((2 * y[i]) - 1) * cavity.mean;
+    spreads[i] = cavity.variance;
+  }
+  simd::tilt(link_of(kind_), centres.data(), spreads.data(), count, {nullptr, slopes.data(), curvatures.data()});
+  for (int64_t i = 0; i < count; ++i) {
+    const double gain = 1 / std::max(1 - (spreads[i] * curvatures[i]), 1e-15);
+    move(i, curvatures[i] * gain, ((2 * y[i]) - 1) * (slopes[i] + (centres[i] * curvatures[i])) * gain);
+  }
+}
+
+Natural RegressionSites::expand_about_zero() {
+  if (kind_ != EpLikelihood::Kind::kGaussian) {
+    const double zero = 0;
+    double slope = 0;
+    double curvature = 0;
+    simd::tilt(link_of(kind_), &zero, &zero, 1, {nullptr, &slope, &curvature});
+    std::ranges::fill(precisions_, curvature);
+    std::ranges::transform(targets_, shifts_.begin(), [&](double y) { return ((2 * y) - 1) * slope; });
+  }
+  return product_from(for_each_tile([&](Tile& tile) { tile.add(precisions_, shifts_); }));
+}
+
+Natural RegressionSites::sweep_together(const Moments& current, double step) {
+  return product_from(for_each_tile([&](Tile& tile) {
+    tile.project(current);
+    update(tile.first, tile.count, tile.means.data(), tile.variances.data(), step);
+    tile.add(precisions_, shifts_);
+  }));
+}
+
+RegressionSites::Scores RegressionSites::score(const Moments& current) const {
+  const Tensor all = at::empty_like(y_);
+  const Tensor sums = for_each_tile([&](Tile& tile) {
+    tile.project(current);
+    double* log_masses = all.data_ptr<double>() + tile.first;
+    double total = 0;
+    for (int64_t i = 0, row = tile.first; i < tile.count; ++i, ++row) {
+      const Cavity cavity(precisions_[row], shifts_[row], tile.means[i], tile.variances[i]);
+      total += ((cavity.variance * cavity.pull * cavity.pull) - std::log(cavity.share)) / 2;
+      tile.means[i] = ((2 * targets_[row]) - 1) * cavity.mean;
+      tile.variances[i] = cavity.variance;
+      if (kind_ != EpLikelihood::Kind::kGaussian) continue;
+      const double variance = cavity.variance + noises_[row];
+      const double residual = targets_[row] - cavity.mean;
+      log_masses[i] = -(math::kLogTwoPi + std::log(variance) + (residual * residual / variance)) / 2;
+    }
+    if (TileColumn unused; kind_ != EpLikelihood::Kind::kGaussian)
+      simd::tilt(link_of(kind_), tile.means.data(), tile.variances.data(), tile.count, {log_masses, unused.data(), unused.data()});
+    tile.add(std::accumulate(log_masses, log_masses + tile.count, total));
+  });
+  return {all, *sums.const_data_ptr<double>()};
 }
 
 }  // namespace credence::propagation

@@ -7,7 +7,33 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simd/kernels.h"
+
 namespace credence::particles {
+namespace {
+
+/// ATen takes several times as long to find and copy them.
+Trials trials_within(const Trials& trials, double tolerance) {
+  const auto distances = trials.distances.accessor<double, 1>();
+  std::vector<int64_t> rows(distances.size(0));
+  int64_t found = 0;
+  for (int64_t row = 0; row < distances.size(0); ++row) {
+    rows[found] = row;
+    found += distances[row] <= tolerance ? 1 : 0;
+  }
+  const auto chosen = [&](const Tensor& table) {
+    const int64_t width = table.size(1);
+    Tensor kept = at::empty({found, width}, at::kDouble);
+    const std::array<void*, 3> data = {kept.data_ptr(), table.data_ptr<double>(), rows.data()};
+    simd::gather_kernel(simd::Type::kDouble)(
+        {.rows = found, .cols = width, .strides = {{{width, 0, 1}, {0, table.stride(0), table.stride(1)}, {1, 0, 0}}}},
+        data.data(), false);
+    return kept;
+  };
+  return {chosen(trials.points), chosen(trials.distances.unsqueeze(1)).squeeze(1)};
+}
+
+}  // namespace
 
 Tensor checked_simulations(std::string_view owner, const Tensor& simulated, int64_t count, const Tensor& observed) {
   require(simulated.defined(), "{}: the simulator gave an undefined tensor", owner);
@@ -35,7 +61,7 @@ Matcher::Matcher(std::string_view owner, int64_t max_simulations, int64_t batch_
 
 void Matcher::count(const Tensor& distances) {
   simulations_ += distances.size(0);
-  failures_ += distances.isnan().count_nonzero().item<int64_t>();
+  if (distances.sum().isnan().item<bool>()) failures_ += distances.isnan().count_nonzero().item<int64_t>();
 }
 
 Trials Matcher::gather(const Try& attempt, int64_t wanted, double tolerance, double rate) {
@@ -52,11 +78,11 @@ Trials Matcher::gather(const Try& attempt, int64_t wanted, double tolerance, dou
     const auto most = static_cast<double>(std::min(batch_size_, remaining()));
     const Trials trials = attempt(static_cast<int64_t>(std::clamp(aim * tries_per_match, 1.0, most)));
     count(trials.distances);
-    const Tensor rows = (trials.distances <= tolerance).nonzero().squeeze(1);
+    const Trials matches = trials_within(trials, tolerance);
     // Many batches without a match leave one empty tensor, not many.
     if (!points.empty() && points.back().size(0) == 0) points.pop_back(), distances.pop_back();
-    points.push_back(trials.points.index_select(0, rows));
-    distances.push_back(trials.distances.index_select(0, rows));
+    points.push_back(matches.points);
+    distances.push_back(matches.distances);
   }
   return {at::cat(points), at::cat(distances)};
 }

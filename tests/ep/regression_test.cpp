@@ -1,3 +1,4 @@
+#include <ATen/Parallel.h>
 #include <credence/distributions/all_combinators.h>
 #include <credence/distributions/bernoulli.h>
 #include <credence/distributions/laplace.h>
@@ -9,7 +10,7 @@
 
 #include <fstream>
 
-#include "support/expect.h"
+#include "support/replay.h"
 
 namespace credence::test {
 namespace {
@@ -143,6 +144,39 @@ TEST(Ep, ConvergesOnSeparableAndUnscaledData) {
     EXPECT_TRUE(result.is_reliable()) << result;
     EXPECT_GT((result.predict(x).mode() == y).sum().item<int64_t>(), 196);
     EXPECT_NEAR(result.loo_log_density[7].item<double>(), std::log(0.5), 1e-10);
+  }
+}
+
+// Many copies of one row all push the same way, which is the worst case for moving the sites together.
+TEST(Ep, ConvergesOnRepeatedRowsAndOnMoreWeightsThanRows) {
+  seed(0);
+  for (const EpLikelihood& likelihood : links()) {
+    for (const double spread : {1.0, 100.0}) {
+      const EpRegression repeated = ep(dist::Normal(-spread, spread), at::ones({500, 1}), at::ones({500}), likelihood);
+      EXPECT_TRUE(repeated.is_reliable()) << repeated;
+      // Two orthogonal rows are two problems of one site, which EP solves exactly.
+      const Tensor x = at::eye(400, at::kDouble).slice(0, 0, 2);
+      const EpRegression wide = ep(dist::Normal(0, spread), x, at::tensor({1, 0}), likelihood);
+      EXPECT_NEAR(wide.log_evidence, 2 * std::log(0.5), 1e-8);
+      EXPECT_NEAR(wide.posterior.mean().sum().item<double>(), 0, 1e-8);
+    }
+  }
+}
+
+TEST(Ep, GivesTheSameOnAnyThreadsAndInstructionSet) {
+  seed(0);
+  const Tensor x = at::randn({3001, 13}, at::kDouble);
+  const Tensor y = x.sum(1) + 2 * at::randn({3001}) > 0;
+  const int threads = at::get_num_threads();
+  for (const EpLikelihood& likelihood : links()) {
+    const EpRegression expected = ep(dist::Normal(0, 3), x, y, likelihood);
+    for_each_target_and_dtype([&](at::ScalarType dtype) {
+      at::set_num_threads(dtype == at::kFloat ? 1 : 3);
+      const EpRegression result = ep(dist::Normal(0, 3), x, y, likelihood);
+      EXPECT_TRUE(close(result.posterior.mean(), expected.posterior.mean(), 1e-9));
+      EXPECT_TRUE(close(result.loo_log_density, expected.loo_log_density, 1e-9));
+    });
+    at::set_num_threads(threads);
   }
 }
 
