@@ -3,7 +3,6 @@
 #include <ATen/ATen.h>
 #include <c10/util/safe_numerics.h>
 #include <credence/core/error.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <bit>
@@ -11,6 +10,7 @@
 
 #include "save/json.h"
 #include "save/replace_file.h"
+#include "save/transfer.h"
 
 // The layout: the header's length in 8 bytes, the header as JSON, then the tensors' bytes without gaps.
 namespace credence::saving {
@@ -44,30 +44,34 @@ std::string_view dtype_code(const std::string& name, const Tensor& tensor) {
   return found->first;
 }
 
-/// Of the contents and not the layout, so that it survives being rewritten by another program.
-std::string checksum(const Archive& archive) {
-  uLong crc = 0;
-  const auto add = [&](const void* data, size_t size) {
-    if (size > 0) crc = crc32_z(crc, static_cast<const Bytef*>(data), size);
-  };
-  const auto add_text = [&](const std::string& text) { add(text.data(), text.size()); };
+/// Tensors in the order in which they lie in a file.
+using Layout = std::vector<std::pair<std::string, Tensor>>;
+
+/// Reads or writes the tensors, and gives the checksum. That is of the contents and not the layout, so that it
+/// survives being rewritten by another program.
+std::string transfer_tensors(decltype(read_stretches)* transfer, int file, int64_t position, const Layout& layout,
+                             const Archive& archive) {
+  std::vector<Stretch> stretches;
+  for (const auto& [name, tensor] : layout) {
+    stretches.push_back({const_cast<void*>(tensor.const_data_ptr()), static_cast<int64_t>(tensor.nbytes()), position});
+    position += stretches.back().size;
+  }
+  std::map<std::string_view, Crc> sums;
+  for (auto entry = layout.begin(); const Crc& sum : transfer(file, stretches)) sums[(entry++)->first] = sum;
+  Crc crc;
+  const auto add_text = [&](const std::string& text) { crc.append(Crc::of(text.data(), std::ssize(text))); };
   for (const auto& [key, value] : archive.metadata) add_text(fmt::format("{}\n{}\n", key, value));
   for (const auto& [name, tensor] : archive.tensors) {
     add_text(fmt::format("{}\n{}\n{}\n", name, dtype_code(name, tensor), fmt::join(tensor.sizes(), ",")));
-    add(tensor.const_data_ptr(), tensor.nbytes());
+    crc.append(sums.at(name));
   }
-  return fmt::format("{:08x}", crc);
+  return fmt::format("{:08x}", crc.value);
 }
 
-/// Calls read() or write() until all is done.
-template <class Call, class Byte>
-void transfer(Call call, int file, Byte* data, size_t size) {
-  for (size_t done = 0; done < size;) {
-    const ssize_t count = call(file, data + done, std::min<size_t>(size - done, 1 << 30));
-    check_call(count >= 0 || errno == EINTR);
-    require(count != 0, "it is truncated");
-    done += std::max<ssize_t>(count, 0);
-  }
+std::string padded_text(const Json& header) {
+  std::string text = header.dump();
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  return text;
 }
 
 void check_version(const Archive& archive) {
@@ -135,7 +139,7 @@ std::vector<Extent> read_extents(const Json& header, int64_t data_bytes) {
 Json read_header(int file, int64_t& bytes_left) {
   uint64_t length = 0;
   require(bytes_left >= 8, "it has only {} bytes, so it is truncated or not a safetensors file", bytes_left);
-  transfer(::read, file, reinterpret_cast<char*>(&length), 8);
+  read_stretches(file, std::array{Stretch{&length, 8, 0}});
   require((length & 0xffffffff) != 0x04034b50 || length <= kMostHeaderBytes,
           "it is a zip archive, as torch::save and TorchScript write, and not a safetensors file");
   require(length <= kMostHeaderBytes, "its header claims {} bytes and the most is {}; it may not be a safetensors file",
@@ -143,7 +147,7 @@ Json read_header(int file, int64_t& bytes_left) {
   bytes_left -= 8 + static_cast<int64_t>(length);
   require(bytes_left >= 0, "it is truncated within its header of {} bytes", length);
   std::string text(length, ' ');
-  transfer(::read, file, text.data(), length);
+  read_stretches(file, std::array{Stretch{text.data(), std::ssize(text), 8}});
   Json header = parse_json(text, "its header");
   require(header.is_object(), "its header is not a JSON object");
   return header;
@@ -173,10 +177,10 @@ void write_safetensors(const Archive& archive, const std::filesystem::path& path
   plain.metadata.erase(kChecksumKey);
   plain.metadata.try_emplace(kVersionKey, std::to_string(kFormatVersion));
   Json header = {{kMetadataKey, plain.metadata}};
-  header[kMetadataKey][kChecksumKey] = checksum(plain);
+  header[kMetadataKey][kChecksumKey] = "00000000";  // the header goes last, once this is known
 
   // Wide elements first, so that every tensor is aligned for readers that map the file.
-  std::vector<std::pair<std::string, Tensor>> ordered(plain.tensors.begin(), plain.tensors.end());
+  Layout ordered(plain.tensors.begin(), plain.tensors.end());
   std::ranges::stable_sort(ordered, std::greater(), [](const auto& entry) { return entry.second.element_size(); });
   size_t position = 0;
   for (const auto& [name, tensor] : ordered) {
@@ -185,18 +189,16 @@ void write_safetensors(const Archive& archive, const std::filesystem::path& path
                     {"data_offsets", {position, position + tensor.nbytes()}}};
     position += tensor.nbytes();
   }
-  std::string text = header.dump();
-  text.resize((text.size() + 7) / 8 * 8, ' ');
-  const uint64_t length = text.size();
+  std::string text = padded_text(header);
+  uint64_t length = text.size();
   // Never write what could not be read.
   require(length <= kMostHeaderBytes, "its header would have {} bytes; the most is {}", length, kMostHeaderBytes);
   read_extents(parse_json(text, "its header"), static_cast<int64_t>(position));
 
   replace_file(path, [&](const std::filesystem::path& /*partial*/, int file) {
-    transfer(::write, file, reinterpret_cast<const char*>(&length), 8);
-    transfer(::write, file, text.data(), length);
-    for (const auto& [name, tensor] : ordered)
-      transfer(::write, file, static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes());
+    header[kMetadataKey][kChecksumKey] = transfer_tensors(write_stretches, file, 8 + std::ssize(text), ordered, plain);
+    text = padded_text(header);
+    write_stretches(file, std::array{Stretch{&length, 8, 0}, Stretch{text.data(), std::ssize(text), 8}});
   });
 }
 
@@ -223,14 +225,16 @@ Archive read_safetensors(const std::filesystem::path& path, int64_t most_bytes) 
   archive.metadata.erase(kChecksumKey);
 
   const c10::InferenceMode ordinary_tensors(false);
-  for (const Extent& extent : read_extents(header, bytes_left)) {
-    const Tensor tensor = archive.tensors[extent.name] = at::empty(extent.shape, extent.dtype);
-    auto* bytes = static_cast<uint8_t*>(tensor.data_ptr());
-    transfer(::read, file, bytes, tensor.nbytes());
-    require(extent.dtype != at::kBool || std::all_of(bytes, bytes + tensor.nbytes(), [](uint8_t b) { return b < 2; }),
-            "it is corrupt: the tensor {} has a boolean that is neither 0 nor 1", excerpt(extent.name));
+  Layout layout;
+  for (const Extent& extent : read_extents(header, bytes_left))
+    layout.emplace_back(extent.name, archive.tensors[extent.name] = at::empty(extent.shape, extent.dtype));
+  const std::string actual = transfer_tensors(read_stretches, file, status.st_size - bytes_left, layout, archive);
+  for (const auto& [name, tensor] : layout) {
+    if (tensor.scalar_type() != at::kBool) continue;
+    const auto* bytes = static_cast<const uint8_t*>(tensor.const_data_ptr());
+    require(std::all_of(bytes, bytes + tensor.nbytes(), [](uint8_t b) { return b < 2; }),
+            "it is corrupt: the tensor {} has a boolean that is neither 0 nor 1", excerpt(name));
   }
-  const std::string actual = checksum(archive);
   require(actual == recorded, "it is corrupt: the checksum of its contents is \"{}\", but it was saved with {}", actual,
           excerpt(recorded));
   return archive;

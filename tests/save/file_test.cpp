@@ -54,6 +54,23 @@ TEST_F(SavedFile, HasTheLayoutOfSafetensors) {
   EXPECT_EQ(std::memcmp(data.data() + 8, model->at<nn::LinearImpl>(0).weight.data_ptr(), 24), 0);
 }
 
+TEST_F(SavedFile, TheChecksumIsCrc32AtEveryLength) {
+  for (const int64_t size : {0, 1, 127, 128, 129, 191, 192, 1000, 262'144, 900'001}) {
+    const Tensor bytes = at::randint(256, {size}, at::kByte);
+    std::string summed = fmt::format("credence.format\n1\nx\nU8\n{}\n", size);
+    summed.append(static_cast<const char*>(bytes.const_data_ptr()), size);
+    uint32_t crc = 0xffffffff;
+    for (const char byte : summed) {
+      crc ^= static_cast<uint8_t>(byte);
+      for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0xedb88320);
+    }
+    saving::write_safetensors({{{"x", bytes}}, {}}, path);
+    const Json header = Json::parse(header_and_data(bytes_of(path)).first);
+    EXPECT_EQ(header["__metadata__"]["credence.crc32"], fmt::format("{:08x}", ~crc)) << size;
+    EXPECT_TRUE(saving::read_safetensors(path).tensor("x").equal(bytes)) << size;
+  }
+}
+
 TEST_F(SavedFile, TensorsOfAnyDtypeAndStridesComeBack) {
   saving::Archive archive{{{"empty", at::empty({2, 0})}, {"scalar", at::ones({})}}, {{"note", "é\n\"[["}}};
   for (const auto dtype : {at::kDouble, at::kHalf, at::kBFloat16, at::kComplexFloat, at::kLong, at::kInt, at::kShort,
