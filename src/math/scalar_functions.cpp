@@ -11,6 +11,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "math/sample_blocks.h"
 #include "simd/kernels.h"
 
 namespace credence::math {
@@ -46,7 +47,7 @@ class Numbering {
   }
 };
 
-/// Calls make_body(block) for each block of elements, and what it gives for each element of that block.
+/// Calls make_body(block) for each block of elements, and what it gives for each element of that block, or for all.
 template <class MakeBody>
 Tensor loop_over_blocks(const Tensor& like, at::TensorList arguments, const MakeBody& make_body) {
   constexpr int64_t kBlock = 1024;
@@ -67,10 +68,21 @@ Tensor loop_over_blocks(const Tensor& like, at::TensorList arguments, const Make
     at::parallel_for(0, (count + kBlock - 1) / kBlock, 1, [&, used = flat.size()](int64_t first, int64_t end) {
       for (int64_t block = first; block < end; ++block) {
         auto body = make_body(block);
-        Scalars values{};
-        for (int64_t i = block * kBlock; i < std::min(count, (block + 1) * kBlock); ++i) {
-          for (size_t k = 0; k < used; ++k) values[k] = data[k][i * steps[k]];
-          out[i] = static_cast<scalar_t>(body(values));
+        const int64_t begin = block * kBlock;
+        const int64_t size = std::min(kBlock, count - begin);
+        const auto read = [&](int64_t i, Scalars& values) -> const Scalars& {
+          for (size_t k = 0; k < used; ++k) values[k] = data[k][(begin + i) * steps[k]];
+          return values;
+        };
+        if constexpr (std::is_invocable_v<decltype(body), Scalars>) {
+          Scalars values{};
+          for (int64_t i = 0; i < size; ++i) out[begin + i] = static_cast<scalar_t>(body(read(i, values)));
+        } else {
+          std::vector<Scalars> values(size);
+          std::vector<double> results(size);
+          for (int64_t i = 0; i < size; ++i) read(i, values[i]);
+          body(values, results);
+          std::ranges::copy(results, out + begin);
         }
       }
     });
@@ -82,23 +94,27 @@ Tensor map_kernel(int64_t number, const Tensor& like, at::TensorList arguments) 
   return loop_over_blocks(like, arguments, [function = Numbering<Mapper>::at(number)](int64_t) { return function; });
 }
 
+template <class Function>
 Tensor sample_kernel(int64_t number, const Tensor& like, at::TensorList arguments,
                      Generator generator) {  // NOLINT(performance-unnecessary-value-param): the dispatcher's signature
   return loop_over_blocks(
-      like, arguments, [function = Numbering<Sampler>::at(number), seed = replay::draw_seed(generator)](int64_t block) {
+      like, arguments, [function = Numbering<Function>::at(number), seed = replay::draw_seed(generator)](int64_t block) {
         // Hashing twice puts the blocks far apart in the generator's one long cycle.
-        return [function, random = ScalarRandom(ScalarRandom(seed + block).bits())](const Scalars& values) mutable {
-          return function(random, values);
+        return [function, random = ScalarRandom(ScalarRandom(seed + block).bits())](auto&&... values) mutable -> decltype(function(std::declval<ScalarRandom&>(), values...)) {
+          return function(random, values...);
         };
       });
 }
 
 TORCH_LIBRARY(credence, library) {
   library.def("map_scalars(int function, Tensor like, Tensor[] arguments) -> Tensor");
-  library.def("sample_scalars(int function, Tensor like, Tensor[] arguments, Generator? generator) -> Tensor",
-              {at::Tag::nondeterministic_seeded});
+  for (const std::string name : {"sample_scalars", "sample_blocks"}) {
+    library.def((name + "(int function, Tensor like, Tensor[] arguments, Generator? generator) -> Tensor").c_str(),
+                {at::Tag::nondeterministic_seeded});
+  }
   library.impl("map_scalars", torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, map_kernel));
-  library.impl("sample_scalars", torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, sample_kernel));
+  library.impl("sample_scalars", torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, sample_kernel<Sampler>));
+  library.impl("sample_blocks", torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, sample_kernel<BlockSampler>));
 }
 
 struct PartialHolder : torch::CustomClassHolder {
@@ -142,6 +158,14 @@ std::vector<Tensor> detached(const std::vector<Tensor>& tensors) {
   return all;
 }
 
+template <class Function>
+Tensor dispatch_sampler(const char* name, Function function, const Tensor& like, const std::vector<Tensor>& arguments,
+                        const Generator& generator) {
+  static const auto kOp = c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<decltype(sample_kernel<Sampler>)>();
+  NoiseSource::note_other_draw();
+  return kOp.call(Numbering<Function>::number_of(function), like.detach(), detached(arguments), generator);
+}
+
 }  // namespace
 
 Tensor with_gradient(const Tensor& value, const std::vector<Tensor>& arguments, const Partial& partial) {
@@ -163,10 +187,12 @@ Tensor map_scalars(Mapper function, const std::vector<Tensor>& arguments, const 
 
 Tensor sample_scalars(Sampler function, const Tensor& like, const std::vector<Tensor>& arguments,
                       const Generator& generator) {
-  static const auto kOp =
-      c10::Dispatcher::singleton().findSchemaOrThrow("credence::sample_scalars", "").typed<decltype(sample_kernel)>();
-  NoiseSource::note_other_draw();
-  return kOp.call(Numbering<Sampler>::number_of(function), like.detach(), detached(arguments), generator);
+  return dispatch_sampler("credence::sample_scalars", function, like, arguments, generator);
+}
+
+Tensor sample_blocks(BlockSampler function, const Tensor& like, const std::vector<Tensor>& arguments,
+                     const Generator& generator) {
+  return dispatch_sampler("credence::sample_blocks", function, like, arguments, generator);
 }
 
 double ScalarRandom::normal() {

@@ -1,10 +1,11 @@
-#include <credence/math/scalar_functions.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
+#include "math/sample_blocks.h"
 #include "mixtures/dynamic_terms.h"
+#include "simd/kernels.h"
 
 namespace credence::dist::dynamic {
 namespace {
@@ -27,16 +28,6 @@ struct WeightedComponent {
   /// How far x lies on the side where the weight is small, in widths.
   [[nodiscard]] double depth(double x) const { return (is_tail ? loc - x : x - loc) / width; }
   static double weight(double depth) { return std::atan2(1, depth) * std::numbers::inv_pi; }
-
-  /// Whether u < weight(depth(x)). For d > 0, atan(1 / d) lies between 1 / (d + 2 / pi) and 1 / d.
-  [[nodiscard]] bool accepts(double x, double u) const {
-    const double d = depth(x);
-    const double angle = std::numbers::pi * (d > 0 ? u : 1 - u);
-    const double size = std::abs(d);
-    if (angle * size >= 1) return d <= 0;
-    if (angle * (size + 2 * std::numbers::inv_pi) < 1) return d > 0;
-    return u < weight(d);
-  }
 
   bool is_tail;
   double concentration, scale, loc, width;
@@ -84,27 +75,78 @@ double draw_under_stairs(math::ScalarRandom& random, const math::Scalars& s) {
     if (stair == stairs.end()) break;
     const WeightedComponent component(s, stair->is_tail);
     const double x = component.point(stair->from - std::log1p(-stair->share * random.uniform()));
-    if (component.accepts(x, random.uniform() * stair->height)) return x;
+    if (random.uniform() * stair->height < WeightedComponent::weight(component.depth(x))) return x;
   }
   return NAN;
 }
 
+/// In place.
+void apply_map(simd::Map op, double* values, int64_t count) {
+  const std::array<void*, simd::kMaxOperands> data = {values, values};
+  simd::map_kernel(simd::Type::kDouble, op, 0)({.cols = count}, data.data(), false);
+}
+
+/// One proposal from one component for each of these elements, with its functions in vector kernels. Those that its
+/// weight refuses are appended to `refused`, whose new end it gives.
+template <bool kTail>
+int32_t* propose(math::ScalarRandom& random, std::span<const math::Scalars> arguments, std::span<const int32_t> elements,
+                 std::span<double> draws, int32_t* refused) {
+  const int64_t count = std::ssize(elements);
+  if (count == 0) return refused;
+  std::vector<double> memory(2 * count);
+  double* work = memory.data();
+  double* levels = work + count;
+  simd::fill_uniform(simd::Type::kDouble, work, 2 * count, random.bits());
+  const auto each = [&](const auto& formula) {
+    for (int64_t i = 0; i < count; ++i) work[i] = formula(work[i], arguments[elements[i]], draws[elements[i]]);
+  };
+  apply_map(simd::Map::kLog, work, count);  // minus the hazard
+  if constexpr (kTail) {
+    each([](double log_u, const math::Scalars& s, double& x) { return (x = -log_u) * s[5]; });
+    apply_map(simd::Map::kExpm1, work, count);
+  } else {
+    for (int64_t i = 0; i < count; ++i) work[i] = -work[i];
+    apply_map(simd::Map::kLog, work, count);
+    each([](double log_hazard, const math::Scalars& s, double& /*x*/) { return log_hazard / s[0]; });
+    apply_map(simd::Map::kExp, work, count);
+  }
+  each([](double value, const math::Scalars& s, double& x) {
+    x = kTail ? s[4] * (s[5] == 0 ? x : value / s[5]) : s[1] * value;
+    return (kTail ? x - s[2] : s[2] - x) / s[3];
+  });
+  apply_map(simd::Map::kAtan, work, count);
+  for (int64_t i = 0; i < count; ++i) {
+    *refused = elements[i];
+    refused += std::numbers::pi * (levels[i] - 0.5) < work[i] ? 0 : 1;
+  }
+  return refused;
+}
+
 /// Either component proposes with probability 1/2, and its weight accepts. That takes 2 / Z tries on average. Any
 /// accepted draw is exact, so the envelope may change after some failures.
-double draw_dynamic(math::ScalarRandom& random, const math::Scalars& s) {
+void draw_dynamic(math::ScalarRandom& random, std::span<const math::Scalars> arguments, std::span<double> draws) {
   constexpr int kPlainTries = 12;
-  for (int attempt = 0; attempt < kPlainTries; ++attempt) {
-    const WeightedComponent component(s, (random.bits() & 1U) != 0);
-    const double x = component.point(-std::log(random.uniform()));
-    if (component.accepts(x, random.uniform())) return x;
+  std::vector<int32_t> waiting(draws.size());
+  std::vector<int32_t> of_body(draws.size());
+  std::vector<int32_t> of_tail(draws.size());
+  std::iota(waiting.begin(), waiting.end(), 0);
+  for (int attempt = 0; attempt < kPlainTries && !waiting.empty(); ++attempt) {
+    size_t tails = 0;
+    for (size_t i = 0; i < waiting.size(); ++i) {
+      of_tail[tails] = of_body[i - tails] = waiting[i];
+      tails += random.bits() & 1U;
+    }
+    int32_t* end = propose<false>(random, arguments, {of_body.data(), waiting.size() - tails}, draws, waiting.data());
+    end = propose<true>(random, arguments, {of_tail.data(), tails}, draws, end);
+    waiting.resize(end - waiting.data());
   }
-  return draw_under_stairs(random, s);
+  for (const int32_t element : waiting) draws[element] = draw_under_stairs(random, arguments[element]);
 }
 
 }  // namespace
 
 Tensor draw_by_rejection(const std::vector<Tensor>& parameters, const Tensor& like, const Generator& generator) {
-  return math::sample_scalars(draw_dynamic, like, parameters, generator);
+  return math::sample_blocks(draw_dynamic, like, parameters, generator);
 }
 
 }  // namespace credence::dist::dynamic
