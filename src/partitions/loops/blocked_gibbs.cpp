@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "simd/choice.h"
 #include "simd/kernels.h"
 
 namespace credence::partitions {
@@ -68,30 +69,22 @@ void FiniteMixture::score(Tile& tile, int64_t first, int64_t end, double* best) 
 }
 
 void FiniteMixture::draw_labels(Tile& tile, ScalarRandom& random) {
-  static const simd::Kernel kExpSub = simd::map_kernel(simd::Type::kDouble, simd::Map::kExpSub, 0);
+  static const simd::Kernel kLeast = simd::fold_kernel(simd::Type::kDouble, simd::Fold::kMin, 1, 0, true);
   const int64_t count = tile.count;
   std::array<double, kTile> best;
   const int64_t occupied = std::ranges::count(components_, true, &Component::occupied);
   score(tile, 0, occupied, best.data());
   // Under a small concentration, nearly all empty components are out of every row's reach.
-  const double floor = *std::min_element(best.begin(), best.begin() + count) - kNegligible;
+  double floor = 0;
+  run(kLeast, {.cols = count}, false, &floor, best.data());
+  floor -= kNegligible;
   int64_t live = occupied;
   while (live < std::ssize(components_) && components_[live].peak > floor) ++live;
   score(tile, occupied, live, best.data());
 
-  double* cumulative = tile.scores.data();
-  run(kExpSub, {.rows = live, .cols = count, .strides = {{{kTile, 0, 1}, {kTile, 0, 1}, {0, 0, 1}}}}, false, cumulative,
-      cumulative, best.data());
-  for (int64_t k = 1; k < live; ++k) {
-    for (int64_t t = 0; t < count; ++t) cumulative[k * kTile + t] += cumulative[(k - 1) * kTile + t];
-  }
-  std::array<double, kTile> level;
-  std::array<double, kTile> chosen{};
-  simd::fill_uniform(simd::Type::kDouble, level.data(), count, random.bits());
-  for (int64_t t = 0; t < count; ++t) level[t] *= cumulative[(live - 1) * kTile + t];
-  for (int64_t k = 0; k + 1 < live; ++k) {
-    for (int64_t t = 0; t < count; ++t) chosen[t] += cumulative[k * kTile + t] < level[t] ? 1.0 : 0.0;
-  }
+  std::array<double, kTile> chosen;
+  simd::fill_uniform(simd::Type::kDouble, chosen.data(), count, random.bits());
+  simd::choose_rows(tile.scores.data(), live, kTile, count, best.data(), chosen.data());
   for (int64_t t = 0; t < count; ++t) {
     const int32_t label = components_[static_cast<int64_t>(chosen[t])].label;
     if (label != labels_[tile.begin + t]) move_row(tile, t, label);
