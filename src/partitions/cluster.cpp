@@ -32,13 +32,14 @@ class CollapsedSampler final : public Sampler {
 }  // namespace partitions
 
 Clustering cluster(const Tensor& points, const ClusterOptions& options) {
-  const partitions::Schedule schedule = partitions::schedule_of("cluster", options);
+  const partitions::SamplerSettings& settings = options.settings();
+  partitions::check_settings("cluster", settings);
   require(options.gibbs() || options.split_merge() > 0, "cluster: gibbs is off and split_merge is 0; one must be on");
   const auto model = partitions::ComponentModel::of("cluster", points, options.component());
   const partitions::Conjugate& data = model->data();
   const std::vector<partitions::Partition> starts =
-      partitions::given_starts("cluster", options.initial(), schedule.chains, data.rows(), options.prior());
-  return partitions::run_chains(model, options.prior(), schedule, [&](int64_t chain, ScalarRandom& random) {
+      partitions::given_starts("cluster", options.initial(), settings.chains, data.rows(), options.prior());
+  return partitions::run_chains(model, options.prior(), settings, [&](int64_t chain, ScalarRandom& random) {
     return std::make_unique<partitions::CollapsedSampler>(
         data, options, starts.empty() ? allocate_in_turn(data, options.prior(), random) : starts[chain]);
   });

@@ -7,6 +7,9 @@
 #include <credence/math/clustering.h>
 #include <credence/math/linear_algebra.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "partitions/tensors.h"
 
 namespace credence::partitions {
@@ -26,19 +29,42 @@ Tensor per_column(std::string_view owner, std::string_view name, const std::opti
   return value.expand_as(fallback).clone();
 }
 
+/// The standard deviation of the values, once their wide gaps are closed up. A gap is wide if it exceeds all the
+/// narrower ones together, and those are many; the wide ones then share that much.
+double close_spread(std::vector<double> values) {
+  constexpr int64_t kLeastNarrowGaps = 10;
+  std::ranges::sort(values);
+  std::vector<double> gaps(values.size());
+  std::adjacent_difference(values.begin(), values.end(), gaps.begin());
+  gaps.front() = 0;
+  std::vector<double> ordered = gaps;
+  std::erase(ordered, 0.0);
+  std::ranges::sort(ordered);
+  int64_t narrow = std::min(std::max(kLeastNarrowGaps, std::ssize(ordered) / 2), std::ssize(ordered));
+  double filled = std::accumulate(ordered.begin(), ordered.begin() + narrow, 0.0);
+  while (narrow < std::ssize(ordered) && ordered[narrow] <= filled) filled += ordered[narrow++];
+  if (narrow == std::ssize(ordered)) return HUGE_VAL;
+  const double closed = filled / static_cast<double>(std::ssize(ordered) - narrow);
+  std::ranges::replace_if(gaps, [&](double gap) { return gap >= ordered[narrow]; }, closed);
+  return at::tensor(gaps, at::kDouble).cumsum(0).std(/*unbiased=*/false).item<double>();
+}
+
 class GaussianModel final : public ComponentModel {
  public:
   /// `x` is the points as float64 [N, d].
   GaussianModel(std::string_view caller, const Tensor& points, const Tensor& x, const NormalInverseWishart& given)
       : ComponentModel(points),
         d_(x.size(1)),
-        mean_weight_(given.mean_weight()),
         df_(given.df().value_or(static_cast<double>(2 * d_ + 1))),
         mean_(per_column(kOwner, "mean", given.mean(), x.mean(0))) {
+    const Tensor whole = math::column_spread(x);
+    const Tensor spread = given.scale() ? whole : spread_without_gaps(x, whole);
+    // The means must be free to lie as far apart as they do.
+    mean_weight_ = given.mean_weight().value_or(0.05 * (spread / whole).square().min().item<double>());
     require_positive(kOwner, "mean_weight", mean_weight_);
     require(std::isfinite(df_) && df_ > static_cast<double>(d_ - 1),
             "{}: df is {}, but must be finite and above {}, one less than the points' columns", kOwner, df_, d_ - 1);
-    const Tensor scale = scale_of(x, df_, given.scale());
+    const Tensor scale = scale_of(spread, df_, given.scale());
     const auto [factor, failure] = at::linalg_cholesky_ex(scale);
     require(failure.item<int>() == 0 && at::allclose(scale, scale.t()),
             "{}: scale must be symmetric and positive definite", kOwner);
@@ -87,10 +113,23 @@ class GaussianModel final : public ComponentModel {
  private:
   static constexpr std::string_view kOwner = "NormalInverseWishart";
 
-  static Tensor scale_of(const Tensor& x, double df, const std::optional<Operand>& given) {
-    const int64_t d = x.size(1);
+  /// [d], no more than the columns' `whole` spread.
+  Tensor spread_without_gaps(const Tensor& x, const Tensor& whole) {
+    std::vector<double> spreads;
+    for (const Tensor& column : x.unbind(1)) spreads.push_back(close_spread(to_vector<double>(column)));
+    const Tensor wanted = at::minimum(at::tensor(spreads, at::kDouble), whole);
+    const Tensor least = at::minimum((x - mean_).abs().amax(0) * (std::sqrt(d_) * 1e-4), whole);  // for rounding's sake
+    if ((10 * wanted < least).any().item<bool>()) {
+      warnings_.emplace_back(
+          "Some points lie so far from the others that near clusters may be merged: cluster each far group by itself.");
+    }
+    return at::maximum(wanted, least);
+  }
+
+  static Tensor scale_of(const Tensor& spread, double df, const std::optional<Operand>& given) {
+    const int64_t d = spread.size(0);
     if (!given || given->tensor().dim() < 2) {
-      const Tensor covariance = math::column_spread(x).square() / std::pow(5, 2 / static_cast<double>(d));
+      const Tensor covariance = spread.square() / std::pow(5, 2 / static_cast<double>(d));
       const Tensor usual = covariance * std::max(df - static_cast<double>(d + 1), 1.0);
       const Tensor diagonal = per_column(kOwner, "scale", given, usual);
       require_positive(kOwner, "scale", diagonal);
@@ -113,7 +152,8 @@ class GaussianModel final : public ComponentModel {
   [[nodiscard]] Tensor unwhiten(const Tensor& white) const { return mean_ + math::matvec(factor_, white); }
 
   int64_t d_;
-  double mean_weight_, df_;
+  double mean_weight_ = 0;
+  double df_;
   Tensor mean_, factor_;
 };
 

@@ -127,7 +127,8 @@ void add_ladder_warnings(const OverfittedOptions& options, OverfittedMixture& re
 }  // namespace partitions
 
 OverfittedMixture overfitted_mixture(const Tensor& points, const OverfittedOptions& options) {
-  const partitions::Schedule schedule = partitions::schedule_of("overfitted_mixture", options);
+  const partitions::SamplerSettings& settings = options.settings();
+  partitions::check_settings("overfitted_mixture", settings);
   const int64_t components = options.components();
   require(components >= 2, "overfitted_mixture: components is {}, but must be at least 2", components);
   const std::vector<double> concentrations = partitions::concentrations_of(options);
@@ -135,14 +136,14 @@ OverfittedMixture overfitted_mixture(const Tensor& points, const OverfittedOptio
 
   const int64_t rungs = std::ssize(concentrations);
   const partitions::LadderTallies tallies{
-      .swaps = at::zeros({schedule.chains, rungs}, at::kDouble),
-      .occupied = at::empty({schedule.chains, schedule.draws, rungs}, at::kLong),
-      .log_weights = at::empty({schedule.chains, schedule.draws, components}, at::kDouble)};
+      .swaps = at::zeros({settings.chains, rungs}, at::kDouble),
+      .occupied = at::empty({settings.chains, settings.draws, rungs}, at::kLong),
+      .log_weights = at::empty({settings.chains, settings.draws, components}, at::kDouble)};
   const PartitionPrior prior = PartitionPrior::finite_dirichlet(components, options.concentration());
   const partitions::Conjugate& data = model->data();
   const std::vector<partitions::Partition> given =
-      partitions::given_starts("overfitted_mixture", options.initial(), schedule.chains, data.rows(), prior);
-  Clustering clustering = partitions::run_chains(model, prior, schedule, [&](int64_t chain, ScalarRandom& random) {
+      partitions::given_starts("overfitted_mixture", options.initial(), settings.chains, data.rows(), prior);
+  Clustering clustering = partitions::run_chains(model, prior, settings, [&](int64_t chain, ScalarRandom& random) {
     const std::vector<partitions::Partition> starts =
         given.empty() ? partitions::settled_starts(data, options, concentrations, random)
                       : std::vector(rungs, given[chain]);
@@ -152,9 +153,9 @@ OverfittedMixture overfitted_mixture(const Tensor& points, const OverfittedOptio
   const Tensor counts = cells.flatten().bincount({}, rungs * (components + 1)).view({rungs, -1}).to(at::kDouble);
   OverfittedMixture result{std::move(clustering),
                            at::tensor(concentrations, at::kDouble),
-                           tallies.swaps.mean(0).slice(0, 0, -1) / (schedule.draws * schedule.thin),
+                           tallies.swaps.mean(0).slice(0, 0, -1) / (settings.draws * settings.thin),
                            tallies.occupied,
-                           counts / (schedule.chains * schedule.draws),
+                           counts / (settings.chains * settings.draws),
                            std::get<0>(tallies.log_weights.sort(-1, /*descending=*/true))};
   partitions::add_ladder_warnings(options, result);
   return result;

@@ -34,6 +34,18 @@ TEST(Cluster, SplitMergeAloneGivesTheEnumeratedPosterior) {
   expect_exact(short_run(40'000).gibbs(false).split_merge(6).particles(3));
 }
 
+TEST(Cluster, AFarGroupDoesNotMergeNearOnes) {
+  for (const Tensor& centres : {torch::tensor({{0.0}, {8.0}, {1000.0}}), torch::tensor({{0.0, 0.0}, {6.0, 6.0}, {5e3, -300.0}}),
+                                torch::tensor({{-2e3}, {-1e3}, {0.0}, {9.0}, {1e3}})}) {
+    const Blobs data = blobs(centres.to(torch::kDouble), 100 * centres.size(0), 0);
+    const Tensor labels = cluster(data.points, short_run(50)).labels();
+    for (const int64_t chain : {0, 1}) EXPECT_GT(adjusted_rand_index(labels[chain][-1], data.labels), 0.9) << centres;
+  }
+  const Blobs beyond = blobs(torch::tensor({{0.0}, {8.0}, {1e9}}).to(torch::kDouble), 90, 0);
+  EXPECT_THAT(cluster(beyond.points, short_run(50)).draws().warnings(),
+              testing::Contains(testing::HasSubstr("each far group by itself")));
+}
+
 TEST(Cluster, LogJointIsThePriorPlusTheMarginalLikelihood) {
   for (const Components& components : {six_normal_points(), six_bit_rows()}) {
     for (const Urn& urn : all_urns()) {

@@ -12,11 +12,13 @@ namespace credence {
 struct NormalInverseWishart {
   /// A number or [D]. By default the data's mean.
   TORCH_ARG(std::optional<Operand>, mean);
-  TORCH_ARG(double, mean_weight) = 0.05;
+  /// By default 0.05, or less if far groups make the components small beside the data.
+  TORCH_ARG(std::optional<double>, mean_weight);
   /// Above D - 1. By default 2 D + 1, since in many dimensions a vaguer prior expects nearly singular covariances.
   TORCH_ARG(std::optional<double>, df);
   /// A number or [D] for a diagonal, or [D, D]. By default the expected covariance, scale / (df - D - 1), is the
-  /// columns' variances over 5^(2 / D), so that a component fills a fifth of the data's volume.
+  /// columns' variances over 5^(2 / D), so that a component fills a fifth of the data's volume. A gap in a column
+  /// counts for no more than all its narrower gaps together, so that a far group does not merge the near ones.
   TORCH_ARG(std::optional<Operand>, scale);
 };
 

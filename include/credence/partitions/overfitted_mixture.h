@@ -1,10 +1,13 @@
 #pragma once
 
 #include <credence/partitions/clustering.h>
+#include <credence/partitions/sampler_options.h>
 
 namespace credence {
 
-struct OverfittedOptions {
+/// Each chain has a ladder of its own. Without split-merge moves, a component that has emptied under a tiny
+/// concentration is almost never filled again.
+struct OverfittedOptions : partitions::SamplerArguments<OverfittedOptions, /*kSplitMerge=*/1> {
   /// More than the data need.
   TORCH_ARG(int64_t, components) = 10;
   /// Of the symmetric Dirichlet prior on the weights. Each occupied component costs about -log(concentration) nats.
@@ -12,22 +15,6 @@ struct OverfittedOptions {
   /// The greater concentrations of the tempered copies, in falling order. By default they halve from 1/2 to
   /// 1/16, and then quarter.
   TORCH_ARG(std::optional<std::vector<double>>, ladder);
-  /// By default BetaBernoulli() if every value is 0 or 1, and otherwise NormalInverseWishart().
-  TORCH_ARG(std::optional<ComponentPrior>, component);
-  /// The split-merge moves in each iteration, and the particles in each move. Without them, a component that has
-  /// emptied under a tiny concentration is almost never filled again.
-  TORCH_ARG(int64_t, split_merge) = 1;
-  TORCH_ARG(int64_t, particles) = 8;
-
-  // As in ClusterOptions. Each chain has a ladder of its own.
-  TORCH_ARG(Tensor, initial);
-  TORCH_ARG(int64_t, chains) = 4;
-  TORCH_ARG(int64_t, warmup) = 500;
-  TORCH_ARG(int64_t, draws) = 2000;
-  TORCH_ARG(int64_t, thin) = 1;
-  TORCH_ARG(int64_t, max_labels) = int64_t{1} << 25;
-  TORCH_ARG(int64_t, threads) = 0;
-  TORCH_ARG(Generator, generator);
 };
 
 /// Its clusters are the occupied components at the last rung.
