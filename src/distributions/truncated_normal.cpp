@@ -55,9 +55,18 @@ struct NormalSection {
 
   /// The offset of a quantile, by inverting the normal cdf from the nearer end.
   [[nodiscard]] Tensor shallow_quantile(const Tensor& p) const {
-    const Tensor total = mass() * (-0.5 * (depth * depth + math::kLogTwoPi)).exp();
-    const Tensor below = at::addcmul(at::erfc((left - depth) / std::numbers::sqrt2) / 2, p, total);
-    const Tensor above = at::addcmul(at::erfc((depth + right) / std::numbers::sqrt2) / 2, 1 - p, total);
+    // Each tail at the quantile is a mean of those at the bounds, in which nothing cancels.
+    const auto tails = [](const Tensor& z) {
+      const Tensor is_left = z < 0;
+      const Tensor lesser = at::erfc(at::where(is_left, -z, z) * (1 / std::numbers::sqrt2)) * 0.5;
+      const Tensor greater = 1 - lesser;
+      return std::pair(at::where(is_left, lesser, greater), at::where(is_left, greater, lesser));
+    };
+    const auto [below_low, above_low] = tails(depth - left);
+    const auto [below_high, above_high] = tails(depth + right);
+    const Tensor rest = 1 - p;
+    const Tensor below = at::addcmul(rest * below_low, p, below_high);
+    const Tensor above = at::addcmul(rest * above_low, p, above_high);
     const Tensor lower = below < above;
     const Tensor z = at::special_ndtri(at::where(lower, below, above));
     return at::where(lower, z, -z) - depth;
