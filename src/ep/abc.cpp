@@ -90,7 +90,8 @@ class SimulatedSites {
     const Tensor mean = cavity.mean.unsqueeze(1).expand({width_, count});
     const Tensor noise = normal_noise(mean, options_.generator());
     const Tensor columns = mean.clone(at::MemoryFormat::Contiguous);
-    propagation::Product{width_, width_, count, count, {width_, 1, 0}, count, simd::Triangle::kFull, simd::Triangle::kLower}(
+    propagation::Product{
+        width_, width_, count, count, {width_, 1, 0}, count, simd::Triangle::kFull, simd::Triangle::kLower}(
         columns.data_ptr<double>(), cavity.scale_tril.const_data_ptr<double>(), noise.const_data_ptr<double>(), true);
     const Tensor rows = at::empty({count, width_}, at::kDouble);
     propagation::run_kernel(simd::copy_kernel(simd::Type::kDouble, simd::Type::kDouble),
@@ -99,7 +100,8 @@ class SimulatedSites {
     const Tensor parameters = rows.view(concatenate({count}, shape_)).to(prior_options_);
     const Tensor simulated = simulator_(parameters, index, options_.generator());
     const Tensor datum = observed_[index];
-    return {columns.t(), particles::row_lengths(particles::checked_simulations("ep_abc", simulated, count, datum) - datum)};
+    return {columns.t(),
+            particles::row_lengths(particles::checked_simulations("ep_abc", simulated, count, datum) - datum)};
   }
 
   Outcome update(int64_t index, double step) {

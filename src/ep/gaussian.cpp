@@ -33,8 +33,9 @@ std::optional<Tensor> upper_factor(const Tensor& matrix, bool reversed) {
     const int64_t sign = reversed ? -1 : 1;
     const simd::Strides steps{sign * matrix.stride(0), sign * matrix.stride(1), 0};
     const double* corner = matrix.const_data_ptr<double>() - (reversed ? (size - 1) * (steps.row + steps.depth) : 0);
-    run_kernel(simd::cholesky_kernel(simd::Type::kDouble), {.rows = size, .depth = size, .strides = {{{1, size, 0}, {}, steps}}},
-               false, upper.data_ptr<double>(), &error, corner);
+    run_kernel(simd::cholesky_kernel(simd::Type::kDouble),
+               {.rows = size, .depth = size, .strides = {{{1, size, 0}, {}, steps}}}, false, upper.data_ptr<double>(),
+               &error, corner);
   }
   if (error != 0 || !simd::all_finite(simd::Type::kDouble, upper.const_data_ptr(), upper.numel())) return std::nullopt;
   return upper;
@@ -62,7 +63,8 @@ std::vector<double> standard_deviations(const Moments& moments) {
   const int64_t size = moments.mean.size(0);
   const auto* row = moments.scale_tril.const_data_ptr<double>();
   std::vector<double> spreads(size);
-  for (int64_t i = 0; i < size; ++i, row += size) spreads[i] = std::sqrt(std::inner_product(row, row + i + 1, row, 0.0));
+  for (int64_t i = 0; i < size; ++i, row += size)
+    spreads[i] = std::sqrt(std::inner_product(row, row + i + 1, row, 0.0));
   return spreads;
 }
 
@@ -81,7 +83,8 @@ double Moments::log_density(const Tensor& point) const {
   solve_lower(white.data(), scale_tril, offset.const_data_ptr<double>(), 1);
   const std::span<const double> lower = numbers_of(scale_tril);
   double total = 0;
-  for (int64_t i = 0; i < size; ++i) total -= (((white[i] * white[i]) + math::kLogTwoPi) / 2) + std::log(lower[i * (size + 1)]);
+  for (int64_t i = 0; i < size; ++i)
+    total -= (((white[i] * white[i]) + math::kLogTwoPi) / 2) + std::log(lower[i * (size + 1)]);
   return total;
 }
 

@@ -45,7 +45,8 @@ Tensor log_mass_of_one(EpLikelihood::Kind kind, const Tensor& mean, const Tensor
   return log_mass;
 }
 
-/// Sweeps that move all the sites together, for as long as they keep closing in, and then sweeps that take them in turn.
+/// Sweeps that move all the sites together, for as long as they keep closing in, and then sweeps that take them in
+/// turn.
 class Sweeps {
  public:
   Sweeps(propagation::RegressionSites& sites, const propagation::Moments& prior, double damping)
@@ -168,7 +169,8 @@ Distribution EpRegression::predict(const Tensor& x) const {
   }
   const Tensor mean = as_plain_doubles(f.mean());
   const Tensor variance = as_plain_doubles(f.variance());
-  const Tensor logits = log_mass_of_one(likelihood.kind(), mean, variance) - log_mass_of_one(likelihood.kind(), -mean, variance);
+  const Tensor logits =
+      log_mass_of_one(likelihood.kind(), mean, variance) - log_mass_of_one(likelihood.kind(), -mean, variance);
   return dist::Bernoulli(logits.to(f.options()));
 }
 

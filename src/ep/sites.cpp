@@ -52,7 +52,8 @@ class RegressionSites::Tile {
   void project(const Moments& current) {
     const auto* lower = current.scale_tril.const_data_ptr<double>();
     Product{1, width_, count, 0, {0, 1, 0}, pitch_}(means.data(), current.mean.const_data_ptr<double>(), columns_);
-    Product{width_, width_, count, pitch_, {1, width_, 0}, pitch_, simd::Triangle::kFull, simd::Triangle::kUpper}(work_, lower, columns_);
+    Product{width_, width_, count, pitch_, {1, width_, 0}, pitch_, simd::Triangle::kFull, simd::Triangle::kUpper}(
+        work_, lower, columns_);
     run_kernel(simd::fold_kernel(simd::Type::kDouble, simd::Fold::kSum, 2, 0, false),
                {.depth = width_, .cols = count, .strides = {{{0, 0, 1}, {0, pitch_, 1}, {0, pitch_, 1}}}}, false,
                variances.data(), work_, work_);
@@ -64,7 +65,8 @@ class RegressionSites::Tile {
                {.rows = width_, .cols = count, .strides = {{{pitch_, 0, 1}, {pitch_, 0, 1}, {0, 0, 1}}}}, false, work_,
                columns_, &precisions[first]);
     std::copy_n(&shifts[first], count, work_ + (width_ * pitch_));
-    Product{width_ + 1, count, width_, width_, {pitch_, 1, 0}, width_, simd::Triangle::kLower}(sums_, work_, x_ + (first * width_), true);
+    Product{width_ + 1, count, width_, width_, {pitch_, 1, 0}, width_, simd::Triangle::kLower}(
+        sums_, work_, x_ + (first * width_), true);
   }
 
   /// Adds a number to the first of the sums.
@@ -194,7 +196,8 @@ RegressionSites::Scores RegressionSites::score(const Moments& current) const {
       log_masses[i] = -(math::kLogTwoPi + std::log(variance) + (residual * residual / variance)) / 2;
     }
     if (TileColumn unused; kind_ != EpLikelihood::Kind::kGaussian)
-      simd::tilt(link_of(kind_), tile.means.data(), tile.variances.data(), tile.count, {log_masses, unused.data(), unused.data()});
+      simd::tilt(link_of(kind_), tile.means.data(), tile.variances.data(), tile.count,
+                 {log_masses, unused.data(), unused.data()});
     tile.add(std::accumulate(log_masses, log_masses + tile.count, total));
   });
   return {all, *sums.const_data_ptr<double>()};

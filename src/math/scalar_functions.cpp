@@ -98,9 +98,11 @@ template <class Function>
 Tensor sample_kernel(int64_t number, const Tensor& like, at::TensorList arguments,
                      Generator generator) {  // NOLINT(performance-unnecessary-value-param): the dispatcher's signature
   return loop_over_blocks(
-      like, arguments, [function = Numbering<Function>::at(number), seed = replay::draw_seed(generator)](int64_t block) {
+      like, arguments,
+      [function = Numbering<Function>::at(number), seed = replay::draw_seed(generator)](int64_t block) {
         // Hashing twice puts the blocks far apart in the generator's one long cycle.
-        return [function, random = ScalarRandom(ScalarRandom(seed + block).bits())](auto&&... values) mutable -> decltype(function(std::declval<ScalarRandom&>(), values...)) {
+        return [function, random = ScalarRandom(ScalarRandom(seed + block).bits())](
+                   auto&&... values) mutable -> decltype(function(std::declval<ScalarRandom&>(), values...)) {
           return function(random, values...);
         };
       });
@@ -114,7 +116,8 @@ TORCH_LIBRARY(credence, library) {
   }
   library.impl("map_scalars", torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, map_kernel));
   library.impl("sample_scalars", torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, sample_kernel<Sampler>));
-  library.impl("sample_blocks", torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, sample_kernel<BlockSampler>));
+  library.impl("sample_blocks",
+               torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, sample_kernel<BlockSampler>));
 }
 
 struct PartialHolder : torch::CustomClassHolder {
@@ -161,7 +164,8 @@ std::vector<Tensor> detached(const std::vector<Tensor>& tensors) {
 template <class Function>
 Tensor dispatch_sampler(const char* name, Function function, const Tensor& like, const std::vector<Tensor>& arguments,
                         const Generator& generator) {
-  static const auto kOp = c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<decltype(sample_kernel<Sampler>)>();
+  static const auto kOp =
+      c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<decltype(sample_kernel<Sampler>)>();
   NoiseSource::note_other_draw();
   return kOp.call(Numbering<Function>::number_of(function), like.detach(), detached(arguments), generator);
 }

@@ -89,8 +89,8 @@ void apply_map(simd::Map op, double* values, int64_t count) {
 /// One proposal from one component for each of these elements, with its functions in vector kernels. Those that its
 /// weight refuses are appended to `refused`, whose new end it gives.
 template <bool kTail>
-int32_t* propose(math::ScalarRandom& random, std::span<const math::Scalars> arguments, std::span<const int32_t> elements,
-                 std::span<double> draws, int32_t* refused) {
+int32_t* propose(math::ScalarRandom& random, std::span<const math::Scalars> arguments,
+                 std::span<const int32_t> elements, std::span<double> draws, int32_t* refused) {
   const int64_t count = std::ssize(elements);
   if (count == 0) return refused;
   std::vector<double> memory(2 * count);

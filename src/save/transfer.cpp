@@ -54,7 +54,9 @@ Crc Crc::of(const void* data, int64_t size) {
   const auto* bytes = static_cast<const Bytef*>(data);
   simd::CrcResidue residue;
   const size_t done = simd::shorten_for_crc(bytes, size, residue);
-  return {static_cast<uint32_t>(crc32_z(done == 0 ? 0 : crc32_z(0, residue.data(), residue.size()), bytes + done, size - done)), size};
+  return {static_cast<uint32_t>(
+              crc32_z(done == 0 ? 0 : crc32_z(0, residue.data(), residue.size()), bytes + done, size - done)),
+          size};
 }
 
 void Crc::append(const Crc& other) {

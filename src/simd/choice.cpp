@@ -36,7 +36,8 @@ struct Choices {
       const Vector<double> level = hn::Mul(totals[v], load(uniform + at, partial, count));
       Vector<double> below = hn::Zero(d);
       for (int64_t row = 0; row + 1 < rows; ++row)
-        below = hn::Add(below, hn::IfThenElseZero(hn::Lt(load(scores + row * step + at, partial, count), level), splat(level, 1)));
+        below = hn::Add(
+            below, hn::IfThenElseZero(hn::Lt(load(scores + row * step + at, partial, count), level), splat(level, 1)));
       store(below, uniform + at, partial, count);
     });
   }

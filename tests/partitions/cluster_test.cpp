@@ -35,8 +35,9 @@ TEST(Cluster, SplitMergeAloneGivesTheEnumeratedPosterior) {
 }
 
 TEST(Cluster, AFarGroupDoesNotMergeNearOnes) {
-  for (const Tensor& centres : {torch::tensor({{0.0}, {8.0}, {1000.0}}), torch::tensor({{0.0, 0.0}, {6.0, 6.0}, {5e3, -300.0}}),
-                                torch::tensor({{-2e3}, {-1e3}, {0.0}, {9.0}, {1e3}})}) {
+  for (const Tensor& centres :
+       {torch::tensor({{0.0}, {8.0}, {1000.0}}), torch::tensor({{0.0, 0.0}, {6.0, 6.0}, {5e3, -300.0}}),
+        torch::tensor({{-2e3}, {-1e3}, {0.0}, {9.0}, {1e3}})}) {
     const Blobs data = blobs(centres.to(torch::kDouble), 100 * centres.size(0), 0);
     const Tensor labels = cluster(data.points, short_run(50)).labels();
     for (const int64_t chain : {0, 1}) EXPECT_GT(adjusted_rand_index(labels[chain][-1], data.labels), 0.9) << centres;

@@ -28,11 +28,11 @@ struct SamplerSettings {
 };
 
 // Unlike TORCH_ARG's, this setter returns the derived type, so that calls chain in any order.
-#define CREDENCE_SAMPLER_ARG(name)                           \
-  Self& name(const decltype(SamplerSettings::name)& value) { \
-    settings_.name = value;                                  \
-    return static_cast<Self&>(*this);                        \
-  }                                                          \
+#define CREDENCE_SAMPLER_ARG(name)                                  \
+  Self& name(const decltype(SamplerSettings::name)& value) {        \
+    settings_.name = value;                                         \
+    return static_cast<Self&>(*this);                               \
+  }                                                                 \
   [[nodiscard]] const auto& name() const { return settings_.name; } \
   auto& name() { return settings_.name; }
 
