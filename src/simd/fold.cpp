@@ -31,13 +31,12 @@ class Terms {
     for (int i = 0; i < kInputs; ++i) at_[i] += steps_[i].*along;
   }
 
-  /// `total` with the terms at a column folded in: a whole vector, or with kPartial the first `count`.
-  template <bool kPartial = false>
-  [[nodiscard]] HWY_INLINE Vector<T> absorb(Vector<T> total, int64_t col, int64_t count = 0) const {
+  /// `total` with the terms at a place in the row folded in.
+  template <class Place>
+  [[nodiscard]] HWY_INLINE Vector<T> absorb(Vector<T> total, const Place& place) const {
     Vector<T> x[kInputs];
     CREDENCE_UNROLL
-    for (int i = 0; i < kInputs; ++i)
-      x[i] = (kFixed >> i & 1U) != 0 ? hn::Set(Tag<T>(), *at_[i]) : load(at_[i] + col, kPartial, count);
+    for (int i = 0; i < kInputs; ++i) x[i] = (kFixed >> i & 1U) != 0 ? hn::Set(Tag<T>(), *at_[i]) : place.read(at_[i]);
     Vector<T> next;
     if constexpr (kOp == Fold::kSquares) {
       const Vector<T> scaled = hn::Mul(hn::Sub(x[0], x[1]), x[2]);
@@ -47,7 +46,7 @@ class Terms {
     } else {
       next = hn::MulAdd(kInputs == 3 ? hn::Mul(x[0], x[1]) : x[0], x[kInputs - 1], total);
     }
-    return kPartial ? hn::IfThenElse(hn::FirstN(Tag<T>(), static_cast<size_t>(count)), next, total) : next;
+    return place.choose(next, total);
   }
 
  private:
@@ -59,47 +58,43 @@ template <class T, Fold kOp, int kInputs, unsigned kFixed>
 struct Folds {
   using Position = Terms<T, kOp, kInputs, kFixed>;
 
-  /// kVectors vectors of one row of results. The chains that they leave over share out the depth.
-  template <int kVectors, bool kPartial>
-  static HWY_INLINE void panel(Position terms, int64_t depth, T* out, int64_t col, int64_t count, bool accumulate) {
-    constexpr int kWays = kChains / kVectors;
+  /// Some vectors of one row of results. The chains that they leave over share out the depth.
+  template <class Place, int kVectors>
+  static HWY_INLINE void panel(Position terms, int64_t depth, T* out, const Place (&places)[kVectors], bool accumulate) {
     Vector<T> totals[kChains];
     CREDENCE_UNROLL
     for (Vector<T>& total : totals) total = identity<T, kOp>();
-    if (kWays > 1 && depth >= 2 * kWays) {
-      for (; depth >= kWays; depth -= kWays) {
+    if (kVectors == 1 && depth >= 2 * kChains) {
+      for (; depth >= kChains; depth -= kChains) {
         CREDENCE_UNROLL
-        for (int way = 0; way < kWays; ++way, terms.next(&Strides::depth))
-          totals[way] = terms.template absorb<kPartial>(totals[way], col, count);
+        for (Vector<T>& total : totals) total = terms.absorb(total, places[0]), terms.next(&Strides::depth);
       }
       totals[0] = combine<kOp>(totals);
     }
     for (; depth > 0; --depth, terms.next(&Strides::depth)) {
       CREDENCE_UNROLL
-      for (int v = 0; v < kVectors; ++v)
-        totals[v] = terms.template absorb<kPartial>(totals[v], col + v * kLanes<T>, count);
+      for (int v = 0; v < kVectors; ++v) totals[v] = terms.absorb(totals[v], places[v]);
     }
     CREDENCE_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      T* to = out + col + v * kLanes<T>;
-      store(accumulate ? combine<kOp>(totals[v], load(to, kPartial, count)) : totals[v], to, kPartial, count);
-    }
+    for (int v = 0; v < kVectors; ++v) places[v].write(accumulate ? combine<kOp>(totals[v], places[v].read(out)) : totals[v], out);
   }
 
   /// Keeps the columns: each lane has its own total.
   static void over_depth(const Loop& loop, void* const* data, bool accumulate) {
-    constexpr int64_t kWide = kChains * kLanes<T>;
+    constexpr int64_t kStep = kLanes<T>;
     const int64_t cols = loop.cols;
+    const Rest<T> rest(cols);
     const int64_t out_step = loop.strides[0].row;
     for (int64_t done = 0; done < loop.depth; done += kStretch, accumulate = true) {
       const int64_t depth = HWY_MIN(kStretch, loop.depth - done);
       Position terms(loop, data, done);
       T* out = static_cast<T*>(data[0]);
       for (int64_t rows = loop.rows; rows > 0; --rows, out += out_step, terms.next(&Strides::row)) {
+        if (rest.count() != 0) panel<Rest<T>, 1>(terms, depth, out, {rest}, accumulate);  // first, as it may write more
         int64_t col = 0;
-        for (; col + kWide <= cols; col += kWide) panel<kChains, false>(terms, depth, out, col, 0, accumulate);
-        for (; col + kLanes<T> <= cols; col += kLanes<T>) panel<1, false>(terms, depth, out, col, 0, accumulate);
-        if (col < cols) panel<1, true>(terms, depth, out, col, cols - col, accumulate);
+        for (; col + kChains * kStep <= cols; col += kChains * kStep)
+          panel<Whole<T>, kChains>(terms, depth, out, {{col}, {col + kStep}, {col + 2 * kStep}, {col + 3 * kStep}}, accumulate);
+        for (; col + kStep <= cols; col += kStep) panel<Whole<T>, 1>(terms, depth, out, {{col}}, accumulate);
       }
     }
   }
@@ -113,10 +108,10 @@ struct Folds {
       int64_t col = 0;
       while (col + kChains * kLanes<T> <= cols) {
         CREDENCE_UNROLL
-        for (int v = 0; v < kChains; ++v, col += kLanes<T>) totals[v] = terms.absorb(totals[v], col);
+        for (int v = 0; v < kChains; ++v, col += kLanes<T>) totals[v] = terms.absorb(totals[v], Whole<T>{col});
       }
-      for (; col + kLanes<T> <= cols; col += kLanes<T>) totals[0] = terms.absorb(totals[0], col);
-      if (col < cols) totals[1] = terms.template absorb<true>(totals[1], col, cols - col);
+      for (; col + kLanes<T> <= cols; col += kLanes<T>) totals[0] = terms.absorb(totals[0], Whole<T>{col});
+      if (col < cols) totals[1] = terms.absorb(totals[1], Rest<T>(cols));
     }
     return combine<kOp>(totals);
   }
@@ -131,11 +126,11 @@ struct Folds {
       int64_t col = 0;
       for (; col + kLanes<T> <= cols; col += kLanes<T>) {
         CREDENCE_UNROLL
-        for (int r = 0; r < 4; ++r) totals[r] = rows[r].absorb(totals[r], col);
+        for (int r = 0; r < 4; ++r) totals[r] = rows[r].absorb(totals[r], Whole<T>{col});
       }
       if (col < cols) {
         CREDENCE_UNROLL
-        for (int r = 0; r < 4; ++r) totals[r] = rows[r].template absorb<true>(totals[r], col, cols - col);
+        for (int r = 0; r < 4; ++r) totals[r] = rows[r].absorb(totals[r], Rest<T>(cols));
       }
       CREDENCE_UNROLL
       for (Position& row : rows) row.next(&Strides::depth);

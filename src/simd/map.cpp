@@ -73,8 +73,9 @@ class Input {
   HWY_INLINE void end_row() {
     if constexpr (kPresent) row_ += step_;
   }
-  [[nodiscard]] HWY_INLINE Vector<T> at(int64_t col, bool partial = false, int64_t count = 0) const {
-    return kFixed || !kPresent ? value_ : load(row_ + col, partial, count);
+  template <class Place>
+  [[nodiscard]] HWY_INLINE Vector<T> at(const Place& place) const {
+    return kFixed || !kPresent ? value_ : place.read(row_);
   }
 
  private:
@@ -99,24 +100,23 @@ void map(const Loop& loop, void* const* data, bool /*accumulate*/) {
   Input<T, arity(kOp) >= 3, (kFixed & 4U) != 0> c(loop, data, 3);
   T* out = static_cast<T*>(data[0]);
   const int64_t out_step = loop.strides[0].row;
-  const int64_t rest = loop.cols % kStep;
-  const int64_t whole = loop.cols - rest;
-  const int64_t unrolled = kVectors == 1 ? 0 : whole - whole % (kVectors * kStep);
+  const Rest<T> rest(loop.cols);
+  const int64_t whole = loop.cols - rest.count();
+  const int64_t unrolled = kVectors == 1 ? 0 : whole & -(kVectors * kStep);
+  const auto result = [&](const auto& at) HWY_ATTR __attribute__((always_inline)) { return apply<kOp>(a.at(at), b.at(at), c.at(at)); };
   for (int64_t rows = loop.rows; rows > 0; --rows) {
     a.start_row(), b.start_row(), c.start_row();
+    const Vector<T> last = rest.count() != 0 ? result(rest) : hn::Zero(Tag<T>());  // before an input is overwritten
     int64_t col = 0;
     for (; col < unrolled; col += kVectors * kStep) {
       Vector<T> values[kVectors];
       CREDENCE_UNROLL
-      for (int v = 0; v < kVectors; ++v)
-        values[v] = apply<kOp>(a.at(col + v * kStep), b.at(col + v * kStep), c.at(col + v * kStep));
+      for (int v = 0; v < kVectors; ++v) values[v] = result(Whole<T>{col + v * kStep});
       CREDENCE_UNROLL
       for (int v = 0; v < kVectors; ++v) store(values[v], out + col + v * kStep);
     }
-    for (; col < whole; col += kStep) store(apply<kOp>(a.at(col), b.at(col), c.at(col)), out + col);
-    if (rest != 0) {
-      store(apply<kOp>(a.at(col, true, rest), b.at(col, true, rest), c.at(col, true, rest)), out + col, true, rest);
-    }
+    for (; col < whole; col += kStep) store(result(Whole<T>{col}), out + col);
+    if (rest.count() != 0) rest.write(last, out);
     a.end_row(), b.end_row(), c.end_row();
     out += out_step;
   }

@@ -33,7 +33,7 @@ HWY_INLINE V splat(V /*like*/, double value) {
   return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
 }
 
-/// A whole vector, or if `partial` (always known at compile time) its first `count` lanes.
+/// A whole vector, or if `partial` its first `count` lanes.
 template <class T>
 HWY_INLINE Vector<T> load(const T* from, bool partial = false, int64_t count = 0) {
   return partial ? hn::LoadN(Tag<T>(), from, static_cast<size_t>(count)) : hn::LoadU(Tag<T>(), from);
@@ -47,6 +47,44 @@ HWY_INLINE void store(Vector<T> value, T* to, bool partial = false, int64_t coun
     hn::StoreU(value, Tag<T>(), to);
   }
 }
+
+/// A whole vector of a row, from this column.
+template <class T>
+struct Whole {
+  int64_t col;
+
+  [[nodiscard]] HWY_INLINE Vector<T> read(const T* row) const { return load(row + col); }
+  HWY_INLINE void write(Vector<T> value, T* row) const { store(value, row + col); }
+  [[nodiscard]] static HWY_INLINE Vector<T> choose(Vector<T> inside, Vector<T> /*outside*/) { return inside; }
+};
+
+/// What is left of a row after its whole vectors. A processor without masks moves a part of a vector in pieces, so
+/// there it is the row's last vector, if it has one: writing it then also writes the columns before the rest.
+template <class T>
+class Rest {
+ public:
+  HWY_INLINE explicit Rest(int64_t cols)
+      : count_(cols & (kLanes<T> - 1)),
+        overlaps_(HWY_MEM_OPS_MIGHT_FAULT && cols > kLanes<T>),
+        col_(cols - (overlaps_ ? kLanes<T> : count_)) {}
+
+  [[nodiscard]] HWY_INLINE int64_t count() const { return count_; }
+  [[nodiscard]] HWY_INLINE Vector<T> read(const T* row) const { return load(row + col_, !overlaps_, count_); }
+  HWY_INLINE void write(Vector<T> value, T* row) const { store(value, row + col_, !overlaps_, count_); }
+
+  /// The lanes of `inside` that belong to the rest, and the others of `outside`.
+  [[nodiscard]] HWY_INLINE Vector<T> choose(Vector<T> inside, Vector<T> outside) const {
+    const Tag<T> d;
+    return hn::IfThenElse(overlaps_ ? hn::Not(hn::FirstN(d, static_cast<size_t>(kLanes<T> - count_)))
+                                    : hn::FirstN(d, static_cast<size_t>(count_)),
+                          inside, outside);
+  }
+
+ private:
+  int64_t count_;
+  bool overlaps_;
+  int64_t col_;
+};
 
 /// Calls body.run<vectors, partial>(col, lanes in the last vector) once, for `width` columns from `col`.
 template <class T, int kVectors, class Body>
