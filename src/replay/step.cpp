@@ -15,6 +15,7 @@
 #include "replay/optimize/passes.h"
 #include "replay/record/interception.h"
 #include "replay/record/recorder.h"
+#include "replay/rounding_noise.h"
 
 namespace credence::replay {
 
@@ -131,6 +132,12 @@ class Step::State {
 
     /// False if a guard tripped.
     bool run() { return program ? program->run() : (digest = device_program->run()).has_value(); }
+
+    /// Whether the run just made agrees with these eager results.
+    [[nodiscard]] bool gave(const std::vector<Tensor>& eager) const {
+      return agree(results, eager, is_single) ||
+             (program && agree(results, without_rounding_noise(*program, start, watches, results, eager), is_single));
+    }
 
     [[nodiscard]] bool is_current() const {
       return grad_mode == at::GradMode::is_enabled() && std::ranges::all_of(watches, &Watch::is_unchanged);
@@ -261,8 +268,7 @@ class Step::State {
       }
       compiled_->start.restore();
       if (compiled_->run()) {
-        if (agree(compiled_->results, expected, compiled_->is_single) &&
-            agree(compiled_->start.now().tensors(), after_eager.tensors())) {
+        if (compiled_->gave(expected) && agree(compiled_->start.now().tensors(), after_eager.tensors())) {
           return replayed();
         }
         note_disagreement();

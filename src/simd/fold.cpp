@@ -60,7 +60,8 @@ struct Folds {
 
   /// Some vectors of one row of results. The chains that they leave over share out the depth.
   template <class Place, int kVectors>
-  static HWY_INLINE void panel(Position terms, int64_t depth, T* out, const Place (&places)[kVectors], bool accumulate) {
+  static HWY_INLINE void panel(Position terms, int64_t depth, T* out, const Place (&places)[kVectors],
+                               bool accumulate) {
     Vector<T> totals[kChains];
     CREDENCE_UNROLL
     for (Vector<T>& total : totals) total = identity<T, kOp>();
@@ -76,7 +77,8 @@ struct Folds {
       for (int v = 0; v < kVectors; ++v) totals[v] = terms.absorb(totals[v], places[v]);
     }
     CREDENCE_UNROLL
-    for (int v = 0; v < kVectors; ++v) places[v].write(accumulate ? combine<kOp>(totals[v], places[v].read(out)) : totals[v], out);
+    for (int v = 0; v < kVectors; ++v)
+      places[v].write(accumulate ? combine<kOp>(totals[v], places[v].read(out)) : totals[v], out);
   }
 
   /// Keeps the columns: each lane has its own total.
@@ -93,7 +95,8 @@ struct Folds {
         if (rest.count() != 0) panel<Rest<T>, 1>(terms, depth, out, {rest}, accumulate);  // first, as it may write more
         int64_t col = 0;
         for (; col + kChains * kStep <= cols; col += kChains * kStep)
-          panel<Whole<T>, kChains>(terms, depth, out, {{col}, {col + kStep}, {col + 2 * kStep}, {col + 3 * kStep}}, accumulate);
+          panel<Whole<T>, kChains>(terms, depth, out, {{col}, {col + kStep}, {col + 2 * kStep}, {col + 3 * kStep}},
+                                   accumulate);
         for (; col + kStep <= cols; col += kStep) panel<Whole<T>, 1>(terms, depth, out, {{col}}, accumulate);
       }
     }

@@ -103,7 +103,8 @@ void map(const Loop& loop, void* const* data, bool /*accumulate*/) {
   const Rest<T> rest(loop.cols);
   const int64_t whole = loop.cols - rest.count();
   const int64_t unrolled = kVectors == 1 ? 0 : whole & -(kVectors * kStep);
-  const auto result = [&](const auto& at) HWY_ATTR __attribute__((always_inline)) { return apply<kOp>(a.at(at), b.at(at), c.at(at)); };
+  const auto result = [&](const auto& at) HWY_ATTR
+      __attribute__((always_inline)) { return apply<kOp>(a.at(at), b.at(at), c.at(at)); };
   for (int64_t rows = loop.rows; rows > 0; --rows) {
     a.start_row(), b.start_row(), c.start_row();
     const Vector<T> last = rest.count() != 0 ? result(rest) : hn::Zero(Tag<T>());  // before an input is overwritten

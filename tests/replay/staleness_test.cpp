@@ -86,6 +86,19 @@ TEST(Staleness, OneDisagreementUsesTheEagerResultAndReplayGoesOn) {
   EXPECT_EQ(calls, 18);
 }
 
+TEST(Staleness, MagnifiedRoundingIsNoDisagreementButAHiddenChangeStillIs) {
+  const Tensor a = (1 + at::rand({100}, make_generator(1))).requires_grad_();
+  const Tensor square = a.detach() * a.detach();
+  double hidden = 0;
+  // Eagerly the difference is zero; a fused multiply-add leaves the product's rounding error.
+  Step step([&] { return std::vector{(a * a - square) * 1e7 + hidden}; });
+  for (int run = 0; run < 10; ++run) step.run();
+  EXPECT_EQ(step.report().replayed, 10);
+  hidden = 1000;
+  for (int run = 10; run < 70; ++run) step.run();
+  EXPECT_THAT(step.report().eager_reason, HasSubstr("disagreed"));
+}
+
 TEST(Staleness, ATensorFromOutsideIsNeverFolded) {
   const Tensor scalar = at::scalar_tensor(1.0);  // would be an identity, if it were a constant
   const Tensor x = at::ones({3});

@@ -15,6 +15,7 @@ class Program {
   /// False if it stopped part way, because a guard tripped or ATen refused a call.
   [[nodiscard]] bool run() const;
 
+  [[nodiscard]] bool writes_externals() const { return writes_externals_; }
   /// Whether move() can be used on the buffer that starts at this address.
   [[nodiscard]] bool can_move(const void* start) const { return !writes_externals_ && !fixed_.contains(start); }
   /// From now on, `to` is read or written in place of `from`, which has the same size.

@@ -11,6 +11,7 @@ namespace credence::replay {
 class Watch {
  public:
   explicit Watch(Tensor tensor);
+  [[nodiscard]] const Tensor& tensor() const { return tensor_; }
   [[nodiscard]] bool is_unchanged() const;
   /// Whether it came from from_blob() without a deleter and nothing else holds it now, so that its memory may be gone.
   [[nodiscard]] bool may_dangle() const {
