@@ -18,15 +18,15 @@ double leapfrog_cost(int64_t dimension, int64_t rank) {
 }
 
 /// Centred draws and their gradients, [2, n, D], in units of the diagonal metric.
-Tensor scaled_pairs(const Windows& window, const std::vector<double>& scales) {
+Tensor scaled_pairs(const Cloud& window, const std::vector<double>& scales) {
   const int64_t dimension = std::ssize(scales);
-  const int64_t size = std::ssize(window.positions());
-  Tensor pairs = at::empty({2, window.draws(), dimension}, at::kDouble);
+  const int64_t size = std::ssize(window.positions);
+  Tensor pairs = at::empty({2, window.count, dimension}, at::kDouble);
   double* const numbers = pairs.mutable_data_ptr<double>();
   for (int64_t row = 0; row < size; row += dimension) {
     for (int64_t i = 0; i < dimension; ++i) {
-      numbers[row + i] = window.positions()[row + i] / scales[i];
-      numbers[size + row + i] = window.gradients()[row + i] * scales[i];
+      numbers[row + i] = window.positions[row + i] / scales[i];
+      numbers[size + row + i] = window.gradients[row + i] * scales[i];
     }
   }
   return pairs.sub_(pairs.mean(1, true));
@@ -120,11 +120,11 @@ int64_t best_rank(const Spectrum& spectrum, const Tensor& judges, const std::vec
 
 }  // namespace
 
-std::vector<double> fisher_scales(const Windows& window, std::vector<double> present) {
+std::vector<double> fisher_scales(const Cloud& window, std::vector<double> present) {
   // Over a short walk the gradients rightly show a scale beyond the walk's own; where they are constant, any scale.
   constexpr double kMostExtrapolation = 100;
-  const std::vector<double> positions = column_deviations(window.positions(), window.draws());
-  const std::vector<double> gradients = column_deviations(window.gradients(), window.draws());
+  const std::vector<double> positions = column_deviations(window.positions, window.count);
+  const std::vector<double> gradients = column_deviations(window.gradients, window.count);
   for (size_t i = 0; i < present.size(); ++i) {
     const double most = kMostExtrapolation * positions[i];
     const double scale = gradients[i] > 0 ? std::min(std::sqrt(positions[i] / gradients[i]), most) : positions[i];
@@ -133,7 +133,7 @@ std::vector<double> fisher_scales(const Windows& window, std::vector<double> pre
   return present;
 }
 
-FisherFit::FisherFit(const Windows& window, std::vector<double> scales) : scales_(std::move(scales)) {
+FisherFit::FisherFit(const Cloud& window, std::vector<double> scales) : scales_(std::move(scales)) {
   const SerialAlgebra serial;
   pairs_ = scaled_pairs(window, scales_);
   nonlinearity_ = nonlinearity_of(pairs_);

@@ -9,12 +9,12 @@
 namespace credence::mcmc {
 
 /// The diagonal one. Where the window tells nothing of a coordinate, it keeps its `present` scale.
-std::vector<double> fisher_scales(const Windows& window, std::vector<double> present);
+std::vector<double> fisher_scales(const Cloud& window, std::vector<double> present);
 
 /// What a window's draws and gradients show beyond the scales.
 class FisherFit {
  public:
-  FisherFit(const Windows& window, std::vector<double> scales);
+  FisherFit(const Cloud& window, std::vector<double> scales);
 
   /// With every direction that they span.
   [[nodiscard]] Ellipsoid dense() const;

@@ -17,7 +17,8 @@ double HamiltonianKernel::launch(Particle& particle, const State& state, ScalarR
   for (double* array : {phase.position, phase.momentum})
     std::fill(array + dimension_, array + metric.scaling().size, 0);
   simd::fill_normal(simd::Type::kDouble, phase.momentum, dimension_, random.bits());
-  return simd::end_leapfrog(metric.scaling(), phase, 0) - state.log_density;
+  if (bends) simd::straighten(bends->bending(), phase.position, particle.straight_phase().position);
+  return last_kick(particle, 0);
 }
 
 Info HamiltonianKernel::describe() const {

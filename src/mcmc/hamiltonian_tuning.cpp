@@ -27,7 +27,8 @@ class TunedHamiltonian final : public Kernel {
     if (transition.diverged && has_settled_step_size()) caution_ += (1 - caution_) * 0.4;
     const double next_size = averaging_->update(transition.acceptance - target_acceptance());
     const bool ends_window = windows_.add(state);
-    if (!tuning_.step_size) kernel_->step_size = ends_window || !is_tuning() ? kept_step_size() : next_size;
+    const double size = ends_window || !is_tuning() ? averaging_->average() : next_size;
+    if (!tuning_.step_size) kernel_->step_size = std::min(size, longest_step()) / (is_tuning() ? 1 : 1 + severity_);
     if (!ends_window) return;
     end_window();
     restart_step_size(state, random);
@@ -43,24 +44,31 @@ class TunedHamiltonian final : public Kernel {
 
   [[nodiscard]] bool is_early() const { return !windows_.are_over() && windows_.count() < kEarlyWindows; }
   [[nodiscard]] bool has_settled_step_size() const { return !is_early() && averaging_->count() >= 10; }
-  [[nodiscard]] double target_acceptance() const { return tuning_.target_acceptance.value_or(0.75 + 0.2 * caution_); }
+  [[nodiscard]] double target_acceptance() const { return tuning_.target_acceptance.value_or(0.8 + 0.17 * caution_); }
   [[nodiscard]] bool may_be_dense() const {
     return (tuning_.metric == Metric::kAuto || tuning_.metric == Metric::kDense) && kernel_->dimension() > 1;
   }
 
-  /// In few dimensions a step beyond a fitted metric's unit is accepted, but saves little and can diverge in the tails.
-  /// Far from a normal posterior the step is cut, for the narrow parts that a short warm-up has not seen.
-  [[nodiscard]] double kept_step_size() const {
-    const bool is_capped =
-        !is_tuning() && windows_.count() > 0 && tuning_.metric != Metric::kIdentity && !tuning_.target_acceptance;
-    return is_capped ? std::min(averaging_->average(), 1.0) / (1 + severity_) : averaging_->average();
-  }
+  /// Three steps of just over a unit make a standard normal's trajectory turn. Longer ones are accepted, but save
+  /// little and can diverge in the tails.
+  [[nodiscard]] double longest_step() const { return kernel_->is_standardised ? 1.05 : HUGE_VAL; }
 
   void end_window() {
-    const std::vector<double> scales = fisher_scales(windows_, kernel_->metric.get().scales);
+    const std::vector<double> scales = fisher_scales(windows_.cloud(), kernel_->metric.get().scales);
     const bool has_settled = !windows_.drifts() && largest_ratio(scales, last_scales_) < 2;
     if (windows_.are_over() && (!has_settled || needs_more_draws())) windows_.extend();
-    update_metric(scales);
+    if (windows_.are_over()) {
+      if (tuning_.metric == Metric::kAuto) kernel_->bends = Bends::fit(windows_.cloud());
+      // Until now the plain leapfrog's longer trajectories have served to explore wide directions.
+      kernel_->is_standardised =
+          tuning_.metric != Metric::kIdentity && !tuning_.target_acceptance && !tuning_.step_size;
+    }
+    if (kernel_->bends) {
+      const Cloud straight = kernel_->bends->straightened(windows_.cloud());
+      update_metric(straight, fisher_scales(straight, scales));
+    } else {
+      update_metric(windows_.cloud(), scales);
+    }
     // Divergences under an earlier metric say little of the last.
     if (!windows_.are_over()) caution_ /= 2;
     last_scales_ = scales;
@@ -74,7 +82,7 @@ class TunedHamiltonian final : public Kernel {
            (dimension <= 150 || kernel_->metric.get().rank() > 0);
   }
 
-  void update_metric(const std::vector<double>& scales) {
+  void update_metric(const Cloud& cloud, const std::vector<double>& scales) {
     PackedEllipsoid& metric = kernel_->metric;
     if (tuning_.metric != Metric::kIdentity && metric.get().rank() == 0) metric.set({.scales = scales});
     // Before the last window, correlations are sought only if that is cheap beside the steps it could save.
@@ -83,20 +91,20 @@ class TunedHamiltonian final : public Kernel {
                                spare_steps > 0.3 * FisherFit::cost_in_steps(windows_.draws(), kernel_->dimension());
     if (!is_worthwhile && !windows_.are_over()) return;
 
-    const FisherFit fit(windows_, scales);
+    const FisherFit fit(cloud, scales);
     if (may_be_dense()) metric.set(tuning_.metric == Metric::kDense ? fit.dense() : fit.automatic());
     // Where the curvature varies, a step that suits the average diverges in the narrow parts.
     if (!windows_.are_over()) return;
-    caution_ = std::max(caution_, std::min((fit.nonlinearity() - 0.03) / 0.14, 1.0));
+    caution_ = std::max(caution_, std::min(fit.nonlinearity() / 0.08, 1.0));
     // Separate modes look as far from normal, but their trajectories are short.
     const bool is_winding = window_steps_ > 10 * windows_.length();
-    severity_ = is_winding ? std::max(0.0, std::min((fit.nonlinearity() - 0.4) / 0.2, 1.0)) : 0;
+    severity_ = is_winding && kernel_->is_standardised ? std::max(0.0, std::min((fit.nonlinearity() - 0.4) / 0.2, 1.0)) : 0;
   }
 
   void restart_step_size(const State& state, ScalarRandom& random) {
     const bool is_short = !windows_.are_over() && windows_.count() < kShortWindows;
     kernel_->most_steps = is_short ? std::min(16 << windows_.count(), 128) - 1 : std::numeric_limits<int64_t>::max();
-    kernel_->step_size = tuning_.step_size ? *tuning_.step_size : search_step_size(state, random);
+    kernel_->step_size = tuning_.step_size ? *tuning_.step_size : std::min(search_step_size(state, random), longest_step());
     averaging_.emplace(kernel_->step_size, is_early() ? 10 : 4);
   }
 
@@ -128,7 +136,7 @@ class TunedHamiltonian final : public Kernel {
   std::vector<double> last_scales_ = kernel_->metric.get().scales;
   int64_t window_steps_ = 0;
   double caution_ = 0;   // from 0 to 1: how far the default target is raised
-  double severity_ = 0;  // from 0 to 1: whether most of the gradient is not linear
+  double severity_ = 0;  // from 0 to 1: how far the kept step is cut, for narrow parts that the warm-up missed
 };
 
 }  // namespace

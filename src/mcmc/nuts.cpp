@@ -29,10 +29,13 @@ class NutsKernel final : public HamiltonianKernel {
     double weight = 1;
     int64_t depth = 0;
     bool has_ended = false;
+    bool forwards = false;
     while (!has_ended && depth < max_depth_ && transition_.steps < most_steps) {
-      const bool forwards = (random.bits() & 1) != 0;
+      const bool went_forwards = forwards;
+      forwards = (random.bits() & 1) != 0;
+      const auto place = depth == 1 ? matching_place(forwards == went_forwards, weight, random) : std::nullopt;
       const std::optional<double> new_weight =
-          extend(ends_[forwards ? 1 : 0], forwards ? step_size : -step_size, int64_t{1} << depth, random);
+          extend(ends_[forwards ? 1 : 0], forwards ? step_size : -step_size, int64_t{1} << depth, place, random);
       has_ended = !new_weight;
       if (has_ended) break;
       ++depth;
@@ -65,9 +68,20 @@ class NutsKernel final : public HamiltonianKernel {
     for (double* array : {point.first, point.last, point.sum}) std::copy_n(momentum, size_, array);
   }
 
-  /// Takes `count` steps, leaving them as segment 1 and one of their points as the candidate. Gives their total weight,
-  /// or nothing if they diverge or any of their subtrees turns.
-  std::optional<double> extend(Particle& end, double step, int64_t count, ScalarRandom& random) {
+  /// Four points about a unit apart cover half a turn, so a move of three only mirrors the state, and one of one goes
+  /// nowhere. Moves of two are made likelier, by giving the new point the same place in its pair as the start has in
+  /// the old pair. A place is a share of the pair's weight, counted from the front; matching them is symmetric, and so
+  /// keeps the posterior invariant. It is not always done, since two steps may be half a turn in a narrow direction.
+  std::optional<double> matching_place(bool start_is_behind, double pair_weight, ScalarRandom& random) const {
+    constexpr double kShare = 2.0 / 3;
+    if (!is_standardised || random.uniform() > kShare) return std::nullopt;
+    return (random.uniform() + (start_is_behind ? pair_weight - 1 : 0)) / pair_weight;
+  }
+
+  /// Takes `count` steps, leaving them as segment 1 and one of their points as the candidate, which for a pair may be
+  /// at a given `place`. Gives their total weight, or nothing if they diverge or any of their subtrees turns.
+  std::optional<double> extend(Particle& end, double step, int64_t count, std::optional<double> place,
+                               ScalarRandom& random) {
     constexpr double kMostLogWeight = 600;  // only a chain far from the typical set loses this much energy
     double* const momentum = end.phase().momentum;
     double total = 0;
@@ -81,7 +95,7 @@ class NutsKernel final : public HamiltonianKernel {
       const double weight = std::exp(std::min(start_energy_ - energy, kMostLogWeight));
       transition_.acceptance += std::min(weight, 1.0);
       total += weight;
-      if (leaf == 0 || random.uniform() * total < weight) {
+      if (leaf == 0 || (place ? *place : random.uniform()) * total < weight) {
         end.copy_to(candidate_);
         candidate_energy_ = energy;
       }

@@ -64,7 +64,7 @@ Ellipsoid covariance_metric(const Windows& window, const std::vector<double>& sc
   if (kind == Metric::kDiagonal || (kind == Metric::kAuto && !has_enough)) return {.scales = scales};
 
   const SerialAlgebra serial;
-  const at::ArrayRef<double> positions(window.positions().data(), window.positions().size());
+  const at::ArrayRef<double> positions(window.cloud().positions.data(), window.cloud().positions.size());
   const Tensor covariance = (at::tensor(positions).view({-1, dimension}) / at::tensor(scales)).t().cov();
   if (!std::isfinite(covariance.sum().item<double>())) return {.scales = scales};
   const auto [variances, axes] = at::linalg_eigh(covariance.view({dimension, dimension}));
@@ -117,7 +117,7 @@ class TunedRandomWalk final : public Kernel {
   }
 
   void update_metric() {
-    std::vector<double> scales = column_deviations(windows_.positions(), windows_.draws());
+    std::vector<double> scales = column_deviations(windows_.cloud().positions, windows_.draws());
     for (size_t i = 0; i < scales.size(); ++i) scales[i] = std::isnormal(scales[i]) ? scales[i] : scales_[i];
     if (windows_.are_over() && (windows_.drifts() || largest_ratio(scales, scales_) > 2)) windows_.extend();
     scales_ = std::move(scales);

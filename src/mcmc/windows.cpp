@@ -19,9 +19,9 @@ Windows::Windows(std::optional<int64_t> warmup, int64_t least, int64_t first)
 void Windows::open(int64_t length) {
   if (const int64_t held = draws(); held > 0) {
     const int64_t dropped = drifts() ? held : older_;
-    for (std::vector<double>* rows : {&positions_, &gradients_, &log_densities_})
+    for (std::vector<double>* rows : {&cloud_.positions, &cloud_.gradients, &log_densities_})
       rows->erase(rows->begin(), rows->begin() + dropped * (std::ssize(*rows) / held));
-    older_ = held - dropped;
+    cloud_.count = older_ = held - dropped;
   }
   begin_ = steps_;
   next_length_ = length + length / 2;
@@ -38,9 +38,10 @@ bool Windows::add(const State& state) {
   if (steps_ == end_) open(next_length_);
   ++steps_;
   if ((end_ - steps_) % (1 + (end_ - begin_ - 1) / kMostDraws) == 0) {
-    positions_.insert(positions_.end(), state.position.begin(), state.position.end());
-    gradients_.insert(gradients_.end(), state.gradient.begin(), state.gradient.end());
+    cloud_.positions.insert(cloud_.positions.end(), state.position.begin(), state.position.end());
+    cloud_.gradients.insert(cloud_.gradients.end(), state.gradient.begin(), state.gradient.end());
     log_densities_.push_back(state.log_density);
+    ++cloud_.count;
   }
   if (steps_ < end_) return false;
   ++count_;
@@ -62,19 +63,27 @@ bool Windows::drifts() const {
   return !(std::abs(change) / static_cast<double>(half) <= 1.5 * column_deviations(late, half).front());
 }
 
-std::vector<double> column_deviations(std::span<const double> rows, int64_t count) {
-  const int64_t columns = std::ssize(rows) / count;
-  std::vector<double> sums(columns), deviations(columns);
+std::vector<double> column_covariances(std::span<const double> a, std::span<const double> b, int64_t count) {
+  const int64_t columns = std::ssize(a) / count;
+  std::vector<double> a_sums(columns), b_sums(columns), products(columns);
   // Differences from the first row keep their precision, and are exactly zero in a constant column.
   for (int64_t row = 1; row < count; ++row) {
     for (int64_t i = 0; i < columns; ++i) {
-      const double difference = rows[row * columns + i] - rows[i];
-      sums[i] += difference;
-      deviations[i] += difference * difference;
+      const double x = a[row * columns + i] - a[i];
+      const double y = b[row * columns + i] - b[i];
+      a_sums[i] += x;
+      b_sums[i] += y;
+      products[i] += x * y;
     }
   }
   const auto n = static_cast<double>(count);
-  for (int64_t i = 0; i < columns; ++i) deviations[i] = std::sqrt((deviations[i] - sums[i] * sums[i] / n) / (n - 1));
+  for (int64_t i = 0; i < columns; ++i) products[i] = (products[i] - a_sums[i] * b_sums[i] / n) / (n - 1);
+  return products;
+}
+
+std::vector<double> column_deviations(std::span<const double> rows, int64_t count) {
+  std::vector<double> deviations = column_covariances(rows, rows, count);
+  for (double& deviation : deviations) deviation = std::sqrt(deviation);
   return deviations;
 }
 

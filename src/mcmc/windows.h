@@ -7,6 +7,14 @@ namespace credence::mcmc {
 /// The steps of a warm-up that has no given length, unless a kernel asks for more.
 inline constexpr int64_t kLeastWarmup = 200;
 
+/// Draws, and the gradient at each, as [count, D].
+struct Cloud {
+  int64_t count = 0;
+  std::vector<double> positions{}, gradients{};
+
+  [[nodiscard]] int64_t dimension() const { return std::ssize(positions) / count; }
+};
+
 /// Divides a warm-up into growing windows, from each of which a metric is estimated, and a last stretch that tunes only
 /// the step size. It holds the present window's draws.
 class Windows {
@@ -27,10 +35,8 @@ class Windows {
   /// In steps.
   [[nodiscard]] int64_t length() const { return end_ - begin_; }
   /// Those of the window before count too, unless they drifted.
-  [[nodiscard]] int64_t draws() const { return std::ssize(log_densities_); }
-  /// [draws, D].
-  [[nodiscard]] std::span<const double> positions() const { return positions_; }
-  [[nodiscard]] std::span<const double> gradients() const { return gradients_; }
+  [[nodiscard]] int64_t draws() const { return cloud_.count; }
+  [[nodiscard]] const Cloud& cloud() const { return cloud_; }
   /// Whether the log density was still rising or falling, as it does before a chain reaches the typical set.
   [[nodiscard]] bool drifts() const;
 
@@ -46,8 +52,12 @@ class Windows {
   int64_t end_ = 0;
   int64_t next_length_;
   int64_t older_ = 0;  // draws of the window before
-  std::vector<double> positions_, gradients_, log_densities_;
+  Cloud cloud_;
+  std::vector<double> log_densities_;
 };
+
+/// Of each column of `a` with the same column of `b`. Both are [count, D].
+std::vector<double> column_covariances(std::span<const double> a, std::span<const double> b, int64_t count);
 
 /// The standard deviation of each column of `rows`, which is [count, D].
 std::vector<double> column_deviations(std::span<const double> rows, int64_t count);

@@ -4,6 +4,8 @@
 
 #include <hwy/foreach_target.h>
 
+#include <cmath>
+
 #include "simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,6 +18,8 @@ static_assert(kPhasePadding % kWidth == 0);
 
 HWY_INLINE Doubles all(double value) { return hn::Set(Tag<double>(), value); }
 HWY_INLINE double total(Doubles parts) { return hn::ReduceSum(Tag<double>(), parts); }
+
+HWY_INLINE bool is_zero(Doubles v) { return hn::AllTrue(Tag<double>(), hn::Eq(v, all(0))); }
 
 /// v += U' diag(stretches) U v. The directions are orthogonal, so a few at a time can be applied in place.
 HWY_INLINE void stretch(const Scaling& a, double* v) {
@@ -48,28 +52,74 @@ void run_displace(const Scaling a, double* direction, double step, double* posit
     store(hn::MulAdd(hn::Mul(load(a.scales + i), all(step)), load(direction + i), load(position + i)), position + i);
 }
 
-void run_begin_leapfrog(const Scaling& a, const Phase& phase, double step) {
+void run_begin_leapfrog(const Scaling& a, const Phase& phase, double kick, double drift) {
   const auto [position, gradient, momentum, force] = phase;
   for (int64_t i = 0, size = a.size; i < size; i += kWidth) {
-    const Doubles kicked = hn::MulAdd(load(force + i), all(step / 2), load(momentum + i));
+    const Doubles kicked = hn::MulAdd(load(force + i), all(kick), load(momentum + i));
     store(kicked, momentum + i);
     store(kicked, force + i);
   }
-  run_displace(a, force, step, position);
+  run_displace(a, force, drift, position);
 }
 
-double run_end_leapfrog(const Scaling& scaling, const Phase& phase, double step) {
+double run_end_leapfrog(const Scaling& scaling, const Phase& phase, double kick) {
   const Scaling a = scaling;
   const auto [position, gradient, momentum, force] = phase;
   for (int64_t i = 0; i < a.size; i += kWidth) store(hn::Mul(load(a.scales + i), load(gradient + i)), force + i);
   stretch(a, force);
   Doubles squares = all(0);
   for (int64_t i = 0; i < a.size; i += kWidth) {
-    const Doubles kicked = hn::MulAdd(load(force + i), all(step / 2), load(momentum + i));
+    const Doubles kicked = hn::MulAdd(load(force + i), all(kick), load(momentum + i));
     store(kicked, momentum + i);
     squares = hn::MulAdd(kicked, kicked, squares);
   }
   return total(squares) / 2;
+}
+
+void run_bend(const Bending& bending, const double* y, double* x) {
+  const auto [size, centres, widths, skews] = bending;
+  for (int64_t i = 0; i < size; i += kWidth) {
+    const Doubles straight = load(y + i), skew = load(skews + i), width = load(widths + i);
+    const Doubles radius = is_zero(skew) ? width : hn::Sqrt(hn::MulAdd(straight, straight, hn::Mul(width, width)));
+    store(hn::MulAdd(skew, hn::Sub(radius, width), hn::Add(load(centres + i), straight)), x + i);
+  }
+}
+
+void run_straighten(const Bending& bending, const double* x, double* y) {
+  const auto [size, centres, widths, skews] = bending;
+  for (int64_t i = 0; i < size; i += kWidth) {
+    // The root of the quadratic (v - y)^2 = skew^2 (y^2 + width^2).
+    const Doubles skew = load(skews + i), width = load(widths + i), rest = hn::NegMulAdd(skew, skew, all(1));
+    const Doubles v = hn::MulAdd(skew, width, hn::Sub(load(x + i), load(centres + i)));
+    const Doubles root = hn::Sqrt(hn::MulAdd(v, v, hn::Mul(rest, hn::Mul(width, width))));
+    store(hn::Div(hn::NegMulAdd(skew, root, v), rest), y + i);
+  }
+}
+
+double run_straighten_gradient(const Bending& bending, const double* y, const double* x_gradient, double* y_gradient) {
+  constexpr int64_t kFactors = 256;  // the product of so many slopes cannot underflow
+  const auto [size, centres, widths, skews] = bending;
+  double log_slopes = 0;
+  for (int64_t first = 0; first < size; first += kFactors) {
+    Doubles slopes = all(1);
+    for (int64_t i = first; i < HWY_MIN(first + kFactors, size); i += kWidth) {
+      const Doubles straight = load(y + i), skew = load(skews + i), flat = hn::Mul(load(widths + i), load(widths + i));
+      if (is_zero(skew)) {
+        store(load(x_gradient + i), y_gradient + i);
+        continue;
+      }
+      const Doubles square = hn::MulAdd(straight, straight, flat), radius = hn::Sqrt(square);
+      const Doubles rise = hn::MulAdd(skew, straight, radius), slope = hn::Div(rise, radius);
+      const Doubles of_log_slope = hn::Div(hn::Mul(skew, hn::Div(flat, square)), rise);
+      store(hn::MulAdd(load(x_gradient + i), slope, of_log_slope), y_gradient + i);
+      slopes = hn::Mul(slopes, slope);
+    }
+    double lanes[kWidth];
+    store(slopes, lanes);
+    for (int64_t lane = 1; lane < kWidth; ++lane) lanes[0] *= lanes[lane];
+    log_slopes += std::log(lanes[0]);
+  }
+  return log_slopes;
 }
 
 bool run_join_turns(int64_t size, const Segment& segment, const Segment& next) {
@@ -104,18 +154,31 @@ namespace credence::simd {
 HWY_EXPORT(run_displace);
 HWY_EXPORT(run_begin_leapfrog);
 HWY_EXPORT(run_end_leapfrog);
+HWY_EXPORT(run_bend);
+HWY_EXPORT(run_straighten);
+HWY_EXPORT(run_straighten_gradient);
 HWY_EXPORT(run_join_turns);
 
 void displace(const Scaling& scaling, double* direction, double step, double* position) {
   HWY_DYNAMIC_DISPATCH(run_displace)(scaling, direction, step, position);
 }
 
-void begin_leapfrog(const Scaling& scaling, const Phase& phase, double step) {
-  HWY_DYNAMIC_DISPATCH(run_begin_leapfrog)(scaling, phase, step);
+void begin_leapfrog(const Scaling& scaling, const Phase& phase, double kick, double drift) {
+  HWY_DYNAMIC_DISPATCH(run_begin_leapfrog)(scaling, phase, kick, drift);
 }
 
-double end_leapfrog(const Scaling& scaling, const Phase& phase, double step) {
-  return HWY_DYNAMIC_DISPATCH(run_end_leapfrog)(scaling, phase, step);
+double end_leapfrog(const Scaling& scaling, const Phase& phase, double kick) {
+  return HWY_DYNAMIC_DISPATCH(run_end_leapfrog)(scaling, phase, kick);
+}
+
+void bend(const Bending& bending, const double* y, double* x) { HWY_DYNAMIC_DISPATCH(run_bend)(bending, y, x); }
+
+void straighten(const Bending& bending, const double* x, double* y) {
+  HWY_DYNAMIC_DISPATCH(run_straighten)(bending, x, y);
+}
+
+double straighten_gradient(const Bending& bending, const double* y, const double* x_gradient, double* y_gradient) {
+  return HWY_DYNAMIC_DISPATCH(run_straighten_gradient)(bending, y, x_gradient, y_gradient);
 }
 
 bool join_turns(int64_t size, const Segment& segment, const Segment& next) {

@@ -70,7 +70,36 @@ TEST(Samplers, NutsLearnsAThousandScales) {
   const Tensor white = (draws["x"] - 1) / scales;
   EXPECT_LT(white.mean({0, 1}).abs().max().item<double>(), 0.2);
   EXPECT_NEAR(white.square().mean().item<double>(), 1, 0.015);
+  EXPECT_LT(mean_of(draws, "n_steps"), 4);
+  EXPECT_GT(mean_of(draws, "acceptance_rate"), 0.99);
+}
+
+// Long runs with long steps, so that a wrong Jacobian of the bends, or an unfair choice among four points, shows.
+TEST(Samplers, TunedKernelsKeepASkewedTargetExactly) {
+  const Tensor shapes = doubles({0.5, 1, 3, 50, 0.7});
+  const Tensor signs = doubles({1, -1, 1, 1, -1});
+  const auto logs = [&](const Tensor& x) { return signs * (x - 7) / 100; };
+  const Posterior log_gamma = density_of(5, [&](const Tensor& x) { return (shapes * logs(x) - logs(x).exp()).sum(); });
+  const Draws draws = nuts(log_gamma, seeded().chains(2).draws(40'000));
+  for (const Draws& each : {draws, hmc(log_gamma, seeded<HmcOptions>().chains(2).draws(20'000))}) {
+    EXPECT_TRUE(has_moments(logs(each["x"]), shapes.digamma(), shapes.polygamma(1).sqrt()));
+    EXPECT_TRUE(has_moments(logs(each["x"]).exp(), shapes, shapes.sqrt()));
+  }
+  EXPECT_TRUE(close(draws.statistics()["lp"], log_gamma.log_density_at(draws.unconstrained())));
+  const Draws straight = nuts(log_gamma, seeded().metric(Metric::kDiagonal));
+  EXPECT_LT(mean_of(draws, "n_steps"), 0.7 * mean_of(straight, "n_steps"));
+}
+
+TEST(Samplers, NutsBendsHundredsOfCoordinates) {
+  const Draws draws = nuts(density_of(301, [](const Tensor& x) { return (x - x.exp()).sum(); }), seeded().chains(2));
+  EXPECT_TRUE(has_moments(draws["x"].exp().mean(2), 1.0, 1 / std::sqrt(301.0)));
   EXPECT_LT(mean_of(draws, "n_steps"), 20);
+}
+
+TEST(Samplers, NutsMixesBothMeansAndSquaresOfANormal) {
+  const Draws draws = nuts(density_of(30, [](const Tensor& x) { return -0.5 * x.square().sum(); }), seeded());
+  EXPECT_GT(draws.min_ess_bulk(), 8000);
+  EXPECT_GT(ess_mean(draws["x"].square()).mean().item<double>(), 1600);
 }
 
 TEST(Samplers, TheAutomaticMetricFindsOneWideDirectionAmongMoreThanItHasDraws) {
