@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
 # PLplot's own CMake package needs its Fortran and Tcl bindings to be present.
 find_path(PLPLOT_INCLUDE_DIR plplot/plplot.h REQUIRED)
 find_library(PLPLOT_LIBRARY plplot REQUIRED)
@@ -10,7 +11,7 @@ target_include_directories(example_support PUBLIC .)
 target_include_directories(example_support SYSTEM PRIVATE ${PLPLOT_INCLUDE_DIR})
 target_compile_definitions(example_support PRIVATE CREDENCE_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
 target_link_libraries(example_support PUBLIC credence PRIVATE credence_save CLI11::CLI11 nlohmann_json::nlohmann_json
-                      ${PLPLOT_LIBRARY})
+                      PNG::PNG ${PLPLOT_LIBRARY})
 
 file(GLOB examples CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS examples)

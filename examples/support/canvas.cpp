@@ -2,13 +2,11 @@
 
 #include <credence/core/error.h>
 #include <plplot/plplot.h>
+#include <png.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <cstdio>
-#include <cstring>
 #include <limits>
 #include <numbers>
 #include <span>
@@ -107,13 +105,14 @@ void draw_disc(double x, double y, double x_radius, double y_radius) {
 }
 
 void draw_mark(const Mark& mark, double x_per_pixel, double y_per_pixel) {
+  constexpr int kStroke = 32;  // segments: the time to draw a jagged line grows faster than its length
   const auto& [kind, x, y, style] = mark;
   const auto count = static_cast<int>(x.size());
   const double radius = kPointRadius * style.size;
   set_pen(style.color, style.alpha, kLineWidth * style.size);
   switch (kind) {
     case Mark::Kind::kLine:
-      if (count > 1) plline(count, x.data(), y.data());
+      for (int i = 0; i + 1 < count; i += kStroke) plline(std::min(kStroke + 1, count - i), &x[i], &y[i]);
       break;
     case Mark::Kind::kPoints:
       for (int i = 0; i < count; ++i) draw_disc(x[i], y[i], radius * x_per_pixel, radius * y_per_pixel);
@@ -192,13 +191,9 @@ void draw_legend(const Legend& legend) {
 
 }  // namespace
 
-Canvas::Canvas(const std::filesystem::path& path, int width, int height) : width_(width), height_(height) {
-  // PLplot closes the file. Given a name that it cannot open, it would ask on the terminal for another.
-  std::FILE* file = std::fopen(path.c_str(), "wb");
-  require(file != nullptr, "cannot write {}: {}", path.string(), std::strerror(errno));
-  plsdev("pngcairo");
-  plsfile(file);
-  plspage(0, 0, width, height, 0, 0);
+Canvas::Canvas(int width, int height) : width_(width), height_(height), pixels_(size_t{3} * width * height, 255) {
+  plsdev("memcairo");
+  plsmem(width, height, pixels_.data());
   plscolbg(255, 255, 255);
   plinit();
   pladv(0);
@@ -213,6 +208,19 @@ Canvas::Canvas(const std::filesystem::path& path, int width, int height) : width
 }
 
 Canvas::~Canvas() { plend(); }
+
+// PLplot's own PNG driver compresses so hard that it takes longer than many an example's inference.
+void Canvas::save(const std::filesystem::path& path) {
+  pleop();
+  png_image image{};
+  image.version = PNG_IMAGE_VERSION;
+  image.width = static_cast<png_uint_32>(width_);
+  image.height = static_cast<png_uint_32>(height_);
+  image.format = PNG_FORMAT_RGB;
+  image.flags = PNG_IMAGE_FLAG_FAST;
+  const bool is_written = png_image_write_to_file(&image, path.c_str(), 0, pixels_.data(), 0, nullptr) != 0;
+  require(is_written, "cannot write {}: {}", path.string(), std::string_view(image.message));
+}
 
 void Canvas::look_at(Box box, Range x, Range y) const {
   plvpor(box.left / width_, (box.left + box.width) / width_, box.bottom / height_, (box.bottom + box.height) / height_);

@@ -27,7 +27,7 @@ void Figure::save(const std::filesystem::path& path) const {
   const auto count = static_cast<int>(panels_.size());
   const int columns = std::min(options_.columns, count);
   const int rows = (count + columns - 1) / columns;
-  const Canvas canvas(path, columns * options_.panel_width, rows * options_.panel_height);
+  Canvas canvas(columns * options_.panel_width, rows * options_.panel_height);
   for (int index = 0; index < count; ++index) {
     const int left = (index % columns) * options_.panel_width;
     const int bottom = (rows - 1 - index / columns) * options_.panel_height;
@@ -36,6 +36,7 @@ void Figure::save(const std::filesystem::path& path) const {
                                            .width = static_cast<double>(options_.panel_width),
                                            .height = static_cast<double>(options_.panel_height)});
   }
+  canvas.save(path);
 }
 
 }  // namespace credence::examples
