@@ -98,13 +98,15 @@ class TunedHamiltonian final : public Kernel {
     caution_ = std::max(caution_, std::min(fit.nonlinearity() / 0.08, 1.0));
     // Separate modes look as far from normal, but their trajectories are short.
     const bool is_winding = window_steps_ > 10 * windows_.length();
-    severity_ = is_winding && kernel_->is_standardised ? std::max(0.0, std::min((fit.nonlinearity() - 0.4) / 0.2, 1.0)) : 0;
+    severity_ =
+        is_winding && kernel_->is_standardised ? std::max(0.0, std::min((fit.nonlinearity() - 0.4) / 0.2, 1.0)) : 0;
   }
 
   void restart_step_size(const State& state, ScalarRandom& random) {
     const bool is_short = !windows_.are_over() && windows_.count() < kShortWindows;
     kernel_->most_steps = is_short ? std::min(16 << windows_.count(), 128) - 1 : std::numeric_limits<int64_t>::max();
-    kernel_->step_size = tuning_.step_size ? *tuning_.step_size : std::min(search_step_size(state, random), longest_step());
+    kernel_->step_size =
+        tuning_.step_size ? *tuning_.step_size : std::min(search_step_size(state, random), longest_step());
     averaging_.emplace(kernel_->step_size, is_early() ? 10 : 4);
   }
 
