@@ -13,7 +13,7 @@ namespace {
 /// x - x is zero, with no bit set, unless x is infinite or NaN.
 template <class T>
 bool finite(const T* values, int64_t count) {
-  const auto flaws = [&](int64_t i, bool partial = false) {
+  const auto flaws = [&](int64_t i, bool partial = false) HWY_ATTR {
     const Vector<T> x = load(values + i, partial, count - i);
     return hn::Sub(x, x);
   };

@@ -94,13 +94,15 @@ struct HostAdamTask {
   simd::Type type;
   simd::AdamStep step;
   simd::AdamArrays arrays;
-  int64_t count;
 };
 
 template <class Options, class State>
 void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
   constexpr int64_t kElementsPerThread = 12288;
-  c10::SmallVector<HostAdamTask, 16> on_host;
+  const auto run = [](const HostAdamTask& task, int64_t begin, int64_t end) {
+    simd::adam(task.type, task.step, task.arrays, begin, end);
+  };
+  ElementShares<HostAdamTask, decltype(run)> on_host(kElementsPerThread, run);
   auto next = gradients.begin();
   for (const optim::OptimizerParamGroup& group : optimizer.param_groups()) {
     simd::AdamStep step{};
@@ -123,16 +125,14 @@ void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
         on_device.gradients.push_back(gradient);
         continue;
       }
-      const simd::AdamArrays arrays{parameter.data_ptr(), state.exp_avg().data_ptr(), state.exp_avg_sq().data_ptr(),
-                                    gradient.const_data_ptr()};
-      on_host.push_back({replay::real_type(parameter.scalar_type()), step, arrays, parameter.numel()});
+      const simd::AdamArrays arrays{first_element(parameter), first_element(state.exp_avg()),
+                                    first_element(state.exp_avg_sq()), first_element(gradient)};
+      on_host.add({replay::real_type(parameter.scalar_type()), step, arrays}, parameter.numel());
       parameter.unsafeGetTensorImpl()->bump_version();
     }
     on_device.flush(step);
   }
-  share_elements(on_host, kElementsPerThread, [](const HostAdamTask& task, int64_t begin, int64_t end) {
-    simd::adam(task.type, task.step, task.arrays, begin, end);
-  });
+  on_host.finish();
 }
 
 }  // namespace

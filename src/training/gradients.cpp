@@ -20,22 +20,22 @@ bool all_are_finite(std::span<const Tensor> contiguous) {
   struct Array {
     simd::Type type;
     const char* data;
-    int64_t count;
   };
-  c10::SmallVector<Array, 32> arrays;
+  std::atomic<bool> is_good = true;
+  const auto check = [&](const Array& array, int64_t begin, int64_t end) {
+    const int64_t width = array.type == simd::Type::kFloat ? 4 : 8;
+    if (!simd::all_finite(array.type, array.data + (begin * width), end - begin)) is_good = false;
+  };
+  ElementShares<Array, decltype(check)> shares(kElementsPerThread, check);
   for (const Tensor& t : contiguous) {
     if (!t.defined()) continue;
     if (const at::ScalarType dtype = t.scalar_type(); t.is_cpu() && replay::is_real(dtype)) {
-      arrays.push_back({replay::real_type(dtype), static_cast<const char*>(t.const_data_ptr()), t.numel()});
+      shares.add({replay::real_type(dtype), first_element(t)}, t.numel());
     } else if (!t.isfinite().all().item<bool>()) {
       return false;
     }
   }
-  std::atomic<bool> is_good = true;
-  share_elements(arrays, kElementsPerThread, [&](const Array& array, int64_t begin, int64_t end) {
-    const int64_t width = array.type == simd::Type::kFloat ? 4 : 8;
-    if (!simd::all_finite(array.type, array.data + (begin * width), end - begin)) is_good = false;
-  });
+  shares.finish();
   return is_good;
 }
 
