@@ -137,12 +137,13 @@ class Directions {
     constexpr size_t kMostReaders = 32;  // of those that a small change would pay for looking at
     const std::vector<Reader>& readers = links_[buffer].readers;
     int64_t unit = unit_stride(buffer);
-    c10::SmallVector<std::pair<int64_t, int64_t>, 4> made;
+    c10::SmallVector<std::array<int64_t, 3>, 4> made;
     double cost = 0;
     for (const Reader& reader : std::span(readers).last(std::min(readers.size(), kMostReaders))) {
-      const std::pair copy(wanted_stride(reader), reader.view->offset);
-      if (unit == 0) unit = copy.first;
-      if (copy.first == 0 || copy.first == unit || std::ranges::count(made, copy) > 0) continue;
+      const int64_t stride = wanted_stride(reader);
+      const std::array copy = {stride, reader.view->offset, reader.view->distinct()};
+      if (unit == 0) unit = stride;
+      if (stride == 0 || stride == unit || std::ranges::count(made, copy) > 0) continue;
       made.push_back(copy);
       cost += transposing(*reader.view);
     }
