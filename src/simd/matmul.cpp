@@ -145,7 +145,7 @@ template <class T>
 void matmul(const Loop& loop, void* const* data, bool accumulate) {
   const bool is_full =
       loop.row_depth == Triangle::kFull && loop.depth_col == Triangle::kFull && loop.row_col == Triangle::kFull;
-  if (is_full && loop.rows * loop.depth * loop.cols >= kWorkWorthSampling * kLanes<T> &&
+  if (is_full && loop.batches * loop.rows * loop.depth * loop.cols >= kWorkWorthSampling * kLanes<T> &&
       try_sparse_matmul(sizeof(T) == 4 ? Type::kFloat : Type::kDouble, loop, data, accumulate))
     return;
 

@@ -33,9 +33,8 @@ struct Matrix {
   int64_t row_step;
   int64_t col_step;
 
-  [[nodiscard]] Matrix from(int64_t row, int64_t col) const {
-    return {data + row * row_step + col * col_step, row_step, col_step};
-  }
+  [[nodiscard]] Matrix shifted(int64_t elements) const { return {data + elements, row_step, col_step}; }
+  [[nodiscard]] Matrix from(int64_t row, int64_t col) const { return shifted(row * row_step + col * col_step); }
   [[nodiscard]] Matrix transposed() const { return {data, col_step, row_step}; }
 
   void assign(const Matrix& source, int64_t rows, int64_t cols) const {
@@ -117,13 +116,16 @@ HWY_INLINE auto line_multiplier(int64_t vectors) {
 
 uint64_t first_bits(int64_t count) { return ~uint64_t{0} >> (64 - count); }
 
-/// out [rows, cols] = sparse [rows, depth] dense [depth, cols]
+/// out [rows, cols] = sparse [rows, depth] dense [depth, cols], for a few batches that share the dense factor.
 template <class T>
 struct SparseProduct {
   Matrix<T> out, sparse, dense;
   int64_t rows, depth, cols;
+  int64_t batches = 1;  // if there are more, all their rows are at most kMostRows
+  int64_t out_batch = 0;
+  int64_t sparse_batch = 0;
 
-  /// In the time of one multiplication of vectors, if this share of the sparse factor is not zero.
+  /// Of one batch, in the time of one multiplication of vectors, if this share of the sparse factor is not zero.
   [[nodiscard]] double cost(double density) const {
     const auto moving = [](const Matrix<T>& matrix, int64_t count) {
       return (matrix.col_step == 1 ? 4 : 6) * count / kLanes<T>;
@@ -131,7 +133,7 @@ struct SparseProduct {
     const int64_t panels = hwy::DivCeil(cols, kMostVectors * kLanes<T>);
     const int64_t vectors = std::max(hwy::DivCeil(cols, kLanes<T>), 8 * panels) + panels;
     const int64_t fixed = moving(out, rows * cols) + 2 * moving(sparse, rows * depth) +
-                          moving(dense, depth * cols) * hwy::DivCeil(rows, kMostRows) +
+                          moving(dense, depth * cols) * hwy::DivCeil(rows, kMostRows) / batches +
                           6 * rows * hwy::DivCeil(depth, kThickness) * vectors;
     return static_cast<double>(fixed) + 1.1 * density * static_cast<double>(rows * depth * vectors);
   }
@@ -150,7 +152,7 @@ struct SparseProduct {
 
   void run(bool accumulate) const {
     const int64_t height = even_part(rows, kMostRows, kLanes<T>);
-    const int64_t deepest = kMostLines / height * kThickness;
+    const int64_t deepest = kMostLines / (batches * height) * kThickness;
     for (int64_t row = 0; row < rows; row += height) {
       for (int64_t k = 0; k < depth; k += deepest) {
         const SparseProduct part{out.from(row, 0),
@@ -158,7 +160,10 @@ struct SparseProduct {
                                  dense.from(k, 0),
                                  std::min(height, rows - row),
                                  std::min(deepest, depth - k),
-                                 cols};
+                                 cols,
+                                 batches,
+                                 out_batch,
+                                 sparse_batch};
         part.run_within(Scratch<T>::of_this_thread(), accumulate || k > 0);
       }
     }
@@ -166,10 +171,13 @@ struct SparseProduct {
 
   void find_nonzeros(Scratch<T>& scratch) const {
     const Tag<T> d;
-    for (int64_t k = 0, first = 0; k < depth; k += kThickness, first += rows) {
+    for (int64_t k = 0, first = 0; k < depth; k += kThickness, first += batches * rows) {
       const int64_t thickness = std::min(kThickness, depth - k);
-      Matrix<T>{scratch.lines[first], kThickness, 1}.assign(sparse.from(0, k), rows, thickness);
-      for (int64_t line = first; line < first + rows; ++line) {
+      for (int64_t batch = 0; batch < batches; ++batch) {
+        Matrix<T>{scratch.lines[first + batch * rows], kThickness, 1}.assign(
+            sparse.from(0, k).shifted(batch * sparse_batch), rows, thickness);
+      }
+      for (int64_t line = first; line < first + batches * rows; ++line) {
         uint64_t zeros = 0;
         CREDENCE_UNROLL
         for (int64_t i = 0; i < kThickness; i += kLanes<T>)
@@ -187,8 +195,9 @@ struct SparseProduct {
       const int64_t width = vectors * kLanes<T>;
       const Matrix<T> sums{scratch.sums, width, 1};
       if (count < width) std::fill_n(scratch.panel, kThickness * width, 0);
-      if (accumulate) sums.assign(out.from(0, col), rows, count);
-      for (int64_t k = 0, first = 0; k < depth; k += kThickness, first += rows) {
+      for (int64_t batch = 0; batch < batches && accumulate; ++batch)
+        sums.from(batch * rows, 0).assign(out.from(0, col).shifted(batch * out_batch), rows, count);
+      for (int64_t k = 0, first = 0; k < depth; k += kThickness, first += batches * rows) {
         const int64_t thickness = std::min(kThickness, depth - k);
         Matrix<T>{scratch.panel, width, 1}.assign(dense.from(k, col), thickness, count);
         // Zero times infinity is not zero.
@@ -196,10 +205,11 @@ struct SparseProduct {
         const int64_t next_k = k + thickness == depth ? 0 : k + thickness;
         const int64_t next_col = next_k == 0 ? (col + count) % cols : col;
         const Lookahead<T> ahead(dense.from(next_k, next_col), std::min(kThickness, depth - next_k),
-                                 std::min(count, cols - next_col), rows);
-        line_multiplier<T>(vectors)(scratch, first, rows, always, accumulate || k > 0, ahead);
+                                 std::min(count, cols - next_col), batches * rows);
+        line_multiplier<T>(vectors)(scratch, first, batches * rows, always, accumulate || k > 0, ahead);
       }
-      out.from(0, col).assign(sums, rows, count);
+      for (int64_t batch = 0; batch < batches; ++batch)
+        out.from(0, col).shifted(batch * out_batch).assign(sums.from(batch * rows, 0), rows, count);
       col += count;
     }
   }
@@ -207,12 +217,14 @@ struct SparseProduct {
 
 template <class T>
 bool try_sparse(const Loop& loop, void* const* data, bool accumulate) {
+  const int64_t together = even_part(loop.batches, std::max<int64_t>(kMostRows / loop.rows, 1));
   const auto products = [&](int64_t batch) {
     const Matrix<T> out{static_cast<T*>(data[0]) + batch * loop.out_batch, loop.strides[0].row, 1};
     const Matrix<T> a{static_cast<T*>(data[1]) + batch * loop.a_batch, loop.strides[1].row, loop.strides[1].depth};
     const Matrix<T> b{static_cast<T*>(data[2]), loop.strides[2].depth, 1};
     return std::array<SparseProduct<T>, 2>{
-        {{out, a, b, loop.rows, loop.depth, loop.cols},
+        {{out, a, b, loop.rows, loop.depth, loop.cols, std::min(together, loop.batches - batch), loop.out_batch,
+          loop.a_batch},
          {out.transposed(), b.transposed(), a.transposed(), loop.cols, loop.depth, loop.rows}}};
   };
   auto least = static_cast<double>(loop.rows * loop.depth * std::max<int64_t>(hwy::DivCeil(loop.cols, kLanes<T>), 2));
@@ -226,7 +238,8 @@ bool try_sparse(const Loop& loop, void* const* data, bool accumulate) {
     }
   }
   if (best < 0) return false;
-  for (int64_t batch = 0; batch < loop.batches; ++batch) products(batch)[best].run(accumulate);
+  for (int64_t batch = 0; batch < loop.batches; batch += best == 0 ? together : 1)
+    products(batch)[best].run(accumulate);
   return true;
 }
 

@@ -26,19 +26,20 @@ bool sparse_product(const Tensor& out, const Tensor& a, const Tensor& b, bool ac
 
 TEST(Matmul, SkipsTheZerosOfEitherFactorInEveryLayout) {
   for_each_target_and_dtype([](at::ScalarType dtype) {
-    const std::vector<std::array<int64_t, 3>> shapes = {{128, 64, 128}, {131, 77, 197}, {270, 530, 113}};
+    const std::vector<std::array<int64_t, 3>> shapes = {
+        {128, 64, 128}, {83, 300, 150}, {121, 77, 197}, {270, 530, 113}};
     for (const auto& [m, k, n] : shapes) {
       for (int variant = 0; variant < 6; ++variant) {
         SCOPED_TRACE(testing::Message() << m << ' ' << k << ' ' << n << " variant " << variant);
         const bool is_left = variant % 2 == 0;
         const bool accumulate = variant % 3 == 0;
         const double density = is_left ? 0.1 : 1;
-        const std::array layouts = {mostly_zeros({2, m, k}, dtype, density),
-                                    mostly_zeros({2, k, m}, dtype, density).mT(),
-                                    mostly_zeros({2, m, k, 2}, dtype, density).select(3, 1)};
+        const std::array layouts = {mostly_zeros({5, m, k}, dtype, density),
+                                    mostly_zeros({5, k, m}, dtype, density).mT(),
+                                    mostly_zeros({5, m, k, 2}, dtype, density).select(3, 1)};
         const Tensor& a = layouts[variant / 2];
         const Tensor b = mostly_zeros({k, n + 3}, dtype, is_left ? 1 : 0.1).narrow(1, 1, n);
-        const Tensor padded = at::randn({2, m, n + 2}, dtype);
+        const Tensor padded = at::randn({5, m, n + 2}, dtype);
         const Tensor expected = padded.clone();
         expected.narrow(2, 1, n).mul_(accumulate ? 1 : 0).add_(a.matmul(b));
         ASSERT_TRUE(sparse_product(padded.narrow(2, 1, n), a, b, accumulate));
@@ -53,9 +54,9 @@ TEST(Matmul, SkipsTheZerosOfEitherFactorInEveryLayout) {
 TEST(Matmul, SkippedZerosStillMeetInfinityAndNaN) {
   for_each_target_and_dtype([](at::ScalarType dtype) {
     const Tensor a = mostly_zeros({1, 140, 150}, dtype, 0.1);
-    const Tensor b = at::randn({150, 130}, dtype);
+    const Tensor b = at::randn({150, 125}, dtype);
     a[0][5][149] = std::numeric_limits<double>::quiet_NaN();
-    b[70][129] = std::numeric_limits<double>::infinity();
+    b[70][124] = std::numeric_limits<double>::infinity();
     const Tensor expected = (a.unsqueeze(3) * b).sum(2);
     const Tensor out = at::empty_like(expected);
     ASSERT_TRUE(sparse_product(out, a, b, false));

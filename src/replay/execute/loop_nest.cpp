@@ -126,7 +126,10 @@ class LoopPlanner {
     if (node_.operands.size() == 3 && cols_.strides[1] == 0) {
       const auto shares_right = [](const Axis& axis) { return axis.strides[0] != 0 && axis.strides[2] == 0; };
       rows_ = take(shares_right);
-      const Axis batch = take(shares_right);
+      Axis batch = take(shares_right);
+      // The rows of a block should share the left factor's cache lines.
+      constexpr int64_t kEnoughRows = 12;
+      if (batch.strides[1] == 1 && batch.size >= kEnoughRows && !is_ordered(rows_)) std::swap(rows_, batch);
       nest_.loop.batches = batch.size;
       nest_.loop.out_batch = batch.strides[0];
       nest_.loop.a_batch = batch.strides[1];
