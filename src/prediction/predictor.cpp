@@ -10,6 +10,7 @@
 
 #include "model/data.h"
 #include "model/series.h"
+#include "prediction/stratified.h"
 #include "replay/record/interception.h"
 
 namespace credence {
@@ -23,28 +24,6 @@ class NoiseFunction final : public NoiseSource {
  private:
   std::function<Tensor(Kind, const Tensor&)> function_;
 };
-
-/// Fills `noise`, [samples, ...]. Each element gets one draw from each of `samples` equally likely intervals, in its
-/// own order: a Latin hypercube, which has less error than independent draws.
-void fill_stratified(NoiseSource::Kind kind, const Tensor& noise, ScalarRandom& random) {
-  const int64_t samples = noise.sizes().front();
-  const int64_t width = noise.numel() / samples;
-  const double margin = noise.scalar_type() == at::kDouble ? 1e-16 : 1e-7;
-  const double interval = 1 / static_cast<double>(samples);
-  Tensor uniform = at::empty(noise.sizes(), at::kDouble);
-  auto* values = uniform.data_ptr<double>();
-  for (int64_t s = 0; s < samples; ++s) {
-    for (int64_t i = 0; i < width; ++i) {
-      // The whole part gives interval s its place in a growing shuffle, and the fraction the point within it.
-      const double draw = random.uniform() * static_cast<double>(s + 1);
-      const int64_t place = std::min(static_cast<int64_t>(draw), s);
-      values[(s * width) + i] = std::clamp((draw + static_cast<double>(s - place)) * interval, margin, 1 - margin);
-      std::swap(values[(s * width) + i], values[(place * width) + i]);
-    }
-  }
-  if (kind == NoiseSource::Kind::kNormal) at::special_ndtri_out(uniform, uniform);
-  noise.copy_(uniform);
-}
 
 Activation repeated(const Activation& activation, int64_t copies) {
   const auto repeat = [copies](const Tensor& tensor) { return math::repeat_rows(tensor, copies); };
