@@ -92,5 +92,5 @@ def measure(job: Job, setup: Setup) -> Iterator[Result]:
             if setup.peers_env is not None:
                 side = EXAMPLES[name].peer
                 yield judged(time_peer(name, job, setup.peers_env), ours)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             yield {"side": side, "error": str(error)}

@@ -66,7 +66,7 @@ Tensor VariationalLayer::drawn_weights() const {
   });
 }
 
-/// Between each unit's outputs for the inputs a and b. Only a dense layer gets here, and it takes one matrix as it is.
+/// Between each unit's outputs for the inputs a and b.
 Tensor VariationalLayer::output_covariance(const Tensor& a, const Tensor& b) const {
   if (!is_full_) return apply_weights(a * b, scale.value().square());
   const Tensor factor = scale_tril().unsqueeze(0);

@@ -88,6 +88,7 @@ class VariationalLayer : public Layer {
  private:
   [[nodiscard]] virtual const WeightOptions& weight_options() const = 0;
   /// The map itself. `weights` is [copies, inputs + bias, units], for as many equal blocks of the rows of `x`.
+  /// Local reparameterisation, which only a dense layer has, gives one matrix.
   [[nodiscard]] virtual Tensor apply_weights(const Tensor& x, const Tensor& weights) const = 0;
 
   void check_options(std::string_view name, const WeightOptions& options) const;
