@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kLargeBytes = 32768;    // a node with an operand of this size is worth tiling
 constexpr int64_t kTileBytes = 16384;     // of the largest operand, in one tile
 constexpr int64_t kCachedBytes = 262144;  // a larger operand comes from beyond the core's own caches
-constexpr int64_t kReuse = 6;             // a tile moves this many times the data that every tile reads again
+constexpr int64_t kReuse = 4;             // a tile moves this many times the data that every tile reads again
 constexpr int64_t kThreadWork = 25'000;   // cycles that repay waking one more thread
 
 using Nodes = std::vector<const Node*>;
@@ -208,8 +208,8 @@ int64_t longest_share(const Stage& stage, int64_t tile) {
 
 /// Moves to a somewhat shorter tile of whole units, if the threads then finish closer together.
 void balance(Stage& stage, int64_t unit) {
-  const int64_t least = stage.tile * 2 / 3;
-  for (int64_t tile = stage.tile - unit; tile >= std::max(least, unit); tile -= unit) {
+  const int64_t most_tiles = stage.tiles() + (stage.tiles() / 8);
+  for (int64_t tile = stage.tile - unit; tile >= unit && tile * most_tiles >= stage.extent; tile -= unit) {
     if (longest_share(stage, tile) < longest_share(stage, stage.tile) - (stage.extent / stage.threads / 64))
       stage.tile = tile;
   }
