@@ -1,8 +1,10 @@
 #include <ATen/ATen.h>
+#include <ATen/Parallel.h>
 #include <credence/core/error.h>
-#include <credence/core/random.h>
 #include <credence/ep/abc.h>
+#include <credence/replay/primitives.h>
 
+#include <algorithm>
 #include <numbers>
 
 #include "ep/gaussian.h"
@@ -18,6 +20,33 @@ using propagation::Natural;
 double log_ball_volume(int64_t dimension, double radius) {
   const double half = static_cast<double>(dimension) / 2;
   return radius == 0 ? 0 : (half * std::log(std::numbers::pi * radius * radius)) - std::lgamma(half + 1);
+}
+
+/// The same draws as [D, count] and as [count, D]. Vectors run along the draws, and blocks of them go to threads.
+std::pair<Tensor, Tensor> draw_both_ways(const Moments& normal, int64_t count, const Generator& generator) {
+  constexpr int64_t kBlock = 1024;
+  const int64_t width = normal.mean.size(0);
+  const Tensor columns = at::empty({width, count}, at::kDouble);
+  const Tensor rows = at::empty({count, width}, at::kDouble);
+  std::vector<uint64_t> seeds((count + kBlock - 1) / kBlock);
+  std::ranges::generate(seeds, [&] { return replay::draw_seed(generator); });
+  const simd::Kernel copy = simd::copy_kernel(simd::Type::kDouble, simd::Type::kDouble);
+  at::parallel_for(0, std::ssize(seeds), 1, [&](int64_t begin, int64_t end) {
+    std::vector<double> noise(width * kBlock);
+    for (int64_t block = begin; block < end; ++block) {
+      const int64_t size = std::min(kBlock, count - (block * kBlock));
+      double* out = columns.data_ptr<double>() + (block * kBlock);
+      simd::fill_normal(simd::Type::kDouble, noise.data(), width * size, seeds[block]);
+      propagation::run_kernel(copy, {.rows = width, .cols = size, .strides = {{{count, 0, 1}, {1, 0, 0}}}}, false, out,
+                              normal.mean.const_data_ptr<double>());
+      propagation::Product{
+          width, width, size, count, {width, 1, 0}, size, simd::Triangle::kFull, simd::Triangle::kLower}(
+          out, normal.scale_tril.const_data_ptr<double>(), noise.data(), /*accumulate=*/true);
+      propagation::run_kernel(copy, {.rows = width, .cols = size, .strides = {{{1, 0, width}, {count, 0, 1}}}}, false,
+                              rows.data_ptr<double>() + (block * kBlock * width), out);
+    }
+  });
+  return {columns, rows};
 }
 
 /// The sites of EP-ABC, each a normal factor in all the parameters, and their product with the prior.
@@ -86,17 +115,7 @@ class SimulatedSites {
   };
 
   [[nodiscard]] particles::Trials simulate(const Moments& cavity, int64_t index, int64_t count) const {
-    // Vectors run along the simulations, of which there are many more than parameters.
-    const Tensor mean = cavity.mean.unsqueeze(1).expand({width_, count});
-    const Tensor noise = normal_noise(mean, options_.generator());
-    const Tensor columns = mean.clone(at::MemoryFormat::Contiguous);
-    propagation::Product{
-        width_, width_, count, count, {width_, 1, 0}, count, simd::Triangle::kFull, simd::Triangle::kLower}(
-        columns.data_ptr<double>(), cavity.scale_tril.const_data_ptr<double>(), noise.const_data_ptr<double>(), true);
-    const Tensor rows = at::empty({count, width_}, at::kDouble);
-    propagation::run_kernel(simd::copy_kernel(simd::Type::kDouble, simd::Type::kDouble),
-                            {.rows = width_, .cols = count, .strides = {{{1, 0, width_}, {count, 0, 1}}}}, false,
-                            rows.data_ptr<double>(), columns.const_data_ptr<double>());
+    const auto [columns, rows] = draw_both_ways(cavity, count, options_.generator());
     const Tensor parameters = rows.view(concatenate({count}, shape_)).to(prior_options_);
     const Tensor simulated = simulator_(parameters, index, options_.generator());
     const Tensor datum = observed_[index];
