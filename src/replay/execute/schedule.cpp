@@ -29,6 +29,8 @@ int64_t largest_operand(const Graph& graph, const Node& node) {
 /// In cycles, roughly: two for each 64 bytes streamed, eight from afar, or half of one for each vector of a product.
 int64_t work_in(const Graph& graph, const Node& node) {
   const int64_t streamed = largest_operand(graph, node);
+  // Rows that lie anywhere in a large table each wait for memory.
+  if (node.kind == Kind::kGather && bytes_in(graph, node.operands[1]) > 16 * kCachedBytes) return streamed / 4;
   const int64_t computed = node.kind == Kind::kGather ? 0 : node.result().numel() * graph.of(node.result()).width();
   return std::max(streamed / (streamed > kCachedBytes ? 8 : 32), computed / (8 * simd::lanes(simd::Type::kFloat))) *
          node.passes();
@@ -128,6 +130,13 @@ class Partition {
     return node.kind == Kind::kLibrary || node.kind == Kind::kGather || node.kind == Kind::kScatterAdd;
   }
 
+  /// A line of the caller's indices, such as a minibatch's, is guarded as integers, and needs no other guard.
+  [[nodiscard]] bool follows_given_indices(const Node& node) const {
+    const View& index = node.operands.back();
+    return node.kind == Kind::kGather && graph_.of(index).role == Role::kExternal &&
+           std::ranges::max(index.compact().sizes) == index.distinct();
+  }
+
   /// Its readers will be tiled along its longest dimension, and it should stay in the cache with them.
   [[nodiscard]] bool wants_longer_stage(const Node& node) const {
     const auto is_longer = [&](int64_t size) { return size > 4 * stage.extent; };
@@ -141,7 +150,8 @@ class Partition {
 
   Place earliest_place(const Node& node) {
     Place earliest = node.is_opaque() ? last_opaque_ : Place::kBefore;
-    if (waits_for_guards(node)) earliest = std::max(earliest, last_guard_);
+    if (waits_for_guards(node))
+      earliest = std::max(earliest, follows_given_indices(node) ? last_index_guard_ : last_guard_);
     for (const View& view : node.inputs()) earliest = std::max(earliest, usage_[view.buffer].written);
     for (const View& view : node.outputs()) {
       const Usage& usage = usage_[view.buffer];
@@ -178,6 +188,8 @@ class Partition {
     }
     if (node.is_opaque()) last_opaque_ = std::max(last_opaque_, place);
     if (node.kind == Kind::kGuard) last_guard_ = std::max(last_guard_, place);
+    if (node.kind == Kind::kGuard && graph_.of(node.operands.front()).dtype == at::kLong)
+      last_index_guard_ = std::max(last_index_guard_, place);
     for (const View& view : node.inputs()) usage_[view.buffer].read = std::max(usage_[view.buffer].read, place);
     for (const View& view : node.outputs()) {
       Usage& usage = usage_[view.buffer];
@@ -192,6 +204,7 @@ class Partition {
   std::unordered_map<int, Usage> usage_;
   Place last_opaque_ = Place::kBefore;
   Place last_guard_ = Place::kBefore;
+  Place last_index_guard_ = Place::kBefore;
 };
 
 int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
