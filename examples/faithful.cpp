@@ -50,7 +50,7 @@ Metrics fit_three_ways(const Arguments& arguments) {
   const Tensor y = (raw - raw.mean(0)) / spread;
   const Posterior posterior = mixture_model(y.size(0)).pin({{"y", y}});
 
-  // Standardised data need no search for units. It could also end with a component of zero width on tied rows.
+  // Standardised data need no search for units.
   const ViOptions options = ViOptions().steps(kSteps).adapt(false);
   const ViResult point = vi(posterior, surrogates::PointMass(), options);
   // Long early steps shake off spare components that would otherwise settle on part of a cluster.

@@ -65,7 +65,7 @@ Placement place_point(Evaluator& model, const ascent::Vector& start) {
   const ascent::Climb climb = ascent::maximise(
       [&](std::span<const double> z, std::span<double> gradient) { return model.evaluate(z, gradient); }, start,
       kRoughly);
-  return {at::tensor(climb.top.x), at::tensor(climb.variances).sqrt()};
+  return {at::tensor(climb.top.x), at::tensor(climb.variances).sqrt(), climb.ending == ascent::Ending::kConverged};
 }
 
 /// Moves the means alone, and then takes the spreads from the curvature there, unless that lowers the bound.
@@ -99,7 +99,7 @@ Placement place_normals(Evaluator& model, ascent::Vector x, uint64_t seed) {
   const Tensor found = at::tensor(climb.top.x);
   // So few draws can miss a direction in which the posterior is narrow, and a start that is too wide is slow to mend.
   const Tensor widest = 2 * at::tensor(climb.variances).slice(0, 0, size).sqrt();
-  return {found.slice(0, 0, size), at::minimum(found.slice(0, size).exp(), widest)};
+  return {found.slice(0, 0, size), at::minimum(found.slice(0, size).exp(), widest), climb.ending == ascent::Ending::kConverged};
 }
 
 /// Undefined for all.
@@ -110,10 +110,8 @@ Tensor some_rows(int64_t total, int64_t count, uint64_t seed) {
   return at::tensor(at::IntArrayRef(order).slice(0, count));
 }
 
-}  // namespace
-
-Placement search_placement(const Posterior& posterior, const Tensor& start, bool has_spread,
-                           const StartOptions& options) {
+Placement search_once(const Posterior& posterior, bool has_spread, const StartOptions& options) {
+  const Tensor start = posterior.start(options.generator(), options.radius());
   const uint64_t seed = replay::draw_seed(options.generator());
   const Tensor rows = some_rows(posterior.rows(), options.rows().value_or(posterior.rows()), seed + 1);
   const ascent::Vector z(start.const_data_ptr<double>(), start.const_data_ptr<double>() + start.numel());
@@ -122,6 +120,29 @@ Placement search_placement(const Posterior& posterior, const Tensor& start, bool
     Placement found = has_spread ? place_normals(model, z, seed) : place_point(model, z);
     if (replay == Replay::kNo || model.verify({found.centre.const_data_ptr<double>(), z.size()})) return found;
   }
+}
+
+/// Whether the search climbed a spike, such as that of a mixture's component on tied rows: it was still rising and very
+/// narrow, or was stopped by rounding.
+bool has_collapsed(const Placement& found) {
+  const Tensor size = found.centre.abs();
+  return (found.units <= (found.has_converged ? 1e-13 * size : 1e-5 * size.clamp_min(1))).any().item<bool>();
+}
+
+}  // namespace
+
+Placement search_placement(const Posterior& posterior, bool has_spread, const StartOptions& options) {
+  constexpr int kRetries = 4;
+  Placement first = search_once(posterior, has_spread, options);
+  for (int retry = 0; retry < kRetries && has_collapsed(first); ++retry) {
+    if (Placement other = search_once(posterior, has_spread, options); !has_collapsed(other)) return other;
+  }
+  if (const auto [least, index] = first.units.min(0); !(least.item<double>() > 0)) {
+    throw NumericalError(fmt::format("vi: every search for a start ended on a spike of the density, of no width along "
+                                     "{}. Give other starting values, keep scales from zero, or turn adapt off",
+                                     posterior.coordinate_name(index.item<int64_t>())));
+  }
+  return first;  // if every search ends so narrow, the posterior may well be
 }
 
 }  // namespace credence::surrogates

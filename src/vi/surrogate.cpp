@@ -16,10 +16,12 @@ void Surrogate::declare_frame(bool has_scale) {
 
 void Surrogate::build(const Posterior& posterior, const StartOptions& options) {
   require(options.rows().value_or(1) > 0, "StartOptions: rows is {}; it must be positive", options.rows().value_or(1));
-  const Tensor start = posterior.start(options.generator(), options.radius());
-  if (!options.search()) return build(start, at::ones_like(start), kStartingSpread);
-  const auto [centre, units] = search_placement(posterior, start, has_scale_, options);
-  build(centre, units);
+  if (!options.search()) {
+    const Tensor start = posterior.start(options.generator(), options.radius());
+    return build(start, at::ones_like(start), kStartingSpread);
+  }
+  const Placement found = search_placement(posterior, has_scale_, options);
+  build(found.centre, found.units);
 }
 
 void Surrogate::build(const Tensor& centre, const Tensor& units, double spread) {

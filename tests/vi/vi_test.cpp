@@ -263,6 +263,33 @@ TEST(Vi, TakesAUsersSurrogateAndReachesAModelsTensors) {
   EXPECT_NEAR(centre.grad().item<double>(), std::tanh(0.5) / 2, 1e-12);
 }
 
+TEST(Vi, AStartThatClimbsASpikeIsDrawnAgain) {
+  // A mode at (-1, 0), and a ridge along b = 1 that rises and narrows without end as a grows.
+  const Joint model([](Trace& t) {
+    const Tensor a = t.flat("a");
+    const Tensor b = t.flat("b");
+    t.factor("f", at::logaddexp(3 - (a + 1).square() - b.square(), 2 * a - ((b - 1) * a.exp()).square()));
+  });
+  const Posterior posterior = model.pin({});
+  int spikes = 0;
+  for (uint64_t seed = 0; seed < 30; ++seed) {
+    surrogates::MeanField surrogate;
+    surrogate->build(posterior, surrogates::StartOptions().generator(make_generator(seed)));
+    EXPECT_NEAR(surrogate->origin[0].item<double>(), -1, 0.5) << seed;
+    // The same first start, with no other to turn to.
+    const at::Generator generator = make_generator(seed);
+    const Posterior fixed = posterior.starting_at(posterior.constrain(posterior.start(generator)));
+    try {
+      surrogate->build(fixed, surrogates::StartOptions().generator(generator));
+      spikes += surrogate->unit.min().item<double>() < 1e-5 ? 1 : 0;
+    } catch (const NumericalError& error) {
+      EXPECT_THAT(error.what(), HasSubstr("no width along"));
+      ++spikes;
+    }
+  }
+  EXPECT_GT(spikes, 0);
+}
+
 TEST(Vi, SaysWhatWentWrong) {
   const Posterior far = normal_target(at::tensor({0.0, 500.0}), at::eye(2, at::kDouble));
   EXPECT_THAT(vi(far, seeded().adapt(false).steps(300)).warnings(), Contains(HasSubstr("still rising along x[1]")));
