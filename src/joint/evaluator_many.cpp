@@ -40,9 +40,11 @@ void Evaluator::State::evaluate_many(std::span<const double> points, const Many&
   check("log_prior", out.log_prior, count, wanted_.tempering);
   check("log_likelihood", out.log_likelihood, count, wanted_.tempering);
 
-  if (count > 1 && may_lockstep_ && !lockstep_) record_lockstep(points, first_indices(std::min(count, kCandidates)));
+  // Two or three points fill no vector, and gain only if they share the fetching of a minibatch.
+  const bool are_few = count < (wanted_.rows.defined() ? 2 : 4);
+  if (!are_few && may_lockstep_ && !lockstep_) record_lockstep(points, first_indices(std::min(count, kCandidates)));
   // A block costs the same however few of its points are wanted.
-  if (!lockstep_ || count < 2 || 8 * count < lockstep_->width()) return share_out(points, first_indices(count), out);
+  if (are_few || !lockstep_ || 8 * count < lockstep_->width()) return share_out(points, first_indices(count), out);
   const std::vector<int64_t> left = run_in_lockstep(points, out);
   lockstep_patience_.note_replays(count - std::ssize(left));
   if (left.empty()) return;
@@ -75,6 +77,8 @@ void Evaluator::State::record_lockstep(std::span<const double> points, std::span
     may_lockstep_ = false;
     return;
   }
+  constexpr int64_t kMostFailures = 8;
+  may_lockstep_ = ++lockstep_failures_ < kMostFailures;
 }
 
 /// Gives the points that it could not do.

@@ -83,6 +83,7 @@ class Evaluator::State {
   bool may_lockstep_ = true;
   Patience lockstep_patience_;
   int64_t lockstep_recordings_ = 0;
+  int64_t lockstep_failures_ = 0;  // to find a point to record at
   std::vector<double> many_terms_;
   std::vector<std::unique_ptr<State>> helpers_;  // one for each thread that shares out single points
 

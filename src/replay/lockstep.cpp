@@ -19,7 +19,7 @@ namespace {
 
 // For the elements of a block's largest buffer.
 constexpr int64_t kCachedElements = 1 << 14;
-constexpr int64_t kMostElements = 1 << 21;
+constexpr int64_t kMostElements = 1 << 20;
 
 int64_t bytes_of_point(const Tensor& one) { return one.defined() ? static_cast<int64_t>(one.nbytes()) : 0; }
 

@@ -99,7 +99,8 @@ Placement place_normals(Evaluator& model, ascent::Vector x, uint64_t seed) {
   const Tensor found = at::tensor(climb.top.x);
   // So few draws can miss a direction in which the posterior is narrow, and a start that is too wide is slow to mend.
   const Tensor widest = 2 * at::tensor(climb.variances).slice(0, 0, size).sqrt();
-  return {found.slice(0, 0, size), at::minimum(found.slice(0, size).exp(), widest), climb.ending == ascent::Ending::kConverged};
+  return {found.slice(0, 0, size), at::minimum(found.slice(0, size).exp(), widest),
+          climb.ending == ascent::Ending::kConverged};
 }
 
 /// Undefined for all.
@@ -138,9 +139,10 @@ Placement search_placement(const Posterior& posterior, bool has_spread, const St
     if (Placement other = search_once(posterior, has_spread, options); !has_collapsed(other)) return other;
   }
   if (const auto [least, index] = first.units.min(0); !(least.item<double>() > 0)) {
-    throw NumericalError(fmt::format("vi: every search for a start ended on a spike of the density, of no width along "
-                                     "{}. Give other starting values, keep scales from zero, or turn adapt off",
-                                     posterior.coordinate_name(index.item<int64_t>())));
+    throw NumericalError(
+        fmt::format("vi: every search for a start ended on a spike of the density, of no width along "
+                    "{}. Give other starting values, keep scales from zero, or turn adapt off",
+                    posterior.coordinate_name(index.item<int64_t>())));
   }
   return first;  // if every search ends so narrow, the posterior may well be
 }
