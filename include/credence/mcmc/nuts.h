@@ -10,7 +10,7 @@ namespace credence {
 struct NutsOptions : mcmc::ChainArguments<NutsOptions> {
   TORCH_ARG(Metric, metric) = Metric::kAuto;
   /// The mean acceptance rate for which the step size is tuned. Raise it if there are divergences. By default it is
-  /// 0.75 for a posterior that the warm-up finds close to normal, and up to 0.95 for others or after divergences.
+  /// 0.8 for a posterior that the warm-up finds close to normal, and up to 0.97 for others or after divergences.
   /// Very far from normal, the step size found for that default is then halved.
   TORCH_ARG(std::optional<double>, target_acceptance);
   /// In units of the metric. If it is given, it is not tuned.
