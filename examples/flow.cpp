@@ -74,13 +74,6 @@ Distribution train(const Sequential& model, const Problem& problem, const Argume
   return std::ranges::max(densities, {}, [&](const Distribution& d) { return mean_log_prob(d, problem.validation); });
 }
 
-Range range_with_margin(const Tensor& values) {
-  const auto low = values.min().item<double>();
-  const auto high = values.max().item<double>();
-  const double margin = high > low ? 0.1 * (high - low) : 1;
-  return {low - margin, high + margin};
-}
-
 void plot(const Distribution& flow, const Distribution& mixture, const Tensor& test,
           const std::filesystem::path& path) {
   const Range x = range_with_margin(test.select(1, 0));

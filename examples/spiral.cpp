@@ -10,12 +10,6 @@ namespace {
 using namespace credence;
 using namespace credence::examples;
 
-Range range_with_margin(const Tensor& values) {
-  const auto low = values.min().item<double>();
-  const auto high = values.max().item<double>();
-  return {low - (0.1 * (high - low)), high + (0.1 * (high - low))};
-}
-
 Metrics spiral(const Arguments& arguments) {
   seed(arguments.seed);
   const Tensor points = read_table(arguments.data).matrix({0, 1}).to(torch::kFloat);

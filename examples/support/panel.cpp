@@ -50,6 +50,13 @@ Panel::Raster make_raster(std::string_view operation, const Tensor& values, Rang
 
 }  // namespace
 
+Range range_with_margin(const Tensor& values) {
+  const auto low = values.min().item<double>();
+  const auto high = values.max().item<double>();
+  const double margin = high > low ? 0.1 * (high - low) : 1;
+  return {low - margin, high + margin};
+}
+
 Panel::Panel(std::string title, std::string x_label, std::string y_label) {
   drawing_.title = std::move(title);
   drawing_.x_label = std::move(x_label);

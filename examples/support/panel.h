@@ -26,6 +26,9 @@ struct Range {
   double high = 1;
 };
 
+/// From the least value to the greatest, and a little beyond.
+Range range_with_margin(const Tensor& values);
+
 /// One pair of axes. Coordinates are finite tensors of shape [n] or [n, 1], of any real type and on any device.
 /// They are copied, and drawn in the order of the calls. A style with a label gets an entry in the legend.
 class Panel {
