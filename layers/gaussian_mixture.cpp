@@ -6,6 +6,7 @@
 #include <credence/distributions/normal.h>
 #include <credence/layers/gaussian_mixture.h>
 #include <credence/math/clustering.h>
+#include <credence/math/series.h>
 
 namespace credence::layers {
 
@@ -41,8 +42,12 @@ void GaussianMixtureImpl::build(const Tensor& points, const Tensor& all_points) 
     members += labels.bincount({}, count);
     squares.index_add_(0, labels, (rows - centres.index_select(0, labels)).square());
   }
+  // A far group stretches the columns, and not the clusters, so their width bounds the unit unless it is only rounding.
+  const Tensor width = (squares.sum(0) / members.sum()).sqrt();
+  const Tensor rounding = 4 * math::epsilon_of(points) * points.abs().amax(0);
+  const Tensor unit = at::where(width > rounding, at::minimum(spread, 100 * width), spread);
   // Each cluster gets one more point, of the average kind, so that small ones start neither empty nor sharp.
-  const Tensor typical = at::maximum(squares.sum(0) / members.sum(), (0.01 * spread).square());
+  const Tensor typical = at::maximum(width, 0.01 * unit).square();
   members += 1;
   const Tensor variance = (squares + typical) / members.unsqueeze(1);
 
@@ -50,7 +55,7 @@ void GaussianMixtureImpl::build(const Tensor& points, const Tensor& all_points) 
   loc.initialize_if_empty(centres);
   scale.initialize_if_empty(variance.sqrt());
   if (is_full_) shear.initialize_if_empty(at::zeros({count, points.size(1), points.size(1)}, points.options()));
-  floor_.set_data(kRelativeFloor * spread);
+  floor_.set_data(kRelativeFloor * unit);
 }
 
 void GaussianMixtureImpl::initialize(const Tensor& log_weights, const Tensor& means, const Tensor& root,

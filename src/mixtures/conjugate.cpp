@@ -40,19 +40,22 @@ Tensor prior_scale(const Problem& problem, const Tensor& given) {
 Conjugate Conjugate::prior(const Problem& problem, const GaussianMixturePrior& given) {
   const auto size = static_cast<double>(problem.ridge.size(-1));
   const double concentration = given.concentration().value_or(1.0 / static_cast<double>(problem.components));
+  const double mean_precision = given.mean_precision().value_or(0.01);
   const double df = given.df().value_or(size + 2);
   require_positive(problem.caller, "the prior's concentration", concentration);
-  require_positive(problem.caller, "the prior's mean_precision", given.mean_precision());
+  require_positive(problem.caller, "the prior's mean_precision", mean_precision);
   require(df > size - 1 && std::isfinite(df), "{}: the prior's df is {}; it must be finite and above {}",
           problem.caller, df, size - 1);
   const auto for_each = [&](double value) { return at::full({problem.components, 1, 1}, value, at::kDouble); };
   const Tensor scale = prior_scale(problem, given.scale());
-  return {.concentration = for_each(concentration),
-          .loc = prior_loc(problem, given.loc()),
-          .mean_precision = for_each(given.mean_precision()),
-          .df = for_each(df),
-          .scale = scale,
-          .root = root_of(scale)};
+  return {
+      .concentration = for_each(concentration),
+      .loc = prior_loc(problem, given.loc()),
+      .mean_precision = for_each(mean_precision),
+      .df = for_each(df),
+      .scale = scale,
+      .root = root_of(scale),
+      .jitter = problem.is_constant.any().item<bool>() ? diagonal_of(problem.ridge) * problem.is_constant : Tensor()};
 }
 
 Conjugate Conjugate::given(const Statistics& statistics) const {
@@ -61,12 +64,14 @@ Conjugate Conjugate::given(const Statistics& statistics) const {
   const Tensor share = counts / precision;
   const Tensor gap = statistics.mean - loc;
   const Tensor updated = at::addcmul(scale + statistics.scatter, mean_precision * share, self_outer(gap, scale));
+  if (jitter.defined()) updated.addcmul_(counts, with_diagonal(jitter, scale));
   return {.concentration = concentration + counts,
           .loc = at::addcmul(loc, share, gap),
           .mean_precision = precision,
           .df = df + counts,
           .scale = updated,
-          .root = root_of(updated)};
+          .root = root_of(updated),
+          .jitter = jitter};
 }
 
 double Conjugate::log_normalizer() const {
@@ -83,6 +88,7 @@ Normals Conjugate::expected_scores() const {
   // For each column, E[log det precision] exceeds log det E[precision] by digamma((df - i) / 2) - log(df / 2), and the
   // mean's uncertainty adds 1 / mean_precision to the squared distance.
   const Tensor excess = half_degrees(df, scale).digamma_().sub_((df / 2).log_()).sub_(mean_precision.reciprocal());
+  if (jitter.defined()) excess.addcdiv_(jitter * df, diagonal_of(scale), -1);
   const Tensor log_weights = concentration.digamma().sub_(concentration.sum().digamma_());
   return {log_weights.add(excess.sum(-2, true), 0.5), loc, root * df.rsqrt()};
 }

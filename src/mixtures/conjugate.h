@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mixtures/runs.h"
+#include "mixtures/problem.h"
 
 namespace credence::em {
 
@@ -12,6 +12,9 @@ struct Conjugate {
   Tensor df;
   Tensor scale;
   Tensor root;  ///< of the scale
+  /// A variance that each row has in the constant columns, if there are any. Without it they would favour few
+  /// components.
+  Tensor jitter{};
 
   /// Checks what is given, and takes the rest from the data.
   static Conjugate prior(const Problem& problem, const GaussianMixturePrior& given);

@@ -7,7 +7,8 @@
 #include <ostream>
 
 #include "diagnostics/warnings.h"
-#include "mixtures/conjugate.h"
+#include "mixtures/narrowing.h"
+#include "mixtures/runs.h"
 #include "model/data.h"
 
 namespace credence {
@@ -47,6 +48,17 @@ void leave_fitted(const Model& model, MixtureLayer& layer, const Tensor& x, cons
   build(model, problem.rows.values.narrow(0, 0, 1).to(like), {}, x.size(0));
 }
 
+em::Run best_under(const em::Conjugate& prior, const em::Problem& problem) {
+  // Just after an M step, the bound is the responsibilities' entropy plus the evidence of the rows as shared out.
+  const double constant = -prior.log_normalizer() -
+                          0.5 * problem.total * static_cast<double>(problem.mean.numel()) * std::log(std::numbers::pi);
+  const auto maximize = [&](const em::Statistics& statistics) {
+    const em::Conjugate after = prior.given(statistics);
+    return em::Update{after.expected_scores(), statistics.entropy + after.log_normalizer() + constant};
+  };
+  return em::best_run(problem, maximize, problem.options.prune());
+}
+
 }  // namespace
 
 EmResult fit_em(const Model& model, const Tensor& x, const EmOptions& options) {
@@ -60,16 +72,22 @@ EmResult fit_em(const Model& model, const Tensor& x, const EmOptions& options) {
 VariationalEmResult fit_variational_em(const Model& model, const Tensor& x, const EmOptions& options,
                                        const GaussianMixturePrior& prior) {
   MixtureLayer& layer = mixture_in("fit_variational_em", model);
-  const em::Problem problem = problem_for("fit_variational_em", layer, x, options);
-  const em::Conjugate before = em::Conjugate::prior(problem, prior);
-  // Just after an M step, the bound is the responsibilities' entropy plus the evidence of the rows as shared out.
-  const double constant = -before.log_normalizer() -
-                          0.5 * problem.total * static_cast<double>(problem.mean.numel()) * std::log(std::numbers::pi);
-  const auto maximize = [&](const em::Statistics& statistics) {
-    const em::Conjugate after = before.given(statistics);
-    return em::Update{after.expected_scores(), statistics.entropy + after.log_normalizer() + constant};
-  };
-  em::Run run = em::best_run(problem, maximize, options.prune());
+  em::Problem problem = problem_for("fit_variational_em", layer, x, options);
+  em::Conjugate before = em::Conjugate::prior(problem, prior);
+  em::Run run = best_under(before, problem);
+  // A narrower prior may part components, and so show that they are narrower still.
+  constexpr int kMostRounds = 8;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const std::optional<em::Conjugate> next = em::narrowed(problem, before, prior, run.statistics);
+    if (!next) break;
+    em::Problem finer = problem;
+    finer.measure_in(at::minimum(problem.spread, em::diagonal_of(next->scale).sqrt()));
+    em::Run again = best_under(*next, finer);
+    if (again.result.trace.back() <= run.result.trace.back()) break;
+    problem = std::move(finer);
+    before = *next;
+    run = std::move(again);
+  }
 
   const em::Conjugate after = before.given(run.statistics);
   const em::Normals normals = after.mean();
@@ -77,8 +95,15 @@ VariationalEmResult fit_variational_em(const Model& model, const Tensor& x, cons
   leave_fitted(model, layer, x, problem, normals);
   const double elbo = run.result.trace.back() * problem.total;
   const bool is_full = layer.options.covariance() == layers::Covariance::kFull;
+  const auto shared = [](const Tensor& of_each) { return of_each[0].item<double>(); };
   return {std::move(run.result),
           elbo,
+          GaussianMixturePrior()
+              .concentration(shared(before.concentration))
+              .loc(before.loc.flatten())
+              .mean_precision(shared(before.mean_precision))
+              .df(shared(before.df))
+              .scale(before.scale[0].squeeze(-1)),
           {after.concentration.flatten(), after.loc.squeeze(-1), after.mean_precision.flatten(), after.df.flatten(),
            is_full ? after.scale : after.scale.squeeze(-1)}};
 }

@@ -23,11 +23,16 @@ Tensor with_diagonal(const Tensor& vectors, const Tensor& like) {
 
 Tensor root_of(const Tensor& covariance) {
   if (!is_full(covariance)) return covariance.sqrt();
-  auto [root, error] = at::linalg_cholesky_ex(covariance);
-  if (error.any().item<bool>()) {
+  const auto [root, error] = at::linalg_cholesky_ex(covariance);
+  if (!error.any().item<bool>()) return root;
+  // A component that spans far groups may lose its narrowest direction to rounding.
+  constexpr double kRounding = 1e-12;
+  const Tensor slack = with_diagonal(diagonal_of(covariance), covariance) * (error != 0).view({-1, 1, 1});
+  const auto [wider, failed] = at::linalg_cholesky_ex(covariance.add(slack, kRounding));
+  if (failed.any().item<bool>()) {
     throw NumericalError("a component's covariance is not positive definite; raise the regularization");
   }
-  return root;
+  return wider;
 }
 
 Tensor log_det(const Tensor& root) { return diagonal_of(root).log().sum(-2, true); }

@@ -228,5 +228,13 @@ TEST(EmInput, IsRefusedByName) {
   EXPECT_TRUE(refuses(x, {}, {"loc is frozen"}));
 }
 
+TEST(GaussianMixture, AFarGroupDoesNotWidenItsStartOrItsFloor) {
+  seed(0);
+  const Tensor x = at::randn({400, 1}, at::kDouble) + doubles({0, 1e6}).repeat({200}).unsqueeze(1);
+  auto layer = mixture_layer(2, false);
+  build(layer, x);
+  EXPECT_TRUE(close(fitted(layer).components().stddev(), at::ones({2, 1}, at::kDouble), 0.15));
+}
+
 }  // namespace
 }  // namespace credence::test

@@ -17,7 +17,7 @@ GaussianMixturePrior reference_prior() {
 
 /// The evidence of rows of one normal, as the product of each one's predictive density, a Student t.
 double sequential_evidence(const Tensor& rows, Tensor loc, Tensor scale) {
-  double precision = reference_prior().mean_precision();
+  double precision = *reference_prior().mean_precision();
   double df = *reference_prior().df();
   double total = 0;
   for (const Tensor& row : rows.unbind()) {
@@ -78,6 +78,55 @@ TEST(VariationalEm, TheBoundRisesAndSpareComponentsEmpty) {
     EXPECT_GT(result.elbo, plain.elbo + 1);
     EXPECT_EQ((result.counts > 1).sum().item<int64_t>(), 3);
   }
+}
+
+TEST(VariationalEm, AFarGroupNeitherMergesNorWidensTheOthers) {
+  seed(1);
+  const Tensor noise = at::randn({3, 100, 2}, at::kDouble);
+  // The far group's place and width, and the width of the second of two near ones.
+  const std::vector<std::array<double, 4>> cases{{100, 100, 1, 1}, {1e3, 0, 1, 1},     {0, 1e3, 1, 1},
+                                                 {1e6, 1e6, 1, 1}, {1e4, 1e4, 300, 1}, {30, 0, 1, 0.003}};
+  for (const auto& [first, second, far_width, near_width] : cases) {
+    const Tensor groups = noise * doubles({1, near_width, far_width}).view({3, 1, 1}) +
+                          doubles({0, 0, 7, 0, first + 20, second}).view({3, 1, 2});
+    for (const bool is_full : {false, true}) {
+      for (const int64_t components : {3, 5}) {
+        SCOPED_TRACE(fmt::format("at {}, {}; full {}; {} components", first, second, is_full, components));
+        auto layer = mixture_layer(components, is_full);
+        const auto result = fit_variational_em(layer, groups.flatten(0, 1), seeded_em());
+        EXPECT_TRUE(result.is_reliable()) << result;
+        EXPECT_EQ((result.counts > 1).sum().item<int64_t>(), 3);
+        const Tensor found = responsibilities(layer, groups.mean(1)).argmax(1);
+        const Tensor ratios = fitted(layer).components().stddev().index({found}) / groups.std(1);
+        EXPECT_TRUE(close(ratios, at::ones_like(ratios), 0.03));
+      }
+    }
+  }
+}
+
+TEST(VariationalEm, FarGroupsMayHaveAColumnThatRepeatsOthers) {
+  const Tensor groups = at::cat({reference_rows().slice(0, 0, 90, 3), reference_rows().slice(0, 1, 90, 3) + 1e5});
+  const auto result =
+      fit_variational_em(mixture_layer(2, true), at::cat({groups, groups.sum(1, true)}, 1), seeded_em());
+  EXPECT_TRUE(close(result.counts, doubles({30, 30})));
+  EXPECT_TRUE(result.is_reliable()) << result;
+  EXPECT_LT(result.prior.scale().max().item<double>(), 20);
+}
+
+TEST(VariationalEm, AConstantColumnMergesNothing) {
+  const Tensor x = at::cat({reference_rows(), at::full({301, 4}, 5.0, at::kDouble)}, 1);
+  const Tensor expected = fit_variational_em(mixture_layer(3, false), reference_rows(), seeded_em()).counts;
+  const Tensor counts = fit_variational_em(mixture_layer(3, false), x, seeded_em()).counts;
+  EXPECT_TRUE(close(counts.msort(), expected.msort(), 0.05));
+}
+
+TEST(VariationalEm, ReportsItsPriorAndKeepsOneThatIsGiven) {
+  const Tensor x = at::cat({reference_rows(), reference_rows() + 1e3});
+  const auto chosen = fit_variational_em(mixture_layer(2, true), x, seeded_em());
+  EXPECT_NEAR(fit_variational_em(mixture_layer(2, true), x, seeded_em(), chosen.prior).elbo, chosen.elbo, 1e-6);
+  const auto result = fit_variational_em(mixture_layer(2, true), x, seeded_em(), reference_prior());
+  EXPECT_EQ(result.prior.mean_precision(), reference_prior().mean_precision());
+  EXPECT_TRUE(result.prior.scale().equal(reference_prior().scale()));
 }
 
 TEST(VariationalEm, KeepsItsWidthOnRepeatedPointsInAnyUnits) {

@@ -19,7 +19,7 @@ struct EmOptions {
   TORCH_ARG(Tensor, weights);
   /// This share of each column's variance is added to each component's, so that none shrinks to a point.
   TORCH_ARG(double, regularization) = 1e-8;
-  /// Whether variational EM goes on to empty each component in turn, for as long as that raises the bound.
+  /// Whether variational EM goes on to empty or split each component in turn, for as long as that raises the bound.
   TORCH_ARG(bool, prune) = true;
   TORCH_ARG(Generator, generator);
 };
@@ -52,10 +52,12 @@ struct GaussianMixturePrior {
   TORCH_ARG(std::optional<double>, concentration);
   /// [d]; by default the data's mean.
   TORCH_ARG(Tensor, loc);
-  TORCH_ARG(double, mean_precision) = 0.01;
+  /// By default 0.01, or less if the components lie too far apart for that.
+  TORCH_ARG(std::optional<double>, mean_precision);
   /// By default d + 2, or 3 with diagonal covariance, so that `scale` is the prior mean of a covariance.
   TORCH_ARG(std::optional<double>, df);
-  /// [d, d], or [d] for a diagonal; by default the data's covariance / components^(2 / d).
+  /// [d, d], or [d] for a diagonal; by default the data's covariance / components^(2 / d), or less if that would
+  /// widen a component.
   TORCH_ARG(Tensor, scale);
 };
 
@@ -69,7 +71,8 @@ struct GaussianMixturePosterior {
 };
 
 struct VariationalEmResult : EmResult {
-  double elbo = 0;  ///< a lower bound on the log evidence of all rows, with every constant
+  double elbo = 0;             ///< a lower bound on the log evidence of all rows, with every constant
+  GaussianMixturePrior prior;  ///< with the values that were taken from the data
   GaussianMixturePosterior posterior;
 };
 
