@@ -11,6 +11,7 @@
 namespace credence::layers {
 
 constexpr double kRelativeFloor = 1e-4;
+constexpr double kSmallUnit = 0.1;
 
 GaussianMixtureImpl::GaussianMixtureImpl(const GaussianMixtureOptions& options)
     : options(options), is_full_(options.covariance() == Covariance::kFull) {
@@ -52,10 +53,14 @@ void GaussianMixtureImpl::build(const Tensor& points, const Tensor& all_points) 
   const Tensor variance = (squares + typical) / members.unsqueeze(1);
 
   logits.initialize_if_empty((members / members.sum()).log());
-  loc.initialize_if_empty(centres);
+  // Adam's steps would swamp the means of a column in small units.
+  const Tensor is_small = unit < kSmallUnit;
+  const bool has_units = !loc.is_initialized() && is_small.any().item<bool>();
+  const Tensor loc_unit = at::where(is_small, unit, 1);
+  loc.initialize_if_empty(centres / loc_unit);
   scale.initialize_if_empty(variance.sqrt());
   if (is_full_) shear.initialize_if_empty(at::zeros({count, points.size(1), points.size(1)}, points.options()));
-  floor_.set_data(kRelativeFloor * unit);
+  floor_.set_data(has_units ? at::stack({kRelativeFloor * unit, loc_unit}) : kRelativeFloor * unit);
 }
 
 void GaussianMixtureImpl::initialize(const Tensor& log_weights, const Tensor& means, const Tensor& root,
@@ -93,16 +98,18 @@ Distribution GaussianMixtureImpl::forward(const Tensor& x) {
 
 Distribution GaussianMixtureImpl::distribution() const {
   const dist::Categorical weights(logits.value(), Validate::kNo);
-  const Tensor stddev = scale.value() + floor_;
+  const bool has_units = floor_.dim() == 2;
+  const Tensor mean = has_units ? loc.value() * floor_[1] : loc.value();
+  const Tensor stddev = scale.value() + (has_units ? floor_[0] : floor_);
   if (!is_full_) {
     // With components adjacent in memory, ATen's inner loops run along them and not along the few columns.
     const auto by_column = [](const Tensor& t) { return t.t().contiguous().t(); };
     return dist::MixtureSameFamily(
-        weights, dist::Independent(dist::Normal(by_column(loc.value()), by_column(stddev), Validate::kNo), 1));
+        weights, dist::Independent(dist::Normal(by_column(mean), by_column(stddev), Validate::kNo), 1));
   }
   const Tensor lower =
       stddev.unsqueeze(-1) * (shear.value().tril(-1) + at::eye(stddev.sizes().back(), stddev.options()));
-  return dist::MixtureSameFamily(weights, dist::MultivariateNormalTriL(loc.value(), lower, Validate::kNo));
+  return dist::MixtureSameFamily(weights, dist::MultivariateNormalTriL(mean, lower, Validate::kNo));
 }
 
 std::string GaussianMixtureImpl::describe() const {

@@ -31,6 +31,17 @@ Tensor starting_mixing(int64_t outputs, int64_t latents, const Tensor& residuals
   return weights;
 }
 
+/// Whether x starts with the model's own data, in units so small that Adam's steps would scatter points among them. A
+/// network's features do not count, since they grow as they train.
+bool is_in_small_units(const Tensor& x) {
+  constexpr double kLeastSpread = 0.03;
+  const auto starts_x = [&](const Tensor& data) {
+    return data.dim() == 2 && data.size(1) <= x.size(1) && data.to(x.options()).equal(x.slice(1, 0, data.size(1)));
+  };
+  return std::ranges::any_of(Pass::current().inputs, starts_x) &&
+         (kLeastSpread / math::column_spread(x)).square().mean().item<double>() > 1;
+}
+
 }  // namespace
 
 void GPImpl::check_options() const {
@@ -82,6 +93,7 @@ void GPImpl::build(const Tensor& x) {
   }
   const int64_t count = options.inducing().value_or(std::min<int64_t>(100, x.size(0)));
   const Tensor z = given.defined() ? given.to(x.options()) : math::k_means(x, count, seed_);
+  if (!inducing_points.is_initialized() && is_in_small_units(x)) inducing_points.trainable(false);
   inducing_points.initialize_if_empty(has_separate_inducing() ? z.expand({latent_count(), -1, -1}) : z);
   start_q(x);
 }

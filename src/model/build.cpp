@@ -133,6 +133,7 @@ class Builder {
     }
     Pass pass(Pass::Purpose::kBuild, make_generator(0, x_.front().device()));
     pass.observed = y_.empty() ? x_ : y_;
+    pass.inputs = x_;
     pass.wanted_of = wanted_of_;
     pass.runner = [this](const SequentialImpl& chain, const Tensor& input) { return run_chain(chain, input); };
     std::vector<Distribution> heads = model_(x_);

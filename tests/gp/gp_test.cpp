@@ -134,6 +134,22 @@ TEST(GP, StartsFromTheDataInTheirOwnUnits) {
   EXPECT_NEAR(final_loss(1e-6), final_loss(1), 1e-4);
 }
 
+TEST(GP, FitsInputsInSmallUnits) {
+  seed(0);
+  const Tensor x = at::rand({60, 1}, at::kDouble);
+  const Tensor y = (12 * x).sin() + 0.1 * at::randn_like(x);
+  const auto final_loss = [&](double x_unit, bool has_latent) {
+    const GP gp(GPOptions(1).inducing(15));
+    const auto model =
+        has_latent ? Sequential(LatentVariable(1), gp, GaussianLikelihood()) : Sequential(gp, GaussianLikelihood());
+    const double loss = fit(model, x * x_unit, y).loss.back();
+    EXPECT_EQ(gp->inducing_points.trainable(), x_unit == 1);
+    return loss;
+  };
+  EXPECT_NEAR(final_loss(1e-3, false), final_loss(1, false), 0.02);
+  EXPECT_LT(final_loss(1e-3, true), 0.3);  // noise alone gives 1.1
+}
+
 TEST(GP, NetworkFeaturesLetItFitAStep) {
   const auto test_error = [](const Sequential& model) {
     const auto step = [](const Tensor& x) { return (x.sum(1, true) > 0).to(x.dtype()); };

@@ -228,6 +228,16 @@ TEST(EmInput, IsRefusedByName) {
   EXPECT_TRUE(refuses(x, {}, {"loc is frozen"}));
 }
 
+TEST(GaussianMixture, TrainsOnAColumnInSmallUnits) {
+  const Tensor unit = doubles({1e-5, 1, 1});
+  for (const bool is_full : {false, true}) {
+    seed(0);
+    const auto model = Sequential(mixture_layer(3, is_full));
+    const double loss = fit(model, reference_rows() * unit, FitOptions().batch_size(301).epochs(600)).loss.back();
+    EXPECT_NEAR(loss, -fit_em(mixture_layer(3, is_full), reference_rows() * unit, seeded_em()).log_likelihood, 0.02);
+  }
+}
+
 TEST(GaussianMixture, AFarGroupDoesNotWidenItsStartOrItsFloor) {
   seed(0);
   const Tensor x = at::randn({400, 1}, at::kDouble) + doubles({0, 1e6}).repeat({200}).unsqueeze(1);

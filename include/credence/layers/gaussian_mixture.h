@@ -14,9 +14,10 @@ struct GaussianMixtureOptions {
 
 /// A density over rows [n, d], which starts from k-means. Its output is one distribution, whatever the input.
 ///
-/// Component k has the standard deviations s = scale[k] + floor, where the floor is 1e-4 of each column's spread, so
-/// that no component collapses on repeated points. With full covariance its Cholesky factor is diag(s) (I + C), where
-/// C is the part of shear[k] below the diagonal.
+/// Component k has the standard deviations s = scale[k] + floor, where the floor is at most 1e-4 of each column's
+/// spread, so that no component collapses on repeated points. With full covariance its Cholesky factor is
+/// diag(s) (I + C), where C is the part of shear[k] below the diagonal. Its mean is loc[k], but where build finds a
+/// column with a spread below 0.1, loc counts in that spread. distribution() always has the data's units.
 class GaussianMixtureImpl : public BuiltIn<GaussianMixtureImpl, Layer> {
  public:
   explicit GaussianMixtureImpl(const GaussianMixtureOptions& options);
@@ -41,7 +42,7 @@ class GaussianMixtureImpl : public BuiltIn<GaussianMixtureImpl, Layer> {
   void build(const Tensor& points, const Tensor& all_points);
 
   bool is_full_;
-  Tensor floor_;
+  Tensor floor_;  ///< [d], or [2, d] with the units of loc as its second row
   uint64_t seed_ = new_seed();
 };
 TORCH_MODULE(GaussianMixture);

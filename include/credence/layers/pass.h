@@ -65,6 +65,8 @@ class Pass {
   /// While building: all rows of the targets, for a layer that gives them, and of the input, for the first layer.
   Tensor all_targets;
   Tensor all_inputs;
+  /// While building: the model's inputs at these rows.
+  std::vector<Tensor> inputs;
   /// While building: what each Sequential's forward() calls, to have those members set for its layers.
   std::function<Distribution(const SequentialImpl&, const Tensor&)> runner;
 
