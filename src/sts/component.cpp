@@ -45,4 +45,8 @@ Units units_of(const Tensor& series, const Tensor& regressors) {
   return units;
 }
 
+Values Component::typical(const Values& draws) const {
+  return draws.map([](const Tensor& all) { return std::get<0>(all.median(0)); });
+}
+
 }  // namespace credence::sts

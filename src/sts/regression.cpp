@@ -124,6 +124,15 @@ Values SparseRegressionImpl::derived(const Values& values) const {
   return {{"weights", values["unit"].detach() * scale * values["standard_weights"]}};
 }
 
+// The data fix the weights and not their factors, so the product of the factors' medians may be far from any draw.
+Values SparseRegressionImpl::typical(const Values& draws) const {
+  Values medians = Component::typical(draws);
+  if (!standard_weights.trainable()) return medians;
+  const Tensor scale = medians["unit"] * slab_scale(medians["global_scale"], medians["local_scales"]);
+  medians.set("standard_weights", Component::typical(derived(draws))["weights"] / scale);
+  return medians;
+}
+
 Effect SparseRegressionImpl::effect(const Values& values, const Steps& steps) const {
   return weighted_sum(steps, options.columns(), derived(values)["weights"]);
 }

@@ -136,7 +136,7 @@ void SumImpl::set_draws(const Draws& draws, int64_t most) {
   const int64_t count = std::min(most, total);
   const Tensor chosen = (at::arange(count) * total).div(count, "floor");
   const Values flat = draws.flat();
-  Values medians;
+  Values every;
   std::vector<Tensor> columns;
   for (const auto& [name, parameter] : parameters_of(*this)) {
     const Shape shape = concatenate({total}, parameter.raw().sizes());
@@ -145,10 +145,18 @@ void SumImpl::set_draws(const Draws& draws, int64_t most) {
             name, all.sizes(), shape);
     require_all(all.isfinite().logical_and(parameter.transform().inverse(all).isnan().logical_not()), "Sum.set_draws",
                 name, all, "it must be finite, and in the range of " + parameter.transform().name());
-    medians.set(name, std::get<0>(all.median(0)));
+    every.set(name, all);
     columns.push_back(all.index_select(0, chosen.to(all.device())).reshape({count, -1}).to(series_.options()));
   }
-  assign(medians);
+  const Structure structure(*this);
+  Values typical;
+  if (const Tensor* noise = every.find("observation_scale"))
+    typical.set("observation_scale", std::get<0>(noise->median(0)));
+  for (size_t i = 0; i < structure.components.size(); ++i) {
+    for (const auto& [name, value] : structure.components[i]->typical(structure.own(i, every)))
+      typical.set(structure.names[i] + "." + name, value);
+  }
+  assign(typical);
   draws_.set_data(at::cat(columns, 1));
 }
 

@@ -198,9 +198,11 @@ TEST(SeriesPosterior, AHorseshoeShrinksIdleWeights) {
   const Tensor y = 0.2 * noise({60}).cumsum(0) + 3 * x.select(1, 0) - 2 * x.select(1, 1) + 0.5 * noise({60});
   Sum model(LocalLevel{}, SparseRegression{});
   const Tensor unshrunk = model->observe(y, x).maximize_likelihood()["sparse_regression.weights"];
-  model->set_draws(
-      nuts(model->posterior(), NutsOptions().chains(2).warmup(200).draws(200).generator(make_generator(0))));
+  const Draws draws =
+      nuts(model->posterior(), NutsOptions().chains(2).warmup(200).draws(200).generator(make_generator(0)));
+  model->set_draws(draws);
   const Tensor weights = model->values()["sparse_regression.weights"];
+  EXPECT_TRUE(close(weights, std::get<0>(draws.flat()["sparse_regression.weights"].median(0))));
   EXPECT_TRUE(close(weights.slice(0, 0, 2), numbers({3, -2}), 0.1));
   EXPECT_LT(weights.slice(0, 2).norm().item<double>(), 0.5 * unshrunk.slice(0, 2).norm().item<double>());
 }

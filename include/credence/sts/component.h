@@ -79,6 +79,8 @@ class Component : public Part {
   [[nodiscard]] virtual Effect effect(const Values& values, const Steps& steps) const = 0;
   /// Functions of its parameters that are reported with them.
   [[nodiscard]] virtual Values derived(const Values& /*values*/) const { return {}; }
+  /// One value of each parameter that stands for these draws: by default, the medians.
+  [[nodiscard]] virtual Values typical(const Values& draws) const;
 };
 
 using Components = std::vector<Shared<Component>>;

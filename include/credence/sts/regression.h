@@ -40,6 +40,7 @@ class SparseRegressionImpl : public BuiltIn<SparseRegressionImpl, Component> {
   [[nodiscard]] std::vector<Unknown> unknowns(const Units& units) const override;
   [[nodiscard]] Effect effect(const Values& values, const Steps& steps) const override;
   [[nodiscard]] Values derived(const Values& values) const override;
+  [[nodiscard]] Values typical(const Values& draws) const override;
 
   RegressionOptions options;
   Parameter standard_weights;  ///< with the prior Normal(0, 1)

@@ -52,7 +52,8 @@ class SumImpl : public BuiltIn<SumImpl, SeriesLayer> {
   [[nodiscard]] Posterior posterior() const;
   /// Sets the parameters that are named, such as by find_map, and drops any draws.
   void assign(const Values& values);
-  /// Every result is then a mixture over at most `most` of these draws, evenly spaced. The values become their medians.
+  /// Every result is then a mixture over at most `most` of these draws, evenly spaced. The values become their
+  /// medians; a sparse regression takes the medians of its weights.
   void set_draws(const Draws& draws, int64_t most = 500);
 
   /// The value of each parameter, and what the components derive from those.
