@@ -53,8 +53,4 @@ Distribution one_event_for_each_row(const Distribution& distribution) {
   return loose > 0 ? dist::Independent(distribution, loose) : distribution;
 }
 
-Tensor kl_to_prior(const Distribution& q, const std::optional<Distribution>& prior) {
-  return kl_divergence(q, match_prior(prior, q.event_shape(), q.options()), 1, Pass::current().generator);
-}
-
 }  // namespace credence

@@ -81,9 +81,11 @@
 #include <credence/sts/all.h>
 #include <credence/training/callbacks.h>
 #include <credence/training/compile.h>
+#include <credence/training/deep_gp_fit_options.h>
 #include <credence/training/evaluate.h>
 #include <credence/training/fit.h>
 #include <credence/training/loss.h>
+#include <credence/training/natural_gradient.h>
 #include <credence/training/summary.h>
 #include <credence/vi/map.h>
 #include <credence/vi/surrogates.h>

@@ -9,8 +9,8 @@
 #include <set>
 
 #include "core/element_names.h"
+#include "core/replace_file.h"
 #include "diagnostics/elements.h"
-#include "save/replace_file.h"
 
 namespace credence {
 namespace {

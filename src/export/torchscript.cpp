@@ -7,6 +7,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "core/replace_file.h"
 #include "export/exporter.h"
 #include "export/series_exporter.h"
 #include "export/tracing.h"
@@ -14,7 +15,6 @@
 #include "model/evaluation_mode.h"
 #include "model/series.h"
 #include "prediction/predictor.h"
-#include "save/replace_file.h"
 
 namespace credence {
 namespace {

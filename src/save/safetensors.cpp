@@ -8,8 +8,8 @@
 #include <bit>
 #include <charconv>
 
+#include "core/replace_file.h"
 #include "save/json.h"
-#include "save/replace_file.h"
 #include "save/transfer.h"
 
 // The layout: the header's length in 8 bytes, the header as JSON, then the tensors' bytes without gaps.

@@ -6,7 +6,7 @@
 
 #include <atomic>
 
-#include "save/replace_file.h"
+#include "core/replace_file.h"
 #include "simd/crc.h"
 
 namespace credence::saving {

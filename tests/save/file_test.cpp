@@ -3,8 +3,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "core/replace_file.h"
 #include "files.h"
-#include "save/replace_file.h"
 
 namespace credence::test {
 namespace {

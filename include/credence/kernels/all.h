@@ -7,6 +7,5 @@
 #include <credence/kernels/kernel.h>
 #include <credence/kernels/periodic.h>
 #include <credence/kernels/stationary.h>
-#include <credence/layers/random_fourier_features.h>
 #include <credence/means/combinations.h>
 #include <credence/means/means.h>

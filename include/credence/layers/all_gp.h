@@ -2,4 +2,4 @@
 
 #include <credence/layers/deep_gp.h>
 #include <credence/layers/gp.h>
-#include <credence/training/natural_gradient.h>
+#include <credence/layers/random_fourier_features.h>

@@ -3,7 +3,6 @@
 #include <credence/kernels/kernel.h>
 #include <credence/layers/sequential.h>
 #include <credence/parameters/shared.h>
-#include <credence/training/fit.h>
 
 namespace credence {
 
@@ -30,8 +29,5 @@ struct DeepGPOptions {
 
 /// Standardize, hidden GPs with linear means, a last GP, the likelihood, Destandardize.
 Sequential deep_gp(const DeepGPOptions& options = {});
-
-/// Settings that train a deep_gp() well on this many rows. They rely on standardised data.
-FitOptions deep_gp_fit_options(int64_t rows);
 
 }  // namespace credence

@@ -45,9 +45,6 @@ Pure<T> pure(T value) {
 Distribution match_prior(const std::optional<Distribution>& given, const Shape& event_shape,
                          const at::TensorOptions& options);
 
-/// KL(q || match_prior(prior)): exact if there is a formula, and otherwise from one draw.
-Tensor kl_to_prior(const Distribution& q, const std::optional<Distribution>& prior);
-
 /// A distribution without a batch, once for each row of `x`. The row count does not enter a TorchScript trace.
 Distribution for_each_row(const Distribution& distribution, const Tensor& x);
 
