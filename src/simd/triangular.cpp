@@ -57,7 +57,15 @@ template <class T, bool kUnitDiagonal>
 void solve(const Loop& loop, void* const* data, bool /*accumulate*/) {
   const Substitution<T, kUnitDiagonal> substitution{loop, static_cast<T*>(data[0]), static_cast<const T*>(data[1]),
                                                     static_cast<const T*>(data[2])};
-  for_each_panel<T>(substitution, 0, loop.cols);
+  // A block has only four rows, so where a panel is two vectors there are registers for a third. Such wide panels stop
+  // before they would leave a single vector, which runs the worst.
+  constexpr int kVectors = HWY_MAX(kPanelVectors, 3);
+  constexpr int64_t kWide = kVectors * kLanes<T>;
+  const int64_t left = loop.cols % kWide;
+  const bool leaves_one = kVectors > kPanelVectors && loop.cols > kWide && left > 0 && left <= kLanes<T>;
+  const int64_t wide = leaves_one ? loop.cols - left - kWide : loop.cols;
+  for_each_panel<T, kVectors>(substitution, 0, wide);
+  for_each_panel<T>(substitution, wide, loop.cols);
 }
 
 /// Turns column j of the matrix into that of its factor: l[i, j] = (a[i, j] - sum_k l[i, k] l[j, k]) / l[j, j].

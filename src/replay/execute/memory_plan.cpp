@@ -82,17 +82,18 @@ MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : g
           if (stage.threads > 1) extend(per_thread, view.buffer, {buffer.numel * buffer.width(), first, last});
         } else if (is_tiled && buffer.role == Role::kValue && !buffer.memory.defined() &&
                    last_stage[view.buffer] == &stage) {
-          locals_[view.buffer] = {view, tile_layout(view, dim, stage.tile),
-                                  node->kind == Kind::kMap ? owner_for(*node, last_node) : view.buffer};
+          locals_[view.buffer] = {view, tile_layout(view, dim, stage.tile)};
         }
       }
+      if (node->kind == Kind::kMap && (!is_tiled || locals_.contains(node->result().buffer)))
+        overwrite_input(*node, last_node);
       for (const View& view : node->operands) {
         const Buffer& buffer = graph.of(view);
         const int64_t bytes = buffer.numel * buffer.width();
-        if (const auto local = locals_.find(view.buffer); local != locals_.end()) {
-          extend(per_thread, local->second.owner, {bytes / stage.extent * stage.tile, step, step});
+        if (locals_.contains(view.buffer)) {
+          extend(per_thread, owner(view.buffer), {bytes / stage.extent * stage.tile, step, step});
         } else if (!buffer.memory.defined()) {
-          extend(shared, view.buffer, is_tiled ? Lifetime{bytes, first, last} : Lifetime{bytes, step, step});
+          extend(shared, owner(view.buffer), is_tiled ? Lifetime{bytes, first, last} : Lifetime{bytes, step, step});
         }
       }
       ++step;
@@ -103,17 +104,25 @@ MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : g
   arena_ = at::zeros({shared_bytes_ + threads * thread_bytes_}, at::dtype(at::kByte));
 }
 
-int MemoryPlan::owner_for(const Node& node, const std::unordered_map<int, const Node*>& last_node) const {
+void MemoryPlan::overwrite_input(const Node& node, const std::unordered_map<int, const Node*>& last_node) {
   const View& result = node.result();
+  const auto is_ours = [&](const View& view) {
+    return graph_.of(view).role == Role::kValue && !graph_.of(view).memory.defined();
+  };
   for (const View& input : node.inputs()) {
-    const auto local = locals_.find(input.buffer);
     const auto is_other_view = [&](const View& view) { return view.buffer == input.buffer && view != input; };
-    if (local != locals_.end() && last_node.at(input.buffer) == &node && input.strides == result.strides &&
+    if (is_ours(result) && is_ours(input) && locals_.contains(input.buffer) == locals_.contains(result.buffer) &&
+        last_node.at(input.buffer) == &node && input.strides == result.strides &&
         graph_.of(input).numel == graph_.of(result).numel && std::ranges::none_of(node.inputs(), is_other_view)) {
-      return local->second.owner;
+      owners_[result.buffer] = owner(input.buffer);
+      return;
     }
   }
-  return result.buffer;
+}
+
+int MemoryPlan::owner(int buffer) const {
+  const auto found = owners_.find(buffer);
+  return found == owners_.end() ? buffer : found->second;
 }
 
 MemoryPlan::Placement MemoryPlan::place(const View& view, int64_t thread, bool folded) const {
@@ -123,13 +132,13 @@ MemoryPlan::Placement MemoryPlan::place(const View& view, int64_t thread, bool f
   };
   if (const auto local = locals_.find(view.buffer); local != locals_.end()) {
     // The schedule let the reader join only because this view exists.
-    return {on_thread(local->second.owner), through(view, local->second.whole, local->second.tile).value_or(view),
+    return {on_thread(owner(view.buffer)), through(view, local->second.whole, local->second.tile).value_or(view),
             false};
   }
   if (folded && thread > 0) return {on_thread(view.buffer), view, false};
   const Tensor& memory = graph_.of(view).memory;
-  return {memory.defined() ? static_cast<char*>(memory.data_ptr()) : base + shared_offsets_.at(view.buffer), view,
-          true};
+  return {memory.defined() ? static_cast<char*>(memory.data_ptr()) : base + shared_offsets_.at(owner(view.buffer)),
+          view, true};
 }
 
 }  // namespace credence::replay

@@ -28,14 +28,16 @@ class MemoryPlan {
   struct Local {
     View whole;  // as produced
     View tile;   // the same sizes, with the strides of one tile
-    int owner;   // the buffer whose memory it uses
   };
 
-  /// A map overwrites an input that nothing else will read, which keeps a tile small.
-  [[nodiscard]] int owner_for(const Node& node, const std::unordered_map<int, const Node*>& last_node) const;
+  /// A map overwrites an input that nothing else will read, which keeps its data in the cache.
+  void overwrite_input(const Node& node, const std::unordered_map<int, const Node*>& last_node);
+  /// The buffer whose memory this one uses.
+  [[nodiscard]] int owner(int buffer) const;
 
   const Graph& graph_;
   std::unordered_map<int, Local> locals_;
+  std::unordered_map<int, int> owners_;
   std::unordered_map<int, int64_t> shared_offsets_;
   std::unordered_map<int, int64_t> thread_offsets_;
   int64_t shared_bytes_ = 0;

@@ -12,6 +12,7 @@ constexpr double kAcrossLanesCost = 3;  // summing the lanes of a vector
 constexpr double kCallCost = 25;
 constexpr double kTransposeCost = 3;  // for each vector moved
 constexpr int64_t kCacheBytes = 1 << 19;
+constexpr size_t kMostReaders = 32;  // of one buffer; counting more would make the search quadratic
 
 /// The least of the kernels' costs plus the transposes' is hard to find. This starts from the best for each node in
 /// turn, and then tries to push each transpose out of the graph by turning the nodes on one side of it.
@@ -66,7 +67,8 @@ class Directions {
     const View& view = graph_.nodes[n].operands[operand];
     const Buffer& buffer = graph_.of(view);
     if (buffer.role == Role::kConstant && buffer.numel * buffer.width() <= kCacheBytes) return;  // transposed once
-    if (view.distinct() > 1) links_[view.buffer].readers.push_back({n, &view});
+    std::vector<Reader>& readers = links_[view.buffer].readers;
+    if (view.distinct() > 1 && readers.size() < kMostReaders) readers.push_back({n, &view});
   }
 
   static bool can_run_along(const Node& node, int dim) {
@@ -134,12 +136,10 @@ class Directions {
 
   /// Readers of the same elements in the same direction share a transpose.
   [[nodiscard]] double transposes_cost(int buffer) const {
-    constexpr size_t kMostReaders = 32;  // of those that a small change would pay for looking at
-    const std::vector<Reader>& readers = links_[buffer].readers;
     int64_t unit = unit_stride(buffer);
     c10::SmallVector<std::array<int64_t, 3>, 4> made;
     double cost = 0;
-    for (const Reader& reader : std::span(readers).last(std::min(readers.size(), kMostReaders))) {
+    for (const Reader& reader : links_[buffer].readers) {
       const int64_t stride = wanted_stride(reader);
       const std::array copy = {stride, reader.view->offset, reader.view->distinct()};
       if (unit == 0) unit = stride;
