@@ -21,4 +21,5 @@ dependencies:
   - mpich=5
   - cli11=2.7
   - plplot=5.15
+  - libpng=1.6
   - gtest=1.18
