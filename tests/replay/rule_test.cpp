@@ -79,6 +79,16 @@ TEST(Rules, APositionOutOfRangeIsStillAnError) {
   }
 }
 
+TEST(Rules, ARepeatedIndexIsCheckedBeforeItIsFollowed) {
+  const Tensor x = at::randn({9000, 20, 3});
+  const Tensor index = at::zeros({9000, 1, 1}, at::kLong);
+  replay::Step step([&] { return Tensors{x.gather(1, index.expand({-1, 1, 3}).contiguous())}; });
+  for (int run = 0; run < 3; ++run) step.run();
+  ASSERT_EQ(step.report().replayed, 3);
+  index[7] = int64_t{1} << 40;
+  EXPECT_THROW(step.run(), c10::Error);
+}
+
 TEST(Rules, RunningSumsOfAnyLengthAndLayout) {
   for_each_target_and_dtype([](at::ScalarType dtype) {
     for (const Shape& shape : {Shape{1, 1}, {1, 1000}, {3, 50}, {37, 5}, {9001, 4}, {130, 131}}) {
