@@ -20,7 +20,8 @@ find_package(hwy 1.3 REQUIRED)
 find_package(indicators REQUIRED)
 find_path(BOOST_MATH_INCLUDE_DIR boost/math/special_functions/gamma.hpp REQUIRED)
 
-credence_precompile_torch()
+credence_precompile(credence_precompiled <torch/nn.h> <torch/optim.h> <torch/autograd.h> <torch/utils.h>)
+credence_precompile(credence_precompiled_aten <ATen/ATen.h> <ATen/core/grad_mode.h>)
 
 # The vector kernels see no LibTorch header, so they compile quickly and without the precompiled one.
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/simd/*.cpp)
@@ -41,20 +42,27 @@ list(JOIN unused_targets "|" unused_targets)
 target_compile_definitions(credence_simd PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
 target_link_libraries(credence_simd PRIVATE hwy::hwy)
 
-add_library(credence SHARED $<TARGET_OBJECTS:credence_simd>)
-add_library(credence::core ALIAS credence)
-credence_sources(credence src/core src/replay src/math src/bijectors src/distributions src/parameters src/kernels
-                 src/means src/flows layers src/model src/training src/prediction src/joint src/diagnostics src/mcmc
-                 src/ascent src/vi src/evidence src/smc src/ep src/mixtures src/partitions src/state_space src/sts)
 credence_plain_loops(src/diagnostics/chain_statistics.cpp src/diagnostics/pareto_tail.cpp src/partitions/loops/*.cpp
                      src/state_space/scan/*.cpp)
-target_compile_features(credence PUBLIC cxx_std_20)
-target_include_directories(credence PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
-target_include_directories(credence SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
-target_link_libraries(credence PUBLIC torch fmt::fmt PRIVATE hwy::hwy indicators::indicators)
+
+# The parts that know nothing of modules compile more quickly apart.
+add_library(credence_tensors OBJECT)
+credence_sources(credence_tensors ATEN_ONLY src/core src/replay src/bijectors src/distributions src/diagnostics src/mcmc
+                 src/ascent src/ep src/partitions)
 if(TARGET torch_cuda)
-  target_compile_definitions(credence PRIVATE CREDENCE_WITH_CUDA)
+  target_compile_definitions(credence_tensors PRIVATE CREDENCE_WITH_CUDA)
 endif()
+
+add_library(credence SHARED $<TARGET_OBJECTS:credence_simd> $<TARGET_OBJECTS:credence_tensors>)
+add_library(credence::core ALIAS credence)
+credence_sources(credence src/math src/parameters src/kernels src/means src/flows layers src/model src/training
+                 src/prediction src/joint src/vi src/evidence src/smc src/mixtures src/state_space src/sts)
+target_compile_features(credence PUBLIC cxx_std_20)
+foreach(target IN ITEMS credence_tensors credence)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
+  target_include_directories(${target} SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
+  target_link_libraries(${target} PUBLIC torch fmt::fmt PRIVATE hwy::hwy indicators::indicators)
+endforeach()
 # A linker with a sysroot, such as conda's, does not follow a library's run path to its private dependencies.
 foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
   target_link_options(credence INTERFACE "$<$<PLATFORM_ID:Linux>:LINKER:-rpath-link=${prefix}/lib>")
@@ -85,7 +93,7 @@ if(CREDENCE_INSTALL)
 endif()
 if(CREDENCE_BUILD_EXAMPLES)
   add_subdirectory(examples)
-  add_subdirectory(bench)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
 endif()
 if(CREDENCE_BUILD_TESTS)
   enable_testing()

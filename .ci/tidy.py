@@ -101,7 +101,7 @@ def main() -> int:
     units = [to_unit(entry["file"], entry["command"]) for entry in entries]
     chosen = choose(units, {Path(name).resolve() for name in sys.argv[1:]})
     if any(unit.uses_torch for unit in chosen):
-        precompile(next(unit for unit in units if unit.file.name == "cmake_pch.hxx.cxx"))
+        precompile(next(unit for unit in units if unit.file.match("credence_precompiled.dir/cmake_pch.hxx.cxx")))
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
     with ThreadPoolExecutor(jobs) as pool:
         passed = list(pool.map(tidy, chosen))

@@ -1,7 +1,8 @@
-# How this project's own targets compile. LibTorch's headers dominate the build time, so every target
-# shares one precompiled header and compiles its sources in small unity batches.
+# How this project's own targets compile. LibTorch's headers dominate the build time, so targets
+# share precompiled headers and compile their sources in unity batches. GCC instantiates a precompiled header's templates
+# again in every batch, which for torch::nn takes as long as six of our files, and for ATen alone a third of that.
 
-set(CREDENCE_UNITY_BATCH 6 CACHE STRING "Source files compiled together")
+set(CREDENCE_UNITY_BATCH 10 CACHE STRING "The most source files compiled together")
 
 find_program(CREDENCE_CCACHE ccache)
 if(CREDENCE_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -30,40 +31,60 @@ function(credence_compile_options target)
   endif()
 endfunction()
 
-function(credence_precompile_torch)
+function(credence_precompile target)
   file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
-  add_library(credence_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
-  credence_compile_options(credence_precompiled)
-  target_link_libraries(credence_precompiled PRIVATE torch fmt::fmt OpenMP::OpenMP_CXX)
-  target_precompile_headers(credence_precompiled PRIVATE <torch/nn.h> <torch/optim.h> <torch/autograd.h> <torch/utils.h>
-                            <fmt/format.h> <fmt/ranges.h>)
+  add_library(${target} OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+  credence_compile_options(${target})
+  target_link_libraries(${target} PRIVATE torch fmt::fmt OpenMP::OpenMP_CXX)
+  target_precompile_headers(${target} PRIVATE ${ARGN} <fmt/format.h> <fmt/ranges.h>)
 endfunction()
 
-# Adds files, and every .cpp file in the given folders, to a target that uses LibTorch.
+# Adds files, and every .cpp file in the given folders, to a target that uses LibTorch. ATEN_ONLY says that the target
+# has no use for torch::nn.
 function(credence_sources target)
+  cmake_parse_arguments(PARSE_ARGV 1 given ATEN_ONLY "" "")
   credence_compile_options(${target})
   # Without OpenMP, at::parallel_for compiles to a serial loop.
   target_link_libraries(${target} PRIVATE OpenMP::OpenMP_CXX)
-  target_precompile_headers(${target} REUSE_FROM credence_precompiled)
+  if(given_ATEN_ONLY)
+    target_precompile_headers(${target} REUSE_FROM credence_precompiled_aten)
+  else()
+    target_precompile_headers(${target} REUSE_FROM credence_precompiled)
+  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  foreach(path IN LISTS ARGN)
+  foreach(path IN LISTS given_UNPARSED_ARGUMENTS)
     if(path MATCHES "\\.cpp$")
       target_sources(${target} PRIVATE ${path})
       continue()
     endif()
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${path}/*.cpp)
     target_sources(${target} PRIVATE ${sources})
-    string(MAKE_C_IDENTIFIER ${path} folder)
-    set(index 0)
-    foreach(source IN LISTS sources)
-      math(EXPR batch "${index} / ${CREDENCE_UNITY_BATCH}")
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
-      math(EXPR index "${index} + 1")
-    endforeach()
+    credence_share_out(${path} ${sources})
   endforeach()
 endfunction()
 
-# Marks hot loops that see no LibTorch header: optimising them fully costs little build time.
+# Puts a folder's sources into the fewest batches, of nearly equal size.
+function(credence_share_out path)
+  set(sources "")
+  foreach(source IN LISTS ARGN)
+    get_source_file_property(is_alone ${source} SKIP_UNITY_BUILD_INCLUSION)
+    if(NOT is_alone)
+      list(APPEND sources ${source})
+    endif()
+  endforeach()
+  list(LENGTH sources count)
+  math(EXPR batches "(${count} + ${CREDENCE_UNITY_BATCH} - 1) / ${CREDENCE_UNITY_BATCH}")
+  string(MAKE_C_IDENTIFIER ${path} folder)
+  set(index 0)
+  foreach(source IN LISTS sources)
+    math(EXPR batch "${index} * ${batches} / ${count}")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+    math(EXPR index "${index} + 1")
+  endforeach()
+endfunction()
+
+# Marks hot loops that see no LibTorch header: optimising them fully costs little build time. Call it first, so
+# that they take no place in a batch.
 function(credence_plain_loops)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
