@@ -127,7 +127,7 @@ class Exporter {
     for (const int64_t rows : {1, 5}) {
       const TensorGroup other = rows_like(inputs, rows);
       torch::jit::Stack stack{builder_.module()._ivalue()};
-      stack.insert(stack.end(), other.begin(), other.end());
+      for (const Tensor& input : other) stack.emplace_back(input);
       if (agree(run_without_noise(graph, stack), draws_noise(graph) ? traced_afresh(body, other) : body(other)))
         continue;
       throw Unexportable(fmt::format(

@@ -39,7 +39,7 @@ Graph trace(const Body& body, const TensorGroup& inputs, const std::vector<Tenso
   };
   // The tracer makes no constant of a tensor that requires a gradient, so the weights go in as further inputs.
   jit::Stack stack(inputs.begin(), inputs.end());
-  stack.insert(stack.end(), weights.begin(), weights.end());
+  for (const Tensor& weight : weights) stack.emplace_back(weight);
   Graph graph = jit::tracer::trace(stack, run, no_name, /*strict=*/false, /*force_outplace=*/false).first->graph;
   const jit::WithInsertPoint at_start(graph->nodes().front());
   for (const Tensor& weight : weights) {
