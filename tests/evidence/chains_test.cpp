@@ -1,9 +1,11 @@
 #include <ATen/Parallel.h>
 #include <credence/diagnostics/convergence.h>
+#include <credence/distributions/gamma.h>
 #include <credence/distributions/multivariate_normal_tril.h>
 #include <credence/evidence/bayes_factor.h>
 #include <credence/evidence/warp_u.h>
 #include <credence/mcmc/nuts.h>
+#include <credence/vi/vi.h>
 
 #include "support/evidence_models.h"
 #include "support/expect.h"
@@ -55,6 +57,12 @@ TEST(BayesFactor, RefusesAnImproperPriorAndDrawsOfAnotherShape) {
   const Posterior wide([](const Tensor& x) { return -x.square().sum(); }, at::zeros({2}, at::kDouble));
   EXPECT_TRUE(throws([&] { bridge_sampling(wide, draws); }, {"1 coordinates", "has 2"}));
   EXPECT_TRUE(throws([&] { bridge_sampling(wide, Draws()); }, {"no draws"}));
+}
+
+TEST(BridgeSampling, RefusesTheDrawsOfAVariationalFit) {
+  const Posterior posterior = Joint([](Trace& t) { t.sample("x", dist::Gamma(2.0, 1.0)); }).pin({});
+  const Draws draws = vi(posterior, ViOptions().steps(50).generator(make_generator(1))).draws;
+  EXPECT_TRUE(throws([&] { bridge_sampling(posterior, draws); }, {"draws", "vi", "posterior itself"}));
 }
 
 TEST(BayesFactor, GivesModelProbabilities) {
