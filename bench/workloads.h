@@ -4,7 +4,7 @@
 
 namespace credence::bench {
 
-/// A step's cost does not depend on the values, so the data are random.
+/// The data are random. Only the zeros among them, and after a ReLU, bear on a step's cost.
 struct Workload {
   Sequential model;
   std::function<Tensor(int64_t)> make_x;
@@ -63,7 +63,8 @@ inline void prepare_for_peers(Sequential model, const Tensor& x, const Tensor& y
     if (parameter.requires_grad()) parameter.add_(at::randn_like(parameter), x.size(1) > 100 ? 0.01 : 0.05);
   }
   for (const auto& buffer : model->named_buffers()) {
-    if (buffer.key().ends_with("offset") || buffer.key().ends_with("floor")) buffer.value().zero_();
+    if (buffer.key().ends_with("offset")) buffer.value().zero_();
+    if (buffer.key().ends_with("floor")) buffer.value().fill_(1e-30);
     if (buffer.key().ends_with("units") || buffer.key().ends_with("jitter_scale")) buffer.value().fill_(1);
   }
 }

@@ -7,11 +7,21 @@
 #include <credence/layers/gaussian_mixture.h>
 #include <credence/math/clustering.h>
 #include <credence/math/series.h>
+#include <credence/replay/primitives.h>
+
+#include <cmath>
 
 namespace credence::layers {
 
 constexpr double kRelativeFloor = 1e-4;
 constexpr double kSmallUnit = 0.1;
+
+namespace {
+
+/// The floor's sign marks the columns that have units, so that the shapes in a saved file do not depend on the data.
+Tensor units_of_loc(const Tensor& floor) { return at::where(floor < 0, floor / -kRelativeFloor, 1); }
+
+}  // namespace
 
 GaussianMixtureImpl::GaussianMixtureImpl(const GaussianMixtureOptions& options)
     : options(options), is_full_(options.covariance() == Covariance::kFull) {
@@ -54,13 +64,11 @@ void GaussianMixtureImpl::build(const Tensor& points, const Tensor& all_points) 
 
   logits.initialize_if_empty((members / members.sum()).log());
   // Adam's steps would swamp the means of a column in small units.
-  const Tensor is_small = unit < kSmallUnit;
-  const bool has_units = !loc.is_initialized() && is_small.any().item<bool>();
-  const Tensor loc_unit = at::where(is_small, unit, 1);
-  loc.initialize_if_empty(centres / loc_unit);
+  const Tensor floor = kRelativeFloor * (loc.is_initialized() ? unit : at::where(unit < kSmallUnit, -unit, unit));
+  loc.initialize_if_empty(centres / units_of_loc(floor));
   scale.initialize_if_empty(variance.sqrt());
   if (is_full_) shear.initialize_if_empty(at::zeros({count, points.size(1), points.size(1)}, points.options()));
-  floor_.set_data(has_units ? at::stack({kRelativeFloor * unit, loc_unit}) : kRelativeFloor * unit);
+  floor_.set_data(floor);
 }
 
 void GaussianMixtureImpl::initialize(const Tensor& log_weights, const Tensor& means, const Tensor& root,
@@ -98,9 +106,9 @@ Distribution GaussianMixtureImpl::forward(const Tensor& x) {
 
 Distribution GaussianMixtureImpl::distribution() const {
   const dist::Categorical weights(logits.value(), Validate::kNo);
-  const bool has_units = floor_.dim() == 2;
-  const Tensor mean = has_units ? loc.value() * floor_[1] : loc.value();
-  const Tensor stddev = scale.value() + (has_units ? floor_[0] : floor_);
+  const bool lacks_units = replay::surely_between(floor_, 0, HUGE_VAL);
+  const Tensor mean = lacks_units ? loc.value() : loc.value() * units_of_loc(floor_);
+  const Tensor stddev = scale.value() + (lacks_units ? floor_ : floor_.abs());
   if (!is_full_) {
     // With components adjacent in memory, ATen's inner loops run along them and not along the few columns.
     const auto by_column = [](const Tensor& t) { return t.t().contiguous().t(); };

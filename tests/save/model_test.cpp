@@ -268,6 +268,37 @@ TEST_F(Saving, AnyModuleTakesItsWeights) {
   EXPECT_TRUE(close(served.forward(x), again.forward(x), 0));
 }
 
+TEST_F(Saving, WhatABuildMakesOfSmallUnitsGivesWayToAFile) {
+  const Tensor x = 1e-3 * at::randn({40, 2}, at::kDouble);
+  const Tensor y = at::randn({40, 1}, at::kDouble);
+  for (const bool is_gp : {false, true}) {
+    const Tensor targets = is_gp ? y : Tensor();
+    const auto built = [&](double unit) {
+      Sequential model =
+          is_gp ? Sequential(GP(GPOptions(1).inducing(5)), GaussianLikelihood()) : Sequential(GaussianMixture(3));
+      model->build(unit * x, targets);
+      return model;
+    };
+    const auto train = [&](const Sequential& model, int64_t epochs) {
+      const Callback checkpoint = callbacks::checkpoint(folder / (is_gp ? "gp" : "mixture"));
+      return fit(model, x, targets, FitOptions().epochs(epochs).seed(0).replay(false).callbacks({checkpoint}));
+    };
+    const Sequential in_large_units = built(1e3);
+    train(in_large_units, 2);
+    const Sequential resumed = built(1);
+    EXPECT_EQ(train(resumed, 4).resumed_steps, 2);
+
+    for (const auto& [saved, unit] : {std::pair(resumed, 1.0), std::pair(built(1), 1e3)}) {
+      save(saved, path);
+      const Sequential copy = built(unit);
+      load(copy, path);
+      EXPECT_TRUE(close(predicted_draws(copy, x), predicted_draws(saved, x), 0));
+    }
+    EXPECT_TRUE(std::ranges::equal(resumed->parameters(), in_large_units->parameters(), {}, &Tensor::requires_grad,
+                                   &Tensor::requires_grad));
+  }
+}
+
 TEST_F(Saving, MismatchesAreNamedAndChangeNothing) {
   const Data data = make_data(20);
   Sequential model(nn::Linear(3, 3), nn::Tanh(), Dense(2), GaussianLikelihood());
