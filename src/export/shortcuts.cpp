@@ -1,6 +1,7 @@
 #include "export/shortcuts.h"
 
 #include <ATen/ATen.h>
+#include <ATen/TensorGeometry.h>
 #include <torch/csrc/jit/ir/alias_analysis.h>
 #include <torch/csrc/jit/passes/dead_code_elimination.h>
 
@@ -17,6 +18,14 @@ bool were_alike(const jit::Value* a, const jit::Value* b) {
   const auto second = b->type()->cast<c10::TensorType>();
   return first && second && first->isComplete() && first->sizes() == second->sizes() &&
          first->scalarType() == second->scalarType() && first->device() == second->device();
+}
+
+bool was_contiguous(const jit::Value* value) {
+  const auto type = value->type()->cast<c10::TensorType>();
+  if (!type) return false;
+  const auto sizes = type->sizes().concrete_sizes();
+  const auto strides = type->strides().concrete_sizes();
+  return sizes && strides && at::geometry_is_contiguous(*sizes, *strides);
 }
 
 /// What each output of `node` is a broadcast or a conversion of. Empty if it does anything else.
@@ -57,7 +66,9 @@ void spare_copies(const Graph& graph, const at::TensorOptions& options) {
   std::vector<jit::Node*> copies;
   const jit::AliasDb aliases(graph);
   for (jit::Node* node : graph->nodes()) {
-    if (node->kind() == jit::aten::clone && !aliases.hasWriters(node)) copies.push_back(node);
+    // A later view may rely on any other layout.
+    if (node->kind() == jit::aten::clone && was_contiguous(node->output()) && !aliases.hasWriters(node))
+      copies.push_back(node);
   }
   for (jit::Node* node : copies) {
     const jit::WithInsertPoint here(node);

@@ -181,6 +181,11 @@ TEST_F(Export, LeavesOutOperationsThatChangeNothing) {
   expect_exports(model, x.t().contiguous().t());
 }
 
+TEST_F(Export, KeepsTheLayoutOfACopy) {
+  const torch::nn::Functional copy([](const Tensor& x) { return x.t().clone().t().view({-1}).view({-1, 2}); });
+  expect_exports(Sequential(copy, layers::IndependentNormal(1)), at::randn({9, 2}, at::kDouble));
+}
+
 // With six columns, distances are computed in float64 whatever the model's dtype.
 TEST_F(Export, FollowsTheModuleToAnotherDtype) {
   const Tensor x = at::randn({20, 6}, at::kFloat);
