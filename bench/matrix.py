@@ -96,6 +96,8 @@ def main() -> int:
         for part, job in plan
         for error in endings.get(key_of(part, job), {}).get("errors", [])
     ]
+    if missing := [part for part, job in plan if key_of(part, job) not in endings]:
+        problems.append(f"{len(missing)} of {len(plan)} jobs have not run, in {', '.join(dict.fromkeys(missing))}")
     print(report(rows, problems))
     return int(bool(problems))
 

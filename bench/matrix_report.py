@@ -7,7 +7,7 @@ from statistics import geometric_mean
 
 from launch import Result
 from matrix_plan import ALGORITHMS, PARTS
-from suite import OURS, fastest_of_each
+from suite import OURS, best_of_each
 from workloads import TARGETS, WAYS, WORKLOADS
 
 NAMES = {
@@ -27,6 +27,10 @@ NAMES = {
 }
 
 
+def figure_of(part: str) -> str:
+    return "peak_memory_mb" if part == "memory" else "seconds"
+
+
 @dataclass
 class Row:
     part: str
@@ -38,7 +42,7 @@ class Row:
 
     @property
     def figure(self) -> str:
-        return "peak_memory_mb" if self.part == "memory" else "seconds"
+        return figure_of(self.part)
 
     @property
     def best_peer(self) -> str:
@@ -82,7 +86,7 @@ def rows_of(lines: Iterable[Result]) -> list[Row]:
         others = [line for side, runs in sides.items() if side != OURS for line in runs]
         differing = sorted({line["side"] for line in others if not line.get("agrees", True)})
         if others:
-            rows.append(Row(part, threads, case, sides[OURS][-1], fastest_of_each(others), differing))
+            rows.append(Row(part, threads, case, sides[OURS][-1], best_of_each(others, figure_of(part)), differing))
     return sorted(rows, key=lambda row: PARTS.index(row.part))
 
 

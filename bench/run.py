@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from launch import Result, failure, positive, progress
-from suite import OURS, Job, Setup, fastest_of_each, measure
+from suite import OURS, Job, Setup, best_of_each, measure
 from workloads import FULL_BATCH, TARGETS, TUNED, WORKLOADS, Sizes, training_case
 
 PEER_FIELDS = ("compile_s", "setting", "version", "peak_memory_mb")
@@ -28,7 +28,7 @@ def time_ours(command: list[str]) -> Result:
 def time_peers(suite: str, case: str, setup: Setup) -> dict[str, Result]:
     """Each peer's best line, or its error. Our own side is there only if it failed."""
     lines = list(measure(Job(suite, (case,)), setup))
-    timed = fastest_of_each(line for line in lines if "error" not in line and line["side"] != OURS)
+    timed = best_of_each(line for line in lines if "error" not in line and line["side"] != OURS)
     differing = [line | {"error": "it computed something else"} for line in lines if not line.get("agrees", True)]
     return timed | {line["side"]: {"error": line["error"]} for line in lines + differing if "error" in line}
 

@@ -109,9 +109,9 @@ def measure(job: Job, setup: Setup) -> Iterator[Result]:
                     yield line if "error" in line else judged(line, ours[line["case"]])
 
 
-def fastest_of_each(lines: Iterable[Result]) -> dict[str, Result]:
-    """Each side's best setting."""
-    return {line["side"]: line for line in sorted(lines, key=lambda line: -line["seconds"])}
+def best_of_each(lines: Iterable[Result], figure: str = "seconds") -> dict[str, Result]:
+    """Each side's setting with the least of that figure."""
+    return {line["side"]: line for line in sorted(lines, key=lambda line: -line[figure])}
 
 
 def compare(ours: Result, others: list[Result]) -> Result:
@@ -119,7 +119,7 @@ def compare(ours: Result, others: list[Result]) -> Result:
     line = {key: ours[key] for key in ("case", "seconds", "check")}
     if not others:
         return line
-    line["peers"] = {peer: run["seconds"] for peer, run in sorted(fastest_of_each(others).items())}
+    line["peers"] = {peer: run["seconds"] for peer, run in sorted(best_of_each(others).items())}
     ratio = min(line["peers"].values()) / ours["seconds"]
     differing = {run["side"]: run["check"] for run in others if not run.get("agrees", True)}
     verdict = {"ratio": round(ratio, 3), "target": ours["target"], "met": ratio >= ours["target"]}

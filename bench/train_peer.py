@@ -36,7 +36,7 @@ class Problem:
         return np.asarray(shared(f"{self.stem}.{key}"), self.dtype)
 
     def table(self, key: str) -> NDArray[Any]:
-        """All rows of "x" or "y". They repeat the checked batch, since a step's cost does not depend on them."""
+        """All rows of "x" or "y". They repeat the checked batch, since a peer's cost does not depend on them."""
         return self.get(key)[np.arange(self.sizes.rows) % self.sizes.batch]
 
 

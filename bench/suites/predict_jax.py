@@ -4,7 +4,8 @@ The timed call draws its own noise. The check is of the same function on Credenc
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import jax
@@ -38,8 +39,7 @@ def time_setting(predict: Predict, parameters: Any, queries: Array, noise: Array
     return float(least_seconds(work, 0.15))
 
 
-@cache
-def measure(name: str, dtype: str, size: str) -> tuple[float, float]:
+def measure(name: str, dtype: str, size: str, names: list[str]) -> None:
     rows, draws = map(int, size.split("x"))
 
     def get(key: str) -> Any:
@@ -47,19 +47,23 @@ def measure(name: str, dtype: str, size: str) -> tuple[float, float]:
 
     weights, _, predict = MODELS[name.partition(":")[0]](get)
     parameters, distinct, noise = jax.device_put(weights), get("x"), jnp.asarray(get(f"noise{draws}"))
-    queries = jnp.asarray(np.resize(distinct, (rows, distinct.shape[1])))
-    wanted = {min(rows, max(each // (draws if noise.size else 1), 1)) for each in (2000, 100_000)}
-    chunks = {chunk if rows >= len(distinct) and rows % chunk == 0 else rows for chunk in wanted}
-    seconds = min(time_setting(partial(in_chunks, predict, chunk), parameters, queries, noise) for chunk in chunks)
     # The other rows repeat these.
     results = jax.tree.leaves(jax.jit(predict)(parameters, distinct[:rows], noise))
     counts = np.bincount(np.arange(rows) % len(distinct))
-    return seconds, sum(float(np.average(np.asarray(each, float), 0, counts).mean()) for each in results)
+    check = sum(float(np.average(np.asarray(each, float), 0, counts).mean()) for each in results)
+
+    queries = jnp.asarray(np.resize(distinct, (rows, distinct.shape[1])))
+    wanted = {min(rows, max(each // (draws if noise.size else 1), 1)) for each in (2000, 100_000)}
+    chunks = {chunk if rows >= len(distinct) and rows % chunk == 0 else rows for chunk in wanted}
+    for chunk in sorted(chunks):  # the small one first, so that the peak memory in its line is its own
+        seconds = time_setting(partial(in_chunks, predict, chunk), parameters, queries, noise)
+        for case in names:
+            report(case, seconds, check)
 
 
 def main() -> None:
-    for case in cases():
-        report(case, *measure(*case.split()[:3]))
+    for (name, dtype, size), names in groupby(cases(), lambda case: case.split()[:3]):
+        measure(name, dtype, size, list(names))
 
 
 if __name__ == "__main__":

@@ -88,9 +88,16 @@ class Training {
       for (int64_t end = sizes_.batch; end <= sizes_.rows; end += sizes_.batch)
         step(order.slice(0, end - sizes_.batch, end));
     };
+    double microseconds = least_microseconds(epoch, 2 * kStretchSeconds);
+    // A peer's time is a mean over a stretch, which the luckiest of many short epochs would undercut.
+    if (const auto epochs = static_cast<int64_t>(1e6 * kStretchSeconds / microseconds); epochs > 1) {
+      const auto stretch = [&] {
+        for (int64_t i = 0; i < epochs; ++i) epoch();
+      };
+      microseconds = least_microseconds(stretch, 4 * kStretchSeconds) / static_cast<double>(epochs);
+    }
     const int64_t steps = sizes_.rows / sizes_.batch;
-    const double microseconds = least_microseconds(epoch, 5 * kStretchSeconds) / static_cast<double>(steps);
-    Suite::report(row_for(title, microseconds, losses_));
+    Suite::report(row_for(title, microseconds / static_cast<double>(steps), losses_));
   }
 
  private:
