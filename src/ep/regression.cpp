@@ -61,9 +61,10 @@ class Sweeps {
   void sweep() {
     constexpr double kLeastStep = 0.1;
     constexpr int kMostSlowSweeps = 3;
+    constexpr double kFar = 0.25;  // damped sites that are far too precise change by 0.5 or more
     if (is_together_ && slow_sweeps_ >= kMostSlowSweeps) {
       is_together_ = false;
-      if (change > 1) start_again();
+      if (change > kFar) start_again();
     }
     const auto next = propagation::moments_of(
         base_.times(is_together_ ? sites_.sweep_together(current, step_) : sites_.sweep_in_turn(current, step_)));
@@ -76,6 +77,10 @@ class Sweeps {
                       count));
     }
     std::vector<double> moves = propagation::movement(current, *next);
+    // A direction that is narrow and oblique hardly shows in the weights' own standard deviations.
+    const auto before = current.scale_tril.accessor<double, 2>();
+    const auto after = next->scale_tril.accessor<double, 2>();
+    for (int64_t i = 0; i < after.size(0); ++i) moves.push_back(1 - (before[i][i] / after[i][i]));
     const double last_change = std::exchange(change, propagation::greatest_move(moves) / step_);
     if (is_together_) {
       slow_sweeps_ += change < (1 - (0.3 * step_)) * last_change ? 0 : 1;

@@ -163,6 +163,24 @@ TEST(Ep, ConvergesOnRepeatedRowsAndOnMoreWeightsThanRows) {
   }
 }
 
+// The rows fix one direction of the weights, along which the first sites are far too precise.
+TEST(Ep, DoesNotStopWhileANarrowDirectionWidens) {
+  constexpr int64_t kColumns = 4;
+  for (const EpLikelihood& likelihood : links()) {
+    for (const auto& [rows, damping] : {std::pair(1, 0.5), std::pair(1, 0.7), std::pair(50, 0.0)}) {
+      const Tensor x = at::full({rows, kColumns}, 500.0, at::kDouble);
+      const Tensor y = at::ones({rows});
+      const EpRegression result = ep(dist::Normal(0, 100), x, y, likelihood, EpOptions().damping(damping));
+      const EpRegression along = ep(dist::Normal(0, 100), 2 * x.slice(1, 0, 1), y, likelihood);
+      EXPECT_TRUE(result.is_reliable()) << result;
+      EXPECT_NEAR(result.posterior.mean().sum().item<double>() / 2, along.posterior.mean().item<double>(), 1e-2);
+      EXPECT_NEAR(result.log_evidence, along.log_evidence, 1e-4);
+      if (rows > 1) continue;
+      EXPECT_NEAR(result.log_evidence, std::log(0.5), 1e-4);
+    }
+  }
+}
+
 TEST(Ep, GivesTheSameOnAnyThreadsAndInstructionSet) {
   seed(0);
   const Tensor x = at::randn({3001, 13}, at::kDouble);
