@@ -3,6 +3,7 @@
 #include <credence/layers/gaussian_mixture.h>
 #include <credence/mixtures/em.h>
 
+#include <algorithm>
 #include <numbers>
 #include <ostream>
 
@@ -59,6 +60,34 @@ em::Run best_under(const em::Conjugate& prior, const em::Problem& problem) {
   return em::best_run(problem, maximize, problem.options.prune());
 }
 
+struct VariationalFit {
+  em::Problem problem;
+  em::Conjugate prior;
+  em::Run run;
+};
+
+/// A narrower prior may part components, and so show that they are narrower still.
+VariationalFit fit_with_narrowing(const em::Problem& problem, const GaussianMixturePrior& given) {
+  constexpr int64_t kMostRounds = 8;
+  const em::Conjugate first = em::Conjugate::prior(problem, given);
+  std::vector<VariationalFit> fits = {{problem, first, best_under(first, problem)}};
+  const auto narrower_than = [&](const VariationalFit& fit) {
+    return em::narrowed(fit.problem, fit.prior, given, fits.back().run.statistics);
+  };
+  while (std::ssize(fits) <= kMostRounds) {
+    const std::optional<em::Conjugate> next = narrower_than(fits.back());
+    if (!next) break;
+    em::Problem finer = fits.back().problem;
+    finer.measure_in(at::minimum(finer.spread, em::diagonal_of(next->scale).sqrt()));
+    em::Run again = best_under(*next, finer);
+    if (again.result.trace.back() <= fits.back().run.result.trace.back()) break;
+    fits.push_back({std::move(finer), *next, std::move(again)});
+  }
+  // Repeated values pass for a narrow component until it has shed its neighbours, so the last fit judges every prior.
+  return *std::find_if_not(fits.begin(), fits.end() - 1,
+                           [&](const VariationalFit& fit) { return narrower_than(fit).has_value(); });
+}
+
 }  // namespace
 
 EmResult fit_em(const Model& model, const Tensor& x, const EmOptions& options) {
@@ -72,23 +101,7 @@ EmResult fit_em(const Model& model, const Tensor& x, const EmOptions& options) {
 VariationalEmResult fit_variational_em(const Model& model, const Tensor& x, const EmOptions& options,
                                        const GaussianMixturePrior& prior) {
   MixtureLayer& layer = mixture_in("fit_variational_em", model);
-  em::Problem problem = problem_for("fit_variational_em", layer, x, options);
-  em::Conjugate before = em::Conjugate::prior(problem, prior);
-  em::Run run = best_under(before, problem);
-  // A narrower prior may part components, and so show that they are narrower still.
-  constexpr int kMostRounds = 8;
-  for (int round = 0; round < kMostRounds; ++round) {
-    const std::optional<em::Conjugate> next = em::narrowed(problem, before, prior, run.statistics);
-    if (!next) break;
-    em::Problem finer = problem;
-    finer.measure_in(at::minimum(problem.spread, em::diagonal_of(next->scale).sqrt()));
-    em::Run again = best_under(*next, finer);
-    if (again.result.trace.back() <= run.result.trace.back()) break;
-    problem = std::move(finer);
-    before = *next;
-    run = std::move(again);
-  }
-
+  auto [problem, before, run] = fit_with_narrowing(problem_for("fit_variational_em", layer, x, options), prior);
   const em::Conjugate after = before.given(run.statistics);
   const em::Normals normals = after.mean();
   em::score(problem, normals, run.result);

@@ -142,6 +142,22 @@ TEST(VariationalEm, KeepsItsWidthOnRepeatedPointsInAnyUnits) {
   }
 }
 
+TEST(VariationalEm, KeepsItsWidthOnRepeatedValuesThatTouchTheOthers) {
+  seed(0);
+  for (const int64_t columns : {1, 2}) {
+    for (const double floor : {0.0, 5.3}) {
+      const Tensor x = at::randn({300, columns}, at::kDouble).clamp_min(0) + floor;
+      for (const bool is_full : {false, true}) {
+        SCOPED_TRACE(fmt::format("{} columns from {}; full {}", columns, floor, is_full));
+        auto layer = mixture_layer(6, is_full);
+        const auto result = fit_variational_em(layer, x, seeded_em());
+        EXPECT_TRUE(result.is_reliable()) << result;
+        EXPECT_GT(fitted(layer).components().stddev().min().item<double>(), 1e-3);
+      }
+    }
+  }
+}
+
 TEST(VariationalEm, RefusesABadPrior) {
   const auto refuses = [](const GaussianMixturePrior& prior, std::initializer_list<std::string> parts) {
     return throws([&] { fit_variational_em(mixture_layer(2, true), reference_rows(), {}, prior); }, parts);
