@@ -1,8 +1,10 @@
+#include <c10/util/ScopeExit.h>
 #include <credence/core/tasks.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include "joint/evaluator_state.h"
 #include "joint/walk.h"
@@ -40,6 +42,8 @@ void Evaluator::State::evaluate_many(std::span<const double> points, const Many&
   check("log_prior", out.log_prior, count, wanted_.tempering);
   check("log_likelihood", out.log_likelihood, count, wanted_.tempering);
 
+  const auto keep_terms = c10::make_scope_exit(
+      [this, terms = std::pair(log_prior_, log_likelihood_)] { std::tie(log_prior_, log_likelihood_) = terms; });
   // Two or three points fill no vector, and gain only if they share the fetching of a minibatch.
   const bool are_few = count < (wanted_.rows.defined() ? 2 : 4);
   if (!are_few && may_lockstep_ && !lockstep_) record_lockstep(points, first_indices(std::min(count, kCandidates)));

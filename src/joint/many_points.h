@@ -14,9 +14,11 @@ inline void evaluate_checked(Evaluator& evaluator, const Tensor& points, const E
   const std::span<const double> all = numbers_in(points);
   const int64_t count = points.size(0);
   const auto matches = [&](int64_t row) { return evaluator.verify(all.subspan(row * points.size(1), points.size(1))); };
-  const bool may_replay = evaluator.report().eager_reason.empty();
+  // Blocks may be replayed even where single points are not.
+  const int64_t replayed_before = evaluator.report().replayed;
   evaluator.evaluate_many(all, out);
-  if (may_replay && count > 0 && !(matches(count / 2) && matches(count - 1))) evaluator.evaluate_many(all, out);
+  const bool has_replayed = evaluator.report().replayed != replayed_before;
+  if (has_replayed && !(matches(count / 2) && matches(count - 1))) evaluator.evaluate_many(all, out);
 }
 
 }  // namespace credence

@@ -61,9 +61,12 @@ TEST(ManyPoints, ShareAMinibatchAndATemperatureThatChange) {
   const Tensor whole = expect_eager_values(evaluator, posterior, points, rows.add_(11));
   evaluator.set_inverse_temperature(0.25);
   const Tensor out = torch::empty({3, 4}, torch::kDouble);
+  evaluator.evaluate(numbers_in(points[0]));
   evaluator.evaluate_many(numbers_in(points), {numbers_in(out[0]), {}, numbers_in(out[1]), numbers_in(out[2])});
   EXPECT_TRUE(test::close(out[1], dist::Normal(0, 1).log_prob(points).sum(1)));
   EXPECT_TRUE(test::close(out[1] + out[2], whole));
+  EXPECT_NEAR(evaluator.log_prior(), out[1][0].item<double>(), 1e-9);
+  EXPECT_NEAR(evaluator.log_likelihood(), out[2][0].item<double>(), 1e-9);
   EXPECT_TRUE(test::close(out[1] + (0.25 * out[2]), out[0]));
 }
 
@@ -113,6 +116,24 @@ TEST(ManyPoints, AHiddenReadIsCaught) {
     EXPECT_TRUE(test::close(model.pin({}).log_density_at(points.unsqueeze(1)), expected));
     EXPECT_TRUE(test::close(model.pin({}).constrain(points.unsqueeze(1))["bent"], expected));
   }
+}
+
+TEST(ManyPoints, BlocksAreStillCheckedWhenSinglePointsCannotReplay) {
+  const Posterior posterior(
+      [](const Tensor& x) {
+        if (replay::holds(x > 100)) return x.sum() * x.item<double>();
+        return x.sum() * (*x.data_ptr<double>() < -10 ? 2 : 1);
+      },
+      torch::zeros({1}, torch::kDouble));
+  Evaluator evaluator(posterior, {.gradient = false});
+  const Tensor points = torch::linspace(0, 1, 8, torch::kDouble).unsqueeze(1);
+  const Tensor values = torch::empty({8}, torch::kDouble);
+  points[1] = 200;
+  evaluate_checked(evaluator, points, {.log_density = numbers_in(values)});
+  EXPECT_FALSE(evaluator.report().eager_reason.empty());
+  points.fill_(-20);
+  evaluate_checked(evaluator, points, {.log_density = numbers_in(values)});
+  EXPECT_TRUE(test::close(values, 2 * points.flatten()));
 }
 
 TEST(ManyPoints, ConstrainingTakesBothBranches) {
