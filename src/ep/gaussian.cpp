@@ -81,7 +81,7 @@ double Moments::log_density(const Tensor& point) const {
   const Tensor offset = point - mean;
   std::vector<double> white(size);
   solve_lower(white.data(), scale_tril, offset.const_data_ptr<double>(), 1);
-  const std::span<const double> lower = numbers_of(scale_tril);
+  const std::span<const double> lower = numbers_in(scale_tril);
   double total = 0;
   for (int64_t i = 0; i < size; ++i)
     total -= (((white[i] * white[i]) + math::kLogTwoPi) / 2) + std::log(lower[i * (size + 1)]);
@@ -104,7 +104,7 @@ std::optional<Moments> moments_of(const Natural& natural) {
   if (!factor) return std::nullopt;
   const int64_t size = factor->size(0);
   const Tensor inverse = triangular_inverse(factor->t());
-  std::ranges::reverse(numbers_of(inverse));  // now the transpose of that lower factor
+  std::ranges::reverse(numbers_in(inverse));  // now the transpose of that lower factor
   const Moments moments{at::empty({size}, at::kDouble), *factor};
   auto* lower = moments.scale_tril.data_ptr<double>();
   transpose(lower, size, inverse.const_data_ptr<double>(), size, size, size);
@@ -138,8 +138,8 @@ Moments normal_prior(std::string_view owner, const Distribution& prior, int64_t 
 std::vector<double> movement(const Moments& before, const Moments& after) {
   const std::vector<double> old_spreads = standard_deviations(before);
   const std::vector<double> spreads = standard_deviations(after);
-  const std::span<const double> old_means = numbers_of(before.mean);
-  const std::span<const double> means = numbers_of(after.mean);
+  const std::span<const double> old_means = numbers_in(before.mean);
+  const std::span<const double> means = numbers_in(after.mean);
   std::vector<double> moves;
   for (size_t i = 0; i < spreads.size(); ++i)
     moves.insert(moves.end(), {(means[i] - old_means[i]) / spreads[i], 1 - (old_spreads[i] / spreads[i])});

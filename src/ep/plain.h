@@ -1,17 +1,10 @@
 #pragma once
 
-#include <credence/core/tensor.h>
-
-#include <span>
-
+#include "core/numbers.h"
 #include "simd/kernels.h"
 
 // The vector kernels on plain doubles, where a call to ATen would cost more than the work.
 namespace credence::propagation {
-
-inline std::span<double> numbers_of(const Tensor& contiguous) {
-  return {contiguous.data_ptr<double>(), static_cast<size_t>(contiguous.numel())};
-}
 
 template <class... Pointers>
 void run_kernel(simd::Kernel kernel, const simd::Loop& loop, bool accumulate, const Pointers*... operands) {

@@ -88,11 +88,11 @@ class RegressionSites::Tile {
 };
 
 RegressionSites::RegressionSites(Tensor x, Tensor y, const EpLikelihood& likelihood)
-    : x_(std::move(x)), y_(std::move(y)), targets_(numbers_of(y_)), kind_(likelihood.kind()) {
+    : x_(std::move(x)), y_(std::move(y)), targets_(numbers_in(y_)), kind_(likelihood.kind()) {
   flatten();
   if (kind_ != EpLikelihood::Kind::kGaussian) return;
   noise_ = likelihood.scale().square().expand_as(y_).contiguous();
-  noises_ = numbers_of(noise_);
+  noises_ = numbers_in(noise_);
 }
 
 void RegressionSites::flatten() {

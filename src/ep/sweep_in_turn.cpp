@@ -45,7 +45,7 @@ Natural RegressionSites::sweep_in_turn(const Moments& current, double step) {
   std::vector<double> factors(block);
   RankUpdate of_moments(block, width);
   RankUpdate of_product(block, width);
-  const std::span<const double> inputs = numbers_of(x_);
+  const std::span<const double> inputs = numbers_in(x_);
   for (int64_t first = 0; first < count; first += block) {
     const double* x = &inputs[first * width];
     const int64_t rows = std::min(block, count - first);

@@ -2,14 +2,12 @@
 
 #include <credence/joint/evaluator.h>
 
+#include "core/numbers.h"
+
 namespace credence {
 
-/// The elements of a contiguous float64 tensor on the CPU.
-inline std::span<double> numbers_in(const Tensor& tensor) {
-  return {tensor.data_ptr<double>(), static_cast<size_t>(tensor.numel())};
-}
-
-/// evaluate_many() at points [n, D] of that kind, checked at two of them. After a mismatch it is done again eagerly.
+/// evaluate_many() at contiguous float64 points [n, D], checked at two of them. After a mismatch it is done again
+/// eagerly.
 inline void evaluate_checked(Evaluator& evaluator, const Tensor& points, const Evaluator::Many& out) {
   const std::span<const double> all = numbers_in(points);
   const int64_t count = points.size(0);
