@@ -51,7 +51,9 @@ TEST(SeriesLayer, ANetworkLearnsItsRegressors) {
   Sequential model(network, sum);
   const Tensor y = all_y.slice(0, 0, 300);
   fit(model, x, y, FitOptions().epochs(2000).learning_rate(0.02));
-  const History history = fit(model, x, y, FitOptions().epochs(10).validation(ahead, all_y.slice(0, 300)));
+  // A fresh Adam's first steps have the full rate, and would throw the model off its optimum.
+  const History history =
+      fit(model, x, y, FitOptions().epochs(10).learning_rate(1e-5).validation(ahead, all_y.slice(0, 300)));
   EXPECT_LT(sum->values()["observation_scale"].item<double>(), 0.15);
   EXPECT_TRUE(close(sum->regressors(), network->forward(x).mean()));
 
