@@ -47,7 +47,7 @@ def to_unit(file: str, command: str) -> Unit:
     for word in words:
         if word in {"-o", "-c", "-x", "-include"}:
             next(words)
-        elif not word.startswith("-W"):  # compiler warnings are left to the build
+        elif not word.startswith(("-W", "-fsched")):  # warnings are left to the build, and Clang lacks GCC's scheduler
             flags.append(word)
     return Unit(Path(file).resolve(), tuple(flags), uses_torch="cmake_pch" in command)
 

@@ -105,7 +105,7 @@ std::optional<Moments> moments_of(const Natural& natural) {
   const int64_t size = factor->size(0);
   const Tensor inverse = triangular_inverse(factor->t());
   std::ranges::reverse(numbers_in(inverse));  // now the transpose of that lower factor
-  const Moments moments{at::empty({size}, at::kDouble), *factor};
+  Moments moments{at::empty({size}, at::kDouble), *factor};
   auto* lower = moments.scale_tril.data_ptr<double>();
   transpose(lower, size, inverse.const_data_ptr<double>(), size, size, size);
   std::vector<double> white(size);

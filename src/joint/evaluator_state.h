@@ -36,7 +36,8 @@ class Evaluator::State {
    public:
     void note_replays(int64_t count) { trips_ -= std::min(trips_, count); }
     bool runs_out_after(int64_t trips) {
-      if ((trips_ += trips) <= limit_) return false;
+      trips_ += trips;
+      if (trips_ <= limit_) return false;
       limit_ *= 4;
       trips_ = 0;
       return true;
