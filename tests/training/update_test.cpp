@@ -15,6 +15,7 @@ std::vector<Tensor> uneven_tensors() {
 TEST(Update, AdamSharedBetweenThreadsIsLibTorchs) {
   std::vector<Tensor> ours = uneven_tensors();
   std::vector<Tensor> theirs;
+  theirs.reserve(ours.size());
   for (Tensor& each : ours) theirs.push_back(each.requires_grad_().detach().clone().requires_grad_());
   const auto options = torch::optim::AdamOptions(0.01).betas({0.1, 0.99});  // the first correction soon rounds to 1
   torch::optim::Adam fused(ours, options);
