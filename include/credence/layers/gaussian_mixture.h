@@ -42,7 +42,7 @@ class GaussianMixtureImpl : public BuiltIn<GaussianMixtureImpl, Layer> {
   void build(const Tensor& points, const Tensor& all_points);
 
   bool is_full_;
-  Tensor floor_;  ///< [d], or [2, d] with the units of loc as its second row
+  Tensor floor_;  ///< [d], negated for a column in which loc counts in the spread
   uint64_t seed_ = new_seed();
 };
 TORCH_MODULE(GaussianMixture);
