@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "replay/optimize/directions.h"
-
 namespace credence::replay {
 namespace {
 

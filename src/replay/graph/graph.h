@@ -91,6 +91,12 @@ struct Node {
   void align(int operand, const View& produced);
 };
 
+/// Whether the node's kernel has vectors, and leaves the layout of its result open.
+inline bool has_direction(const Node& node) {
+  return node.kind == Kind::kMap || node.kind == Kind::kFold || node.kind == Kind::kRunningSum ||
+         node.kind == Kind::kSolve;
+}
+
 /// For a fold that is a matrix product when vectorised along `inner`: the operand that varies along `inner`.
 std::optional<int> matmul_right_operand(const Node& node, int inner);
 

@@ -83,20 +83,13 @@ class Directions {
 
   /// The elements that one loop along `inner` covers, with the dimensions that continue it in every input.
   [[nodiscard]] int64_t run_length(const Node& node, int inner) const {
-    Dims run = {inner};
-    int64_t length = node.sizes()[inner];
-    for (int dim = 0; dim < node.free_rank(); ++dim) {
-      const auto continues = [&](const View& view) {
-        const bool is_open = links_[view.buffer].producer >= 0 && view.distinct() == graph_.of(view).numel;
-        if (is_open || view.strides[inner] > 1) return view.varies(dim) == view.varies(inner);
-        return view.strides[dim] == view.strides[inner] * length;
-      };
-      if (std::ranges::count(run, dim) > 0 || node.reduces(dim) != node.reduces(inner)) continue;
-      if (!std::ranges::all_of(node.inputs(), continues)) continue;
-      run.push_back(dim);
-      length *= node.sizes()[dim];
-      dim = -1;
-    }
+    const auto continues = [&](const View& view, int dim, int64_t length) {
+      const bool is_open = links_[view.buffer].producer >= 0 && view.distinct() == graph_.of(view).numel;
+      if (is_open || view.strides[inner] > 1) return view.varies(dim) == view.varies(inner);
+      return view.strides[dim] == view.strides[inner] * length;
+    };
+    int64_t length = 1;
+    for (const int64_t dim : run_along(node, inner, continues)) length *= node.sizes()[dim];
     return length;
   }
 

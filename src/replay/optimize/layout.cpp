@@ -112,26 +112,12 @@ class Layouts {
     return copy;
   }
 
-  /// `inner`, then the dimensions that continue it in every input, so that one loop covers them all.
-  static Dims contiguous_run(const Node& node, int inner) {
-    Dims run = {inner};
-    int64_t length = node.sizes()[inner];
-    for (int dim = 0; dim < node.free_rank(); ++dim) {
-      const auto continues = [&](const View& view) {
-        return suits(view, inner) ? view.strides[dim] == view.strides[inner] * length : view.varies(dim);
-      };
-      if (std::ranges::count(run, dim) > 0 || node.reduces(dim) != node.reduces(inner)) continue;
-      if (!std::ranges::all_of(node.inputs(), continues)) continue;
-      run.push_back(dim);
-      length *= node.sizes()[dim];
-      dim = -1;
-    }
-    return run;
-  }
-
   /// All dimensions, innermost first.
   static Dims memory_order(const Node& node, int inner, int contiguous) {
-    Dims order = inner >= 0 ? contiguous_run(node, inner) : Dims();
+    const auto continues = [inner](const View& view, int dim, int64_t length) {
+      return suits(view, inner) ? view.strides[dim] == view.strides[inner] * length : view.varies(dim);
+    };
+    Dims order = inner >= 0 ? run_along(node, inner, continues) : Dims();
     if (contiguous != inner && contiguous >= 0) order.push_back(contiguous);
     Dims rest;
     for (int dim = node.result().rank() - 1; dim >= 0; --dim) {
