@@ -16,6 +16,7 @@ class Checkpoint {
   void restore() const;
 
   [[nodiscard]] bool has_generators() const { return !generators_.empty(); }
+  [[nodiscard]] bool is_empty() const { return tensors_.empty() && generators_.empty(); }
   /// Tracks the same things, and saves them as they are now.
   [[nodiscard]] Checkpoint now() const;
   /// The saved copies of the tensors.

@@ -7,12 +7,12 @@
 #include <atomic>
 #include <cstring>
 
-#include "replay/agreement.h"
 #include "replay/execute/listing.h"
 #include "replay/optimize/passes.h"
 #include "replay/optimize/points.h"
 #include "replay/record/interception.h"
-#include "replay/record/recorder.h"
+#include "replay/record/recorded_run.h"
+#include "replay/rounding_noise.h"
 
 namespace credence::replay {
 namespace {
@@ -31,14 +31,9 @@ Lockstep::Lockstep(Step::Body body, std::vector<Tensor> slots, std::span<const T
                    int64_t threads)
     : body_(std::move(body)), slots_(std::move(slots)), threads_(threads) {
   if (is_observed()) return;
-  Recorder recorder;
-  std::vector<Tensor> expected;
-  {
-    const Interception interception(recorder);
-    expected = body_();
-  }
-  std::optional<Recording> recording = recorder.finish(expected);
-  if (!recording || recording->start.has_generators() || !recording->start.tensors().empty()) return;
+  RecordedRun run = record_run(body_);
+  std::optional<Recording>& recording = run.recording;
+  if (!recording || !recording->start.is_empty()) return;
 
   const Unrecorded unrecorded;
   Graph& graph = recording->graph;
@@ -53,13 +48,14 @@ Lockstep::Lockstep(Step::Body body, std::vector<Tensor> slots, std::span<const T
 
   results_ = std::move(recording->results);
   is_single_ = recording->computes_in_single;
+  parameters_ = parameters_among(recording->watches);
   one_ = slots_;
   one_.insert(one_.end(), results_.begin(), results_.end());
   one_.push_back(at::ones({}, at::kDouble));
   report_guards(graph, slots_, one_.back());
   point_graph_ = std::move(graph);
   compile(count);
-  first_check_ = compare([&] { return expected; });
+  first_check_ = compare([&] { return run.results; });
 }
 
 int64_t Lockstep::width_for(int64_t count) const {
@@ -157,7 +153,13 @@ Lockstep::Check Lockstep::compare(const Step::Body& expected) {
   std::vector<Tensor> replayed;
   for (const Tensor& block : std::span(lane.blocks).subspan(slots_.size(), results_.size()))
     replayed.push_back(block.defined() ? block[width_ - 1] : block);
-  return agree(replayed, eager, is_single_) ? Check::kAgrees : Check::kDiffers;
+  std::vector<Tensor> parameters = parameters_;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const auto is_slot = [&](const Tensor& parameter) { return parameter.is_alias_of(slots_[i]); };
+    std::ranges::replace_if(parameters, is_slot, lane.blocks[i]);
+  }
+  const bool agrees = agree_within_rounding_noise(lane.program, {}, parameters, replayed, eager, is_single_);
+  return agrees ? Check::kAgrees : Check::kDiffers;
 }
 
 std::string Lockstep::listing() const {

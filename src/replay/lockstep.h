@@ -50,6 +50,7 @@ class Lockstep {
   Step::Body body_;
   std::vector<Tensor> slots_;
   std::vector<Tensor> results_;
+  std::vector<Tensor> parameters_;
   std::vector<Tensor> one_;  // what a lane's blocks stand for
   int64_t threads_;
   int64_t threads_in_block_ = 1;

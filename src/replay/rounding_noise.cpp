@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "replay/agreement.h"
 #include "replay/copies.h"
 
 namespace credence::replay {
@@ -24,12 +25,11 @@ bool is_real_result(const Tensor& result) {
   return result.defined() && result.is_floating_point() && result.numel() > 0;
 }
 
-}  // namespace
-
+/// The `eager` results, each moved towards the replayed one by as much as rounding explains.
 std::vector<Tensor> without_rounding_noise(const Program& program, const Checkpoint& start,
-                                           std::span<const Watch> inputs, const std::vector<Tensor>& results,
+                                           std::span<const Tensor> parameters, const std::vector<Tensor>& results,
                                            std::vector<Tensor> eager) {
-  if (eager.size() != results.size() || program.writes_externals()) return eager;
+  if (parameters.empty() || eager.size() != results.size() || program.writes_externals()) return eager;
   const at::NoGradGuard no_grad;
   const at::Generator generator = at::detail::createCPUGenerator(0);
   std::vector<Tensor> unshaken(results.size());
@@ -37,16 +37,10 @@ std::vector<Tensor> without_rounding_noise(const Program& program, const Checkpo
   std::vector<double> noise(results.size());
   for (int shake = 0; shake < kShakes; ++shake) {
     Program copy = program;
-    std::vector<Tensor> parameters;  // alive while the copy runs
-    for (const Watch& input : inputs) {
-      const Tensor& tensor = input.tensor();
-      if (!tensor.requires_grad() || !is_real(tensor.scalar_type()) || !tensor.is_contiguous() ||
-          !covers_storage(tensor))
-        continue;
-      copy.move(tensor, parameters.emplace_back(shaken(tensor, generator)));
-    }
+    std::vector<Tensor> changed;  // alive while the copy runs
+    for (const Tensor& parameter : parameters) copy.move(parameter, changed.emplace_back(shaken(parameter, generator)));
     start.restore();
-    if (parameters.empty() || !copy.run()) continue;
+    if (!copy.run()) continue;
     for (size_t i = 0; i < results.size(); ++i) {
       if (is_real_result(results[i]))
         noise[i] = std::max(noise[i], (results[i] - unshaken[i]).nan_to_num(0, 0, 0).abs().max().item<double>());
@@ -61,6 +55,24 @@ std::vector<Tensor> without_rounding_noise(const Program& program, const Checkpo
         eager[i] + (results[i] - eager[i]).nan_to_num(0, 0, 0).to(at::kDouble).clamp(-reach, reach).type_as(eager[i]);
   }
   return eager;
+}
+
+}  // namespace
+
+std::vector<Tensor> parameters_among(std::span<const Watch> inputs) {
+  std::vector<Tensor> parameters;
+  for (const Watch& input : inputs) {
+    const Tensor& tensor = input.tensor();
+    if (tensor.requires_grad() && is_real(tensor.scalar_type()) && tensor.is_contiguous() && covers_storage(tensor))
+      parameters.push_back(tensor);
+  }
+  return parameters;
+}
+
+bool agree_within_rounding_noise(const Program& program, const Checkpoint& start, std::span<const Tensor> parameters,
+                                 const std::vector<Tensor>& results, const std::vector<Tensor>& eager, bool is_single) {
+  return agree(results, eager, is_single) ||
+         agree(results, without_rounding_noise(program, start, parameters, results, eager), is_single);
 }
 
 }  // namespace credence::replay

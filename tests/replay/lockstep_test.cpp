@@ -89,6 +89,17 @@ TEST(Lockstep, LeavesOnlyThePointsWhoseGuardsTrip) {
   EXPECT_TRUE(close(results[0].slice(0, 4, 700), points.log().sum(1).slice(0, 4, 700) + 5));
 }
 
+TEST(Lockstep, MagnifiedRoundingIsNoDisagreementButAHiddenChangeStillIs) {
+  const Tensor a = (1 + at::rand({100}, make_generator(1))).requires_grad_();
+  const Tensor square = a.detach() * a.detach();
+  double hidden = 0;
+  // Eagerly the difference is zero; a fused multiply-add leaves the product's rounding error.
+  Lockstep lockstep([&] { return std::vector{(a * a - square) * 1e7 + hidden}; }, {a}, {}, 50, 0);
+  EXPECT_EQ(lockstep.first_check(), Lockstep::Check::kAgrees);
+  hidden = 1000;
+  EXPECT_EQ(lockstep.check(), Lockstep::Check::kDiffers);
+}
+
 TEST(Lockstep, DeclinesWhatPointsCannotShare) {
   const Tensor x = at::ones({3}, at::kDouble);
   const Tensor data = at::arange(3, at::kDouble);

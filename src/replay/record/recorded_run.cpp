@@ -1,0 +1,18 @@
+#include "replay/record/recorded_run.h"
+
+#include "replay/record/interception.h"
+
+namespace credence::replay {
+
+RecordedRun record_run(const Step::Body& body) {
+  Recorder recorder;
+  std::vector<Tensor> results;
+  {
+    const Interception interception(recorder);
+    results = body();
+  }
+  std::optional<Recording> recording = recorder.finish(results);
+  return {std::move(results), std::move(recording), recorder.reason(), recorder.device()};
+}
+
+}  // namespace credence::replay
