@@ -10,7 +10,8 @@
 #include <ostream>
 
 #include "diagnostics/warnings.h"
-#include "ep/plain.h"
+#include "core/numbers.h"
+#include "simd/calls.h"
 
 namespace credence {
 namespace propagation {
@@ -33,7 +34,7 @@ std::optional<Tensor> upper_factor(const Tensor& matrix, bool reversed) {
     const int64_t sign = reversed ? -1 : 1;
     const simd::Strides steps{sign * matrix.stride(0), sign * matrix.stride(1), 0};
     const double* corner = matrix.const_data_ptr<double>() - (reversed ? (size - 1) * (steps.row + steps.depth) : 0);
-    run_kernel(simd::cholesky_kernel(simd::Type::kDouble),
+    simd::run_kernel(simd::cholesky_kernel(simd::Type::kDouble),
                {.rows = size, .depth = size, .strides = {{{1, size, 0}, {}, steps}}}, false, upper.data_ptr<double>(),
                &error, corner);
   }
@@ -45,7 +46,7 @@ std::optional<Tensor> upper_factor(const Tensor& matrix, bool reversed) {
 void solve_lower(double* out, const Tensor& lower, const double* b, int64_t cols) {
   const int64_t size = lower.size(0);
   const simd::Strides steps{lower.stride(0), lower.stride(1), 0};
-  run_kernel(simd::solve_kernel(simd::Type::kDouble, false),
+  simd::run_kernel(simd::solve_kernel(simd::Type::kDouble, false),
              {.rows = size, .depth = size, .cols = cols, .strides = {{{cols, 0, 1}, steps, {cols, 0, 1}}}}, false, out,
              lower.const_data_ptr<double>(), b);
 }
@@ -107,9 +108,9 @@ std::optional<Moments> moments_of(const Natural& natural) {
   std::ranges::reverse(numbers_in(inverse));  // now the transpose of that lower factor
   Moments moments{at::empty({size}, at::kDouble), *factor};
   auto* lower = moments.scale_tril.data_ptr<double>();
-  transpose(lower, size, inverse.const_data_ptr<double>(), size, size, size);
+  simd::transpose_into(lower, size, inverse.const_data_ptr<double>(), size, size, size);
   std::vector<double> white(size);
-  const Product row_times{1, size, size, 0, {0, 1, 0}, size};
+  const simd::Product row_times{1, size, size, 0, {0, 1, 0}, size};
   row_times(white.data(), natural.shift.const_data_ptr<double>(), lower);
   row_times(moments.mean.data_ptr<double>(), white.data(), inverse.const_data_ptr<double>());
   return moments;

@@ -6,7 +6,9 @@
 
 #include <numeric>
 
-#include "ep/plain.h"
+#include "core/numbers.h"
+#include "simd/calls.h"
+
 
 namespace credence::propagation {
 namespace {
@@ -45,27 +47,27 @@ class RegressionSites::Tile {
 
   void load(int64_t first_row, int64_t rows) {
     first = first_row, count = rows;
-    transpose(columns_, pitch_, x_ + (first * width_), width_, count, width_);
+    simd::transpose_into(columns_, pitch_, x_ + (first * width_), width_, count, width_);
   }
 
   /// Finds the mean and variance of each row's f.
   void project(const Moments& current) {
     const auto* lower = current.scale_tril.const_data_ptr<double>();
-    Product{1, width_, count, 0, {0, 1, 0}, pitch_}(means.data(), current.mean.const_data_ptr<double>(), columns_);
-    Product{width_, width_, count, pitch_, {1, width_, 0}, pitch_, simd::Triangle::kFull, simd::Triangle::kUpper}(
+    simd::Product{1, width_, count, 0, {0, 1, 0}, pitch_}(means.data(), current.mean.const_data_ptr<double>(), columns_);
+    simd::Product{width_, width_, count, pitch_, {1, width_, 0}, pitch_, simd::Triangle::kFull, simd::Triangle::kUpper}(
         work_, lower, columns_);
-    run_kernel(simd::fold_kernel(simd::Type::kDouble, simd::Fold::kSum, 2, 0, false),
+    simd::run_kernel(simd::fold_kernel(simd::Type::kDouble, simd::Fold::kSum, 2, 0, false),
                {.depth = width_, .cols = count, .strides = {{{0, 0, 1}, {0, pitch_, 1}, {0, pitch_, 1}}}}, false,
                variances.data(), work_, work_);
   }
 
   /// Adds the rows' sites, out of all those given, to the sums.
   void add(const std::vector<double>& precisions, const std::vector<double>& shifts) {
-    run_kernel(simd::map_kernel(simd::Type::kDouble, simd::Map::kMul, 0),
+    simd::run_kernel(simd::map_kernel(simd::Type::kDouble, simd::Map::kMul, 0),
                {.rows = width_, .cols = count, .strides = {{{pitch_, 0, 1}, {pitch_, 0, 1}, {0, 0, 1}}}}, false, work_,
                columns_, &precisions[first]);
     std::copy_n(&shifts[first], count, work_ + (width_ * pitch_));
-    Product{width_ + 1, count, width_, width_, {pitch_, 1, 0}, width_, simd::Triangle::kLower}(
+    simd::Product{width_ + 1, count, width_, width_, {pitch_, 1, 0}, width_, simd::Triangle::kLower}(
         sums_, work_, x_ + (first * width_), true);
   }
 

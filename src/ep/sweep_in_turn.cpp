@@ -1,7 +1,8 @@
 #include <ATen/ATen.h>
 
-#include "ep/plain.h"
 #include "ep/sites.h"
+#include "core/numbers.h"
+#include "simd/calls.h"
 
 namespace credence::propagation {
 namespace {
@@ -17,7 +18,7 @@ class RankUpdate {
     out[width_] = last;
   }
   void add_to(double* sum, const double* vectors, int64_t step, int64_t rows, simd::Triangle wanted) const {
-    Product{width_ + 1, rows, width_, width_, {1, width_ + 1, 0}, step, wanted}(sum, left_.data(), vectors, true);
+    simd::Product{width_ + 1, rows, width_, width_, {1, width_ + 1, 0}, step, wanted}(sum, left_.data(), vectors, true);
   }
 
  private:
@@ -49,14 +50,14 @@ Natural RegressionSites::sweep_in_turn(const Moments& current, double step) {
   for (int64_t first = 0; first < count; first += block) {
     const double* x = &inputs[first * width];
     const int64_t rows = std::min(block, count - first);
-    transpose(columns.data(), block, x, width, rows, width);
-    Product{rows, width, width, pitch, {width, 1, 0}, width}(work.data(), x, covariance);
-    Product{rows, width, block, pitch, {pitch, 1, 0}, block}(&work[width], work.data(), columns.data());
-    Product{1, width, block, block, {0, 1, 0}, block}(means.data(), covariance + (width * width), columns.data());
+    simd::transpose_into(columns.data(), block, x, width, rows, width);
+    simd::Product{rows, width, width, pitch, {width, 1, 0}, width}(work.data(), x, covariance);
+    simd::Product{rows, width, block, pitch, {pitch, 1, 0}, block}(&work[width], work.data(), columns.data());
+    simd::Product{1, width, block, block, {0, 1, 0}, block}(means.data(), covariance + (width * width), columns.data());
     for (int64_t i = 0; i < rows; ++i) {
       double* own = &work[i * pitch];
       for (int64_t j = 0; j < i; ++j) factors[j] = gains[j] * work[(j * pitch) + width + i];
-      if (i > 0) Product{1, i, pitch, pitch, {0, 1, 0}, pitch}(own, factors.data(), work.data(), true);
+      if (i > 0) simd::Product{1, i, pitch, pitch, {0, 1, 0}, pitch}(own, factors.data(), work.data(), true);
       const double variance = std::max(own[width + i], 0.0);
       const int64_t row = first + i;
       const auto [old_precision, old_shift] = std::pair(precisions_[row], shifts_[row]);

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "joint/many_points.h"
-#include "simd/kernels.h"
+#include "simd/calls.h"
 
 // With effective counts n1 and n2, and u = log(q1 / q2) - log(Z1 / Z2) + log(n1 / n2), the optimal bridge solves
 //   n1 mean(sigmoid(-u) at draws of q1) = n2 mean(sigmoid(u) at draws of q2).
@@ -34,9 +34,7 @@ class Terms {
     const std::span<double> terms = numbers_in(terms_);
     std::ranges::transform(numbers_in(ratios_), terms.begin(),
                            [=, sign = sign_](double ratio) { return (sign * (ratio - origin)) + offset; });
-    const simd::Loop loop{.cols = std::ssize(terms), .strides = {{{.col = 1}, {.col = 1}, {}, {}}}};
-    const std::array<void*, simd::kMaxOperands> data = {terms.data(), terms.data()};
-    simd::map_kernel(simd::Type::kDouble, simd::Map::kSigmoid, 0)(loop, data.data(), false);
+    simd::map_in_place(simd::Map::kSigmoid, terms.data(), std::ssize(terms));
     double sum = 0;
     double squares = 0;
     for (const double term : terms) sum += term, squares += term * term;

@@ -4,7 +4,8 @@
 #include <ATen/Parallel.h>
 #include <credence/core/tensor.h>
 
-#include "simd/kernels.h"
+#include "simd/calls.h"
+
 
 namespace credence::math {
 
@@ -21,23 +22,19 @@ inline void affine_rows(Tensor out, const Tensor& rows, const Tensor& matrix, co
   constexpr int64_t kLeastProductsForThread = 1 << 17;
   const Tensor right = matrix.t().contiguous();
   const simd::Kernel copy = simd::copy_kernel(simd::Type::kDouble, simd::Type::kDouble);
-  const simd::Kernel multiply = simd::matmul_kernel(simd::Type::kDouble);
   const int64_t tile = std::max<int64_t>(kTileElements / width, 96);
   const int64_t grain = kLeastProductsForThread / (width * std::max<int64_t>(width, 8));
   at::parallel_for(0, rows.size(0), grain, [&](int64_t begin, int64_t end) {
     for (int64_t first = begin; first < end; first += tile) {
-      simd::Loop loop{.rows = std::min(tile, end - first), .cols = width};
-      loop.strides = {{{.row = width, .col = 1}, {.col = 1}, {.depth = width, .col = 1}, {}}};
-      std::array<void*, simd::kMaxOperands> data = {out.data_ptr<double>() + (first * width)};
+      const int64_t count = std::min(tile, end - first);
+      double* const part = out.data_ptr<double>() + (first * width);
       if (start.defined()) {
-        data[1] = start.data_ptr();
-        copy(loop, data.data(), false);
+        simd::run_kernel(copy, {.rows = count, .cols = width, .strides = {{{width, 0, 1}, {0, 0, 1}}}}, false, part,
+                         start.const_data_ptr<double>());
       }
-      loop.depth = width;
-      loop.strides[1] = {.row = rows.stride(0), .depth = rows.stride(1)};
-      data[1] = rows.data_ptr<double>() + (first * rows.stride(0));
-      data[2] = right.data_ptr();
-      multiply(loop, data.data(), /*accumulate=*/start.defined());
+      simd::Product{count, width, width, width, {rows.stride(0), rows.stride(1), 0}, width}(
+          part, rows.const_data_ptr<double>() + (first * rows.stride(0)), right.const_data_ptr<double>(),
+          /*accumulate=*/start.defined());
     }
   });
 }

@@ -5,7 +5,7 @@
 
 #include "math/sample_blocks.h"
 #include "mixtures/dynamic_terms.h"
-#include "simd/kernels.h"
+#include "simd/calls.h"
 
 namespace credence::dist::dynamic {
 namespace {
@@ -80,12 +80,6 @@ double draw_under_stairs(math::ScalarRandom& random, const math::Scalars& s) {
   return NAN;
 }
 
-/// In place.
-void apply_map(simd::Map op, double* values, int64_t count) {
-  const std::array<void*, simd::kMaxOperands> data = {values, values};
-  simd::map_kernel(simd::Type::kDouble, op, 0)({.cols = count}, data.data(), false);
-}
-
 /// One proposal from one component for each of these elements, with its functions in vector kernels. Those that its
 /// weight refuses are appended to `refused`, whose new end it gives.
 template <bool kTail>
@@ -100,21 +94,21 @@ int32_t* propose(math::ScalarRandom& random, std::span<const math::Scalars> argu
   const auto each = [&](const auto& formula) {
     for (int64_t i = 0; i < count; ++i) work[i] = formula(work[i], arguments[elements[i]], draws[elements[i]]);
   };
-  apply_map(simd::Map::kLog, work, count);  // minus the hazard
+  simd::map_in_place(simd::Map::kLog, work, count);  // minus the hazard
   if constexpr (kTail) {
     each([](double log_u, const math::Scalars& s, double& x) { return (x = -log_u) * s[5]; });
-    apply_map(simd::Map::kExpm1, work, count);
+    simd::map_in_place(simd::Map::kExpm1, work, count);
   } else {
     for (int64_t i = 0; i < count; ++i) work[i] = -work[i];
-    apply_map(simd::Map::kLog, work, count);
+    simd::map_in_place(simd::Map::kLog, work, count);
     each([](double log_hazard, const math::Scalars& s, double& /*x*/) { return log_hazard / s[0]; });
-    apply_map(simd::Map::kExp, work, count);
+    simd::map_in_place(simd::Map::kExp, work, count);
   }
   each([](double value, const math::Scalars& s, double& x) {
     x = kTail ? s[4] * (s[5] == 0 ? x : value / s[5]) : s[1] * value;
     return (kTail ? x - s[2] : s[2] - x) / s[3];
   });
-  apply_map(simd::Map::kAtan, work, count);
+  simd::map_in_place(simd::Map::kAtan, work, count);
   for (int64_t i = 0; i < count; ++i) {
     *refused = elements[i];
     refused += std::numbers::pi * (levels[i] - 0.5) < work[i] ? 0 : 1;

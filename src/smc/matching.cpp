@@ -7,7 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "simd/kernels.h"
+#include "simd/calls.h"
+
 
 namespace credence::particles {
 namespace {
@@ -24,10 +25,9 @@ Trials trials_within(const Trials& trials, double tolerance) {
   const auto chosen = [&](const Tensor& table) {
     const int64_t width = table.size(1);
     Tensor kept = at::empty({found, width}, at::kDouble);
-    const std::array<void*, 3> data = {kept.data_ptr(), table.data_ptr<double>(), rows.data()};
-    simd::gather_kernel(simd::Type::kDouble)(
+    simd::run_kernel(simd::gather_kernel(simd::Type::kDouble),
         {.rows = found, .cols = width, .strides = {{{width, 0, 1}, {0, table.stride(0), table.stride(1)}, {1, 0, 0}}}},
-        data.data(), false);
+        false, kept.data_ptr<double>(), table.const_data_ptr<double>(), rows.data());
     return kept;
   };
   return {chosen(trials.points), chosen(trials.distances.unsqueeze(1)).squeeze(1)};

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "simd/calls.h"
 #include "simd/choice.h"
-#include "simd/kernels.h"
 
 namespace credence::partitions {
 namespace {
@@ -13,12 +13,6 @@ namespace {
 constexpr int64_t kTile = Conjugate::kTile;
 /// A component this far below a row's best has odds that no uniform draw resolves.
 constexpr double kNegligible = 45;
-
-template <class... Pointers>
-void run(simd::Kernel kernel, const simd::Loop& loop, bool accumulate, const Pointers*... operands) {
-  const std::array<void*, sizeof...(Pointers)> data{const_cast<Pointers*>(operands)...};
-  kernel(loop, data.data(), accumulate);
-}
 
 }  // namespace
 
@@ -58,13 +52,13 @@ void FiniteMixture::score(Tile& tile, int64_t first, int64_t end, double* best) 
   if (first == end) return;
   const int64_t features = data_->features();
   const double* scores = &tile.scores[first * kTile];
-  run(kProduct,
+  simd::run_kernel(kProduct,
       {.rows = end - first,
        .depth = features,
        .cols = tile.count,
        .strides = {{{kTile, 0, 1}, {features, 1, 0}, {0, kTile, 1}}}},
       false, scores, &coefficients_[first * features], tile.features.data());
-  run(kMax, {.depth = end - first, .cols = tile.count, .strides = {{{0, 0, 1}, {0, kTile, 1}}}}, first > 0, best,
+  simd::run_kernel(kMax, {.depth = end - first, .cols = tile.count, .strides = {{{0, 0, 1}, {0, kTile, 1}}}}, first > 0, best,
       scores);
 }
 
@@ -76,7 +70,7 @@ void FiniteMixture::draw_labels(Tile& tile, ScalarRandom& random) {
   score(tile, 0, occupied, best.data());
   // Under a small concentration, nearly all empty components are out of every row's reach.
   double floor = 0;
-  run(kLeast, {.cols = count}, false, &floor, best.data());
+  simd::run_kernel(kLeast, {.cols = count}, false, &floor, best.data());
   floor -= kNegligible;
   int64_t live = occupied;
   while (live < std::ssize(components_) && components_[live].peak > floor) ++live;
