@@ -8,8 +8,8 @@
 #include <numbers>
 
 #include "ep/gaussian.h"
-#include "smc/matching.h"
 #include "simd/calls.h"
+#include "smc/matching.h"
 
 namespace credence {
 namespace {
@@ -38,12 +38,11 @@ std::pair<Tensor, Tensor> draw_both_ways(const Moments& normal, int64_t count, c
       double* out = columns.data_ptr<double>() + (block * kBlock);
       simd::fill_normal(simd::Type::kDouble, noise.data(), width * size, seeds[block]);
       simd::run_kernel(copy, {.rows = width, .cols = size, .strides = {{{count, 0, 1}, {1, 0, 0}}}}, false, out,
-                              normal.mean.const_data_ptr<double>());
-      simd::Product{
-          width, width, size, count, {width, 1, 0}, size, simd::Triangle::kFull, simd::Triangle::kLower}(
+                       normal.mean.const_data_ptr<double>());
+      simd::Product{width, width, size, count, {width, 1, 0}, size, simd::Triangle::kFull, simd::Triangle::kLower}(
           out, normal.scale_tril.const_data_ptr<double>(), noise.data(), /*accumulate=*/true);
       simd::run_kernel(copy, {.rows = width, .cols = size, .strides = {{{1, 0, width}, {count, 0, 1}}}}, false,
-                              rows.data_ptr<double>() + (block * kBlock * width), out);
+                       rows.data_ptr<double>() + (block * kBlock * width), out);
     }
   });
   return {columns, rows};

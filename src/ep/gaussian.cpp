@@ -9,8 +9,8 @@
 #include <numeric>
 #include <ostream>
 
-#include "diagnostics/warnings.h"
 #include "core/numbers.h"
+#include "diagnostics/warnings.h"
 #include "simd/calls.h"
 
 namespace credence {
@@ -35,8 +35,8 @@ std::optional<Tensor> upper_factor(const Tensor& matrix, bool reversed) {
     const simd::Strides steps{sign * matrix.stride(0), sign * matrix.stride(1), 0};
     const double* corner = matrix.const_data_ptr<double>() - (reversed ? (size - 1) * (steps.row + steps.depth) : 0);
     simd::run_kernel(simd::cholesky_kernel(simd::Type::kDouble),
-               {.rows = size, .depth = size, .strides = {{{1, size, 0}, {}, steps}}}, false, upper.data_ptr<double>(),
-               &error, corner);
+                     {.rows = size, .depth = size, .strides = {{{1, size, 0}, {}, steps}}}, false,
+                     upper.data_ptr<double>(), &error, corner);
   }
   if (error != 0 || !simd::all_finite(simd::Type::kDouble, upper.const_data_ptr(), upper.numel())) return std::nullopt;
   return upper;
@@ -47,8 +47,8 @@ void solve_lower(double* out, const Tensor& lower, const double* b, int64_t cols
   const int64_t size = lower.size(0);
   const simd::Strides steps{lower.stride(0), lower.stride(1), 0};
   simd::run_kernel(simd::solve_kernel(simd::Type::kDouble, false),
-             {.rows = size, .depth = size, .cols = cols, .strides = {{{cols, 0, 1}, steps, {cols, 0, 1}}}}, false, out,
-             lower.const_data_ptr<double>(), b);
+                   {.rows = size, .depth = size, .cols = cols, .strides = {{{cols, 0, 1}, steps, {cols, 0, 1}}}}, false,
+                   out, lower.const_data_ptr<double>(), b);
 }
 
 Tensor triangular_inverse(const Tensor& lower) {

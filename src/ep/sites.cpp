@@ -9,7 +9,6 @@
 #include "core/numbers.h"
 #include "simd/calls.h"
 
-
 namespace credence::propagation {
 namespace {
 
@@ -53,19 +52,20 @@ class RegressionSites::Tile {
   /// Finds the mean and variance of each row's f.
   void project(const Moments& current) {
     const auto* lower = current.scale_tril.const_data_ptr<double>();
-    simd::Product{1, width_, count, 0, {0, 1, 0}, pitch_}(means.data(), current.mean.const_data_ptr<double>(), columns_);
+    simd::Product{1, width_, count, 0, {0, 1, 0}, pitch_}(means.data(), current.mean.const_data_ptr<double>(),
+                                                          columns_);
     simd::Product{width_, width_, count, pitch_, {1, width_, 0}, pitch_, simd::Triangle::kFull, simd::Triangle::kUpper}(
         work_, lower, columns_);
     simd::run_kernel(simd::fold_kernel(simd::Type::kDouble, simd::Fold::kSum, 2, 0, false),
-               {.depth = width_, .cols = count, .strides = {{{0, 0, 1}, {0, pitch_, 1}, {0, pitch_, 1}}}}, false,
-               variances.data(), work_, work_);
+                     {.depth = width_, .cols = count, .strides = {{{0, 0, 1}, {0, pitch_, 1}, {0, pitch_, 1}}}}, false,
+                     variances.data(), work_, work_);
   }
 
   /// Adds the rows' sites, out of all those given, to the sums.
   void add(const std::vector<double>& precisions, const std::vector<double>& shifts) {
     simd::run_kernel(simd::map_kernel(simd::Type::kDouble, simd::Map::kMul, 0),
-               {.rows = width_, .cols = count, .strides = {{{pitch_, 0, 1}, {pitch_, 0, 1}, {0, 0, 1}}}}, false, work_,
-               columns_, &precisions[first]);
+                     {.rows = width_, .cols = count, .strides = {{{pitch_, 0, 1}, {pitch_, 0, 1}, {0, 0, 1}}}}, false,
+                     work_, columns_, &precisions[first]);
     std::copy_n(&shifts[first], count, work_ + (width_ * pitch_));
     simd::Product{width_ + 1, count, width_, width_, {pitch_, 1, 0}, width_, simd::Triangle::kLower}(
         sums_, work_, x_ + (first * width_), true);

@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 
-#include "ep/sites.h"
 #include "core/numbers.h"
+#include "ep/sites.h"
 #include "simd/calls.h"
 
 namespace credence::propagation {

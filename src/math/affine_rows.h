@@ -6,7 +6,6 @@
 
 #include "simd/calls.h"
 
-
 namespace credence::math {
 
 /// out = shift + rows matrix', for many short rows, on which a BLAS is slow. All are float64 on the CPU: out and rows

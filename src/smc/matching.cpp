@@ -9,7 +9,6 @@
 
 #include "simd/calls.h"
 
-
 namespace credence::particles {
 namespace {
 
@@ -25,7 +24,8 @@ Trials trials_within(const Trials& trials, double tolerance) {
   const auto chosen = [&](const Tensor& table) {
     const int64_t width = table.size(1);
     Tensor kept = at::empty({found, width}, at::kDouble);
-    simd::run_kernel(simd::gather_kernel(simd::Type::kDouble),
+    simd::run_kernel(
+        simd::gather_kernel(simd::Type::kDouble),
         {.rows = found, .cols = width, .strides = {{{width, 0, 1}, {0, table.stride(0), table.stride(1)}, {1, 0, 0}}}},
         false, kept.data_ptr<double>(), table.const_data_ptr<double>(), rows.data());
     return kept;

@@ -53,13 +53,13 @@ void FiniteMixture::score(Tile& tile, int64_t first, int64_t end, double* best) 
   const int64_t features = data_->features();
   const double* scores = &tile.scores[first * kTile];
   simd::run_kernel(kProduct,
-      {.rows = end - first,
-       .depth = features,
-       .cols = tile.count,
-       .strides = {{{kTile, 0, 1}, {features, 1, 0}, {0, kTile, 1}}}},
-      false, scores, &coefficients_[first * features], tile.features.data());
-  simd::run_kernel(kMax, {.depth = end - first, .cols = tile.count, .strides = {{{0, 0, 1}, {0, kTile, 1}}}}, first > 0, best,
-      scores);
+                   {.rows = end - first,
+                    .depth = features,
+                    .cols = tile.count,
+                    .strides = {{{kTile, 0, 1}, {features, 1, 0}, {0, kTile, 1}}}},
+                   false, scores, &coefficients_[first * features], tile.features.data());
+  simd::run_kernel(kMax, {.depth = end - first, .cols = tile.count, .strides = {{{0, 0, 1}, {0, kTile, 1}}}}, first > 0,
+                   best, scores);
 }
 
 void FiniteMixture::draw_labels(Tile& tile, ScalarRandom& random) {
