@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "core/noise_source.h"
+
 namespace credence {
 namespace {
 
@@ -31,6 +33,8 @@ Tensor uniform_noise(const Tensor& like, const Generator& generator) {
   if (noise_source != nullptr) return noise_source->draw(NoiseSource::Kind::kUniform, like);
   return replay::uniform_like(like, generator);
 }
+
+bool has_noise_source() { return noise_source != nullptr; }
 
 NoiseSource::NoiseSource() : previous_(std::exchange(noise_source, this)) {}
 

@@ -90,7 +90,7 @@ class Builder {
       find_heads();
     }
     const std::vector<Distribution> heads = trip();
-    check_targets(model_, heads, all_targets_);
+    check_targets(distinct_modules(*model_), heads, all_targets_);
     keep_series_inputs(*model_, heads, x_);
   }
 

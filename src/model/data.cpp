@@ -176,9 +176,10 @@ TensorGroup targets_for(const std::vector<Distribution>& heads, const TensorGrou
   return targets;
 }
 
-void check_targets(const Model& model, const std::vector<Distribution>& heads, const TensorGroup& targets) {
+void check_targets(const std::vector<NamedModule>& modules, const std::vector<Distribution>& heads,
+                   const TensorGroup& targets) {
   // A layer that was made for one trip is gone by now, so the makers are looked up in the model.
-  for (const NamedModule& named : distinct_modules(*model)) {
+  for (const NamedModule& named : modules) {
     for (size_t i = 0; i < std::min(heads.size(), targets.size()); ++i) {
       const auto* layer = named.module == heads[i].annotation().maker ? named.module->as<Layer>() : nullptr;
       if (layer != nullptr) layer->check_targets(targets[i]);

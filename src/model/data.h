@@ -48,6 +48,7 @@ TensorGroup input_for_model(const Model& model, const TensorGroup& x);
 /// size 1 are added or removed; nothing broadcasts. A density model's targets are its inputs.
 TensorGroup targets_for(const std::vector<Distribution>& heads, const TensorGroup& x, const TensorGroup& y);
 /// Lets the layer that made each head refuse its targets.
-void check_targets(const Model& model, const std::vector<Distribution>& heads, const TensorGroup& targets);
+void check_targets(const std::vector<NamedModule>& modules, const std::vector<Distribution>& heads,
+                   const TensorGroup& targets);
 
 }  // namespace credence

@@ -71,6 +71,12 @@ size_t hook_count(const Tensor& parameter) {
              : torch::autograd::impl::hooks(parameter).size();
 }
 
+Model without_owning(const Model& model) {
+  if (model.sequential() == nullptr) return model;
+  const std::shared_ptr<SequentialImpl> root(std::shared_ptr<void>(), model->as<SequentialImpl>());
+  return model.is_vouched_for() ? Model(pure(root)) : Model(root);
+}
+
 Purity::Purity(const Model& model, const std::vector<Tensor>& optimized) {
   inspect(model.module(), "", &model, false);
   const auto watch = [&](const Tensor& parameter, const std::string& name) {

@@ -7,6 +7,9 @@ namespace credence {
 /// How many gradient hooks the tensor has.
 size_t hook_count(const Tensor& parameter);
 
+/// The model without a share in its root, if that is a Sequential, so that it can lie on the root's own shelf.
+Model without_owning(const Model& model);
+
 /// Whether a model may be replayed, and whether a recording of it is still current.
 class Purity {
  public:

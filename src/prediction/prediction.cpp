@@ -13,12 +13,6 @@
 namespace credence {
 namespace {
 
-Model without_owning(const Model& model) {
-  if (model.sequential() == nullptr) return model;
-  const std::shared_ptr<SequentialImpl> root(std::shared_ptr<void>(), model->as<SequentialImpl>());
-  return model.is_vouched_for() ? Model(pure(root)) : Model(root);
-}
-
 TensorGroup tensors_within(const std::vector<Distribution>& all) {
   TensorGroup tensors;
   for (const Distribution& each : all) std::ranges::copy(batch_tensors(each), std::back_inserter(tensors));

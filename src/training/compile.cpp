@@ -9,6 +9,7 @@
 #include "replay/copies.h"
 #include "replay/record/interception.h"
 #include "replay/record/recorder.h"
+#include "training/loss_shelf.h"
 #include "training/updater.h"
 
 namespace credence {
@@ -128,6 +129,7 @@ class CompiledBase::State {
   }
 
   std::vector<Tensor> evaluate(Variant& variant) const {
+    const EagerLosses eager_losses;
     std::vector<int64_t> versions;
     versions.reserve(variant.held.size());
     for (const Tensor& held : variant.held) versions.push_back(held._version());
@@ -185,10 +187,22 @@ class CompiledBase::State {
       return Updater::Evaluation{results.front(), results.subspan(1)};
     };
     const Updater::Evaluation first = evaluation();
-    std::vector<Tensor> loss = {replay::fresh_copy(first.loss)};
-    updater_->step(trainable_, first, evaluation);
+    std::vector<Tensor> loss = {copy_for_caller(first.loss)};
+    updater_->step(trainable_, first, std::cref(evaluation));
     variant.write_back(arguments);
     return loss;
+  }
+
+  /// Making a tensor takes a fifth of a tiny step, so the last one is used again if the caller has let it go.
+  const Tensor& copy_for_caller(const Tensor& loss) {
+    const auto is_free = [&](const Tensor& last) {
+      return last.use_count() == 1 && last.storage().use_count() == 1 && !last.is_inference() && last.is_cpu() &&
+             loss.is_cpu() && last.dtype() == loss.dtype() && last.sizes() == loss.sizes();
+    };
+    if (!last_loss_ || !is_free(last_loss_->tensor()) || !last_loss_->is_unchanged())
+      return last_loss_.emplace(replay::fresh_copy(loss)).tensor();
+    replay::copy_into(last_loss_->tensor(), loss);
+    return last_loss_->tensor();
   }
 
   const Function* function_ = nullptr;  // during a call
@@ -196,6 +210,7 @@ class CompiledBase::State {
   std::optional<Updater> updater_;
   std::vector<Tensor> trainable_;
   size_t hooks_ = 0;
+  std::optional<replay::Watch> last_loss_;
 };
 
 CompiledBase::CompiledBase(torch::optim::Optimizer* optimizer) : state_(std::make_unique<State>(optimizer)) {}

@@ -3,14 +3,15 @@
 #include <credence/parameters/modules.h>
 #include <credence/training/loss.h>
 
+#include "training/loss_shelf.h"
 #include "training/row_loss.h"
 
 namespace credence {
 namespace {
 
 /// The terms that all rows share. Walking the modules counts a shared one once.
-void add_global_terms(const Model& model, Loss& result) {
-  const auto* root = model->as<Part>();
+void add_global_terms(const std::vector<NamedModule>& modules, Loss& result) {
+  const auto* root = modules.front().module->as<Part>();
   const auto per_row = [&](const NamedModule& named, const Tensor& term) {
     const int64_t rows = (root != nullptr ? root : named.module->as<Part>())->row_count();
     if (rows == 0) {
@@ -21,7 +22,7 @@ void add_global_terms(const Model& model, Loss& result) {
     }
     return term * (1 / static_cast<double>(rows));
   };
-  for (const NamedModule& named : distinct_modules(*model)) {
+  for (const NamedModule& named : modules) {
     const auto* part = named.module->as<Part>();
     if (part == nullptr || !part->is_built()) continue;
     const auto* layer = named.module->as<Layer>();
@@ -38,6 +39,7 @@ void add_global_terms(const Model& model, Loss& result) {
 }  // namespace
 
 Loss LossFunction::operator()(const Model& model, const Batch& batch, const LossOptions& options) const {
+  if (may_replay_loss(model, batch, options)) return shelved_loss(model, batch, options);
   const RowLoss rows = row_loss(model, batch, options);
   const Tensor weights = batch.weights.defined() ? batch.weights.to(rows.log_prob.options()) : Tensor();
   const auto mean_over_rows = [&](const Tensor& each) {
@@ -48,12 +50,14 @@ Loss LossFunction::operator()(const Model& model, const Batch& batch, const Loss
   for (const auto& [name, kl] : rows.kl) add_term(result.kl, name, mean_over_rows(kl));
   Loss shared;
   const Pass for_global_terms(Pass::Purpose::kForward, options.generator());  // a KL without a formula draws
-  add_global_terms(model, shared);
+  add_global_terms(rows.modules, shared);
   for (const auto& [name, kl] : shared.kl) add_term(result.kl, name, kl);
   result.priors = shared.priors;
 
   const auto plus_kl = [&](const Tensor& value, const std::vector<LossTerm>& kl) {
-    return kl.empty() ? value : value + options.kl_weight().to(value.options()) * sum_of(kl);
+    if (kl.empty()) return value;
+    const std::optional<double> weight = options.kl_weight().number();
+    return weight ? value.add(sum_of(kl), *weight) : value + options.kl_weight().to(value.options()) * sum_of(kl);
   };
   if (options.importance_samples() > 1) {
     const Tensor bound = importance_bound(-plus_kl(-rows.log_prob, rows.kl), options);

@@ -80,13 +80,13 @@ RowLoss row_loss(const Model& model, const Batch& batch, const LossOptions& opti
   pass.observed = y.empty() ? x : y;
 
   const std::vector<Distribution> heads = model(x);
-  const std::vector<NamedModule> modules = distinct_modules(*model);
+  RowLoss result;
+  const std::vector<NamedModule>& modules = result.modules = distinct_modules(*model);
   refuse_tensor_heads(heads, modules);
   if (pass.repeats > 1) check_importance_weights(pass, modules);
   const TensorGroup targets = targets_for(heads, x, y);
-  check_targets(model, heads, targets);
+  check_targets(modules, heads, targets);
 
-  RowLoss result;
   for (size_t i = 0; i < heads.size(); ++i) {
     const auto& expected = heads[i].annotation().expected_log_prob;
     Tensor each = expected ? expected(targets[i]) : heads[i].log_prob(targets[i]);

@@ -8,6 +8,7 @@ namespace credence {
 struct RowLoss {
   Tensor log_prob;  ///< E log p(y), summed over the heads
   std::vector<LossTerm> kl;
+  std::vector<NamedModule> modules;  ///< of the model, since finding them takes as long as several operations
 };
 
 RowLoss row_loss(const Model& model, const Batch& batch, const LossOptions& options);

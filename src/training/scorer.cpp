@@ -86,7 +86,7 @@ Tensor Scorer::sums(const Batch& given) {
   const std::vector<Distribution> heads = predictor.run(x);
   const std::vector<Distribution> mixed = mixed_over_draws(predictor, heads);
   TensorGroup targets = targets_for(mixed, x, batch.y);
-  check_targets(model_, heads, targets);
+  check_targets(distinct_modules(*model_), heads, targets);
 
   const at::TensorOptions options = targets.front().options();
   Tensor weights = batch.weights.defined() ? batch.weights.to(options) : at::ones({x.rows()}, options);
@@ -135,7 +135,7 @@ Evaluation Scorer::run(bool checks_data) {
     checks_data ? check_data(caller_, batch, *model_) : check_shapes(caller_, batch);
     if (!predictor_) prepare(some_rows(batch, 0, 2));
     if (checks_data)
-      check_targets(model_, predictor_->run(input_for_model(model_, batch.x.narrow(0, 1))),
+      check_targets(distinct_modules(*model_), predictor_->run(input_for_model(model_, batch.x.narrow(0, 1))),
                     batch.y.empty() ? batch.x : batch.y);
     require(!predictor_->is_series() || !total.defined(),
             "{}: the loader gives several batches, which would cut the time series; give x and y as tensors", caller_);

@@ -42,7 +42,8 @@ class Trainer {
                     .samples(options.samples())
                     .importance_samples(options.importance_samples())
                     .kl_weight(kl_weight_)
-                    .generator(generator_),
+                    .generator(generator_)
+                    .replay(false),
                 options.clip_norm(), options.clip_value()},
         updater_(optimizer, options.replay()) {
     if (options.on_epoch_end()) callbacks_.push_back({.on_epoch_end = options.on_epoch_end()});

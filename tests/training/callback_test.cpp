@@ -156,7 +156,7 @@ TEST(Fit, ClipsGradientsAsLibTorchDoes) {
   torch::optim::SGD own_optimizer(own->parameters(), 0.1);
   for (int step = 0; step < 60; ++step) {
     own_optimizer.zero_grad();
-    loss(own, {data.x, data.y}).total.backward();
+    loss(own, {data.x, data.y}, LossOptions().replay(false)).total.backward();
     torch::nn::utils::clip_grad_value_(own->parameters(), 0.4);
     torch::nn::utils::clip_grad_norm_(own->parameters(), 0.6);
     own_optimizer.step();

@@ -94,7 +94,9 @@ TEST(Compile, ATrainingStepEqualsTheEagerLoop) {
     auto model = Sequential(layers::DenseVariational(2), layers::GaussianLikelihood());
     model->build(data.x, data.y);
     torch::optim::Adam optimizer(model->parameters(), 0.05);
-    const auto objective = [&](const Tensor& x, const Tensor& y) { return loss(model, {x, y}).total; };
+    const auto objective = [&](const Tensor& x, const Tensor& y) {
+      return loss(model, {x, y}, LossOptions().replay(false)).total;
+    };
     const auto by_hand = [&](const Tensor& x, const Tensor& y) {
       optimizer.zero_grad();
       Tensor value = objective(x, y);

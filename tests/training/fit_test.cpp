@@ -37,7 +37,8 @@ TEST(Fit, MatchesAHandWrittenLoopWithEveryOptimizer) {
       for (int64_t step = 3 * epochs_by_fit; step < 18; ++step) {
         const int64_t start = 4 * (step % 3);
         optimizer->zero_grad();
-        loss(model, {x.slice(0, start, start + 4), y.slice(0, start, start + 4)}).total.backward();
+        loss(model, {x.slice(0, start, start + 4), y.slice(0, start, start + 4)}, LossOptions().replay(false))
+            .total.backward();
         optimizer->step();
       }
       return flat_parameters(*model);

@@ -6,10 +6,11 @@
 
 namespace credence {
 
-/// What `predict` keeps of its work on a model. It goes with the model, and is neither cloned nor saved.
+/// What `predict` and `loss` keep of their work on a model. It goes with the model, and is neither cloned nor saved.
 struct Shelf {
   std::mutex mutex;
   std::vector<std::shared_ptr<void>> items;
+  std::shared_ptr<void> losses;
 };
 
 /// A chain of our layers, stock modules, your own modules and other Sequentials. A layer that wants a tensor and

@@ -13,6 +13,8 @@ struct LossOptions {
   /// Multiplies every KL term in the total.
   TORCH_ARG(Operand, kl_weight) = 1.0;
   TORCH_ARG(Generator, generator);
+  /// Whether calls that repeat in a training loop may be replayed, with the gradient of their total.
+  TORCH_ARG(bool, replay) = true;
 };
 
 struct LossTerm {
@@ -31,6 +33,8 @@ struct Loss {
 
 struct LossFunction {
   Loss operator()(const Model& model, const Batch& batch, const LossOptions& options = {}) const;
+  /// Frees the recordings that are kept with the model.
+  void forget(const Model& model) const;
 };
 
 /// The objective, for a loop of your own. N is the row count at the model's last build.
