@@ -10,8 +10,11 @@
 namespace credence::tables {
 
 inline std::string_view trim(std::string_view cell, std::string_view padding = " \t") {
-  const auto first = cell.find_first_not_of(padding);
-  return first == cell.npos ? std::string_view() : cell.substr(first, cell.find_last_not_of(padding) - first + 1);
+  // Quicker than find_first_not_of, which calls memchr for each character.
+  const auto is_padding = [padding](char c) { return std::ranges::count(padding, c) > 0; };
+  while (!cell.empty() && is_padding(cell.front())) cell.remove_prefix(1);
+  while (!cell.empty() && is_padding(cell.back())) cell.remove_suffix(1);
+  return cell;
 }
 
 inline bool is_missing(std::string_view cell) {

@@ -53,6 +53,19 @@ TEST(ReadTable, EverySpellingGivesTheCleanResult) {
   }
 }
 
+TEST(ReadTable, QuotesHoldSeparatorsLineEndsAndQuotes) {
+  const auto table = table_of("name,x\n\"a,b\",1\n\"c\r\nd\",2\r\n\"\"\"e\"\"\",3\n\"f\"g,4\nh\"i,\"5\"");
+  EXPECT_THAT(table.categories("name"), ElementsAre("\"e\"", "a,b", "c\r\nd", "fg", "h\"i"));
+  EXPECT_TRUE(close(table.column("x"), at::arange(1, 6, at::kDouble), 0));
+}
+
+TEST(ReadTable, ReadsEveryMemberOfAGzipFile) {
+  EXPECT_EQ(table_of(gzipped() + gzipped(), TableOptions().header(false)).rows(), 6);
+  std::string damaged = gzipped();
+  damaged[30] = 0;  // in the checksum
+  EXPECT_TRUE(throws([&] { table_of(damaged); }, {"compressed", "damaged"}));
+}
+
 TEST(ReadTable, ReadsWindowsEncodings) {
   std::string little;
   std::string big;
