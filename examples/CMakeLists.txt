@@ -5,13 +5,20 @@ find_package(PNG REQUIRED)
 find_path(PLPLOT_INCLUDE_DIR plplot/plplot.h REQUIRED)
 find_library(PLPLOT_LIBRARY plplot REQUIRED)
 
+add_library(example_canvas MODULE)
+credence_sources(example_canvas ATEN_ONLY canvas)
+target_include_directories(example_canvas PRIVATE .)
+target_include_directories(example_canvas SYSTEM PRIVATE ${PLPLOT_INCLUDE_DIR})
+target_link_libraries(example_canvas PRIVATE credence PNG::PNG ${PLPLOT_LIBRARY})
+
 add_library(example_support STATIC)
 credence_sources(example_support support)
 target_include_directories(example_support PUBLIC .)
-target_include_directories(example_support SYSTEM PRIVATE ${PLPLOT_INCLUDE_DIR})
-target_compile_definitions(example_support PRIVATE CREDENCE_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
+target_compile_definitions(example_support PRIVATE CREDENCE_DATA_DIR="${PROJECT_SOURCE_DIR}/data"
+                           CREDENCE_CANVAS="$<TARGET_FILE:example_canvas>")
 target_link_libraries(example_support PUBLIC credence PRIVATE credence_save CLI11::CLI11 nlohmann_json::nlohmann_json
-                      PNG::PNG ${PLPLOT_LIBRARY})
+                      ${CMAKE_DL_LIBS})
+add_dependencies(example_support example_canvas)
 
 file(GLOB examples CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS examples)

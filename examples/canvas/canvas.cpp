@@ -16,6 +16,31 @@ namespace {
 
 using Mark = Panel::Mark;
 
+/// In pixels, from the lower left corner of the page.
+struct Box {
+  double left, bottom, width, height;
+};
+
+/// A PLplot page in memory.
+class Canvas {
+ public:
+  Canvas(int width, int height);
+  ~Canvas();
+  Canvas(const Canvas&) = delete;
+  Canvas& operator=(const Canvas&) = delete;
+
+  void draw(const Panel::Drawing& drawing, Box cell) const;
+  /// Ends the page, and writes it as PNG.
+  void save(const std::filesystem::path& path);
+
+ private:
+  void look_at(Box box, Range x, Range y) const;
+  void draw_color_bar(Range scale, Box box) const;
+
+  double width_, height_;
+  std::vector<uint8_t> pixels_;  // RGB, from the top row
+};
+
 constexpr std::array<Color, 9> kViridis{0x440154, 0x472d7b, 0x3b528b, 0x2c728e, 0x21918c,
                                         0x28ae80, 0x5ec962, 0xaddc30, 0xfde725};
 constexpr std::array<Color, 2> kGreys{0xffffff, 0x000000};
@@ -189,8 +214,6 @@ void draw_legend(const Legend& legend) {
   }
 }
 
-}  // namespace
-
 Canvas::Canvas(int width, int height) : width_(width), height_(height), pixels_(size_t{3} * width * height, 255) {
   plsdev("memcairo");
   plsmem(width, height, pixels_.data());
@@ -279,4 +302,23 @@ void Canvas::draw_color_bar(Range scale, Box box) const {
   plbox("", 0, 0, "cimtv", 0, 0);
 }
 
+}  // namespace
 }  // namespace credence::examples
+
+void credence_draw_figure(const std::deque<credence::examples::Panel>& panels,
+                          const credence::examples::FigureOptions& options, const std::filesystem::path& path) {
+  const auto count = static_cast<int>(panels.size());
+  const int columns = std::min(options.columns, count);
+  const int rows = (count + columns - 1) / columns;
+  credence::examples::Canvas canvas(columns * options.panel_width, rows * options.panel_height);
+  for (int index = 0; index < count; ++index) {
+    const int left = (index % columns) * options.panel_width;
+    const int bottom = (rows - 1 - index / columns) * options.panel_height;
+    canvas.draw(panels[index].drawing(), {.left = static_cast<double>(left),
+                                           .bottom = static_cast<double>(bottom),
+                                           .width = static_cast<double>(options.panel_width),
+                                           .height = static_cast<double>(options.panel_height)});
+  }
+  canvas.save(path);
+}
+

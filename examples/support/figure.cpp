@@ -1,6 +1,7 @@
 #include "support/figure.h"
 
 #include <credence/core/error.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -24,19 +25,10 @@ Panel& Figure::panel(std::string title, std::string x_label, std::string y_label
 void Figure::save(const std::filesystem::path& path) const {
   require(!panels_.empty(), "Figure::save: there are no panels to write to {}", path.string());
   if (std::getenv("CREDENCE_NO_PLOTS") != nullptr) return;  // for timing beside peers that draw none
-  const auto count = static_cast<int>(panels_.size());
-  const int columns = std::min(options_.columns, count);
-  const int rows = (count + columns - 1) / columns;
-  Canvas canvas(columns * options_.panel_width, rows * options_.panel_height);
-  for (int index = 0; index < count; ++index) {
-    const int left = (index % columns) * options_.panel_width;
-    const int bottom = (rows - 1 - index / columns) * options_.panel_height;
-    canvas.draw(panels_[index].drawing(), {.left = static_cast<double>(left),
-                                           .bottom = static_cast<double>(bottom),
-                                           .width = static_cast<double>(options_.panel_width),
-                                           .height = static_cast<double>(options_.panel_height)});
-  }
-  canvas.save(path);
+  void* const module = dlopen(CREDENCE_CANVAS, RTLD_LAZY);
+  void* const draw = module == nullptr ? nullptr : dlsym(module, "credence_draw_figure");
+  if (draw == nullptr) refuse("cannot draw {}: {}", path.string(), dlerror());
+  reinterpret_cast<decltype(&credence_draw_figure)>(draw)(panels_, options_, path);
 }
 
 }  // namespace credence::examples
