@@ -104,10 +104,12 @@ BridgeResult bridge_sampling(const Posterior& posterior, const Draws& draws, con
           "{}: the model has an improper flat prior, so it has no evidence; give every variable a distribution",
           kBridge);
   require(!draws.values().empty() || draws.unconstrained().defined(), "{}: there are no draws", kBridge);
-  require(draws.statistics().find("log_weight") == nullptr,
-          "{}: draws has the statistic log_weight, as those of vi do; they must come from the posterior itself, as "
-          "those of nuts do",
-          kBridge);
+  for (const char* name : {"lp_approx", "log_weight"}) {
+    require(!draws.statistics().contains(name),
+            "{}: draws has the statistic {}, as those of vi do; they must come from the posterior itself, as those of "
+            "nuts do",
+            kBridge, name);
+  }
   const Tensor chains = bridging::as_chains(
       kBridge, draws.unconstrained().defined() ? draws.unconstrained() : posterior.unconstrain(draws.values()));
   require(chains.size(2) == posterior.dimension(), "{}: the draws have {} coordinates and the posterior has {}",

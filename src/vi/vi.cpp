@@ -114,7 +114,8 @@ ViResult fit_surrogate(const Posterior& posterior, const surrogates::Handle& sur
                                     : surrogates::descend(posterior, *surrogate, optimizer, decay, options);
   ViResult result{.surrogate = surrogate, .losses = descent.losses, .replay = descent.replay};
   const Draw draws = draw_from(*surrogate, surrogate->noise_size() == 0 ? 1 : options.draws(), options.generator());
-  const Values statistics = options.check() ? check_fit(posterior, draws, result, descent.warnings) : Values();
+  Values statistics = options.check() ? check_fit(posterior, draws, result, descent.warnings) : Values();
+  statistics.set("lp_approx", draws.log_prob.unsqueeze(0));
   const Tensor chain = draws.value.unsqueeze(0);
   result.draws = Draws::independent(posterior.constrain(chain), statistics, chain);
   for (std::string& warning : descent.warnings) result.draws.add_warning(std::move(warning));

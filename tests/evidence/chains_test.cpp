@@ -61,8 +61,10 @@ TEST(BayesFactor, RefusesAnImproperPriorAndDrawsOfAnotherShape) {
 
 TEST(BridgeSampling, RefusesTheDrawsOfAVariationalFit) {
   const Posterior posterior = Joint([](Trace& t) { t.sample("x", dist::Gamma(2.0, 1.0)); }).pin({});
-  const Draws draws = vi(posterior, ViOptions().steps(50).generator(make_generator(1))).draws;
-  EXPECT_TRUE(throws([&] { bridge_sampling(posterior, draws); }, {"draws", "vi", "posterior itself"}));
+  for (const bool check : {true, false}) {
+    const Draws draws = vi(posterior, ViOptions().steps(50).check(check).generator(make_generator(1))).draws;
+    EXPECT_TRUE(throws([&] { bridge_sampling(posterior, draws); }, {"draws", "vi", "posterior itself"}));
+  }
 }
 
 TEST(BayesFactor, GivesModelProbabilities) {
