@@ -101,7 +101,9 @@ MemoryPlan::MemoryPlan(const Graph& graph, const std::vector<Stage>& stages) : g
   }
   shared_bytes_ = pack(shared, shared_offsets_);
   thread_bytes_ = pack(per_thread, thread_offsets_);
-  arena_ = at::zeros({shared_bytes_ + threads * thread_bytes_}, at::dtype(at::kByte));
+  // Zeroed as words, so that ATen wakes its threads only for a large one.
+  const int64_t words = (shared_bytes_ + (threads * thread_bytes_)) / static_cast<int64_t>(sizeof(int64_t));
+  arena_ = at::zeros({words}, at::dtype(at::kLong)).view(at::kByte);
 }
 
 void MemoryPlan::overwrite_input(const Node& node, const std::unordered_map<int, const Node*>& last_node) {

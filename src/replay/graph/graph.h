@@ -55,7 +55,7 @@ struct Ordering {
 /// One operation. Except in a library call, the operands have the same sizes: the node's iteration space.
 struct Node {
   Kind kind;
-  c10::SmallVector<View, 3> operands;  // results first
+  c10::SmallVector<View, 0> operands;  // results first; on the heap, since passes move each node many times
   int results = 1;
   int core = 0;  // trailing dimensions with a fixed meaning, which no pass splits, drops, reorders or tiles
   simd::Map map{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace credence::replay {
 namespace {
@@ -19,19 +20,20 @@ constexpr size_t kMostReaders = 32;  // of one buffer; counting more would make 
 class Directions {
  public:
   explicit Directions(const Graph& graph)
-      : graph_(graph), choices_(graph.nodes.size()), chosen_(graph.nodes.size(), -1), links_(graph.buffers.size()) {
+      : graph_(graph), choices_(graph.nodes.size()), chosen_(graph.nodes.size(), -1), inner_(chosen_), is_turned_(graph.nodes.size()), links_(graph.buffers.size()) {
     for (int n = 0; n < std::ssize(graph.nodes); ++n) {
       const Node& node = graph.nodes[n];
       for (int i = node.results; i < std::ssize(node.operands); ++i) link_reader(n, i);
       if (!has_direction(node)) continue;
       links_[node.result().buffer].producer = n;
+      links_[node.result().buffer].cost.reset();
       for (int dim = node.free_rank() - 1; dim >= 0; --dim) {
         if (can_run_along(node, dim)) choices_[n].push_back({dim, kernel_cost(node, dim)});
       }
-      if (!choices_[n].empty()) chosen_[n] = 0;
+      if (!choices_[n].empty()) choose(n, 0);
       for (int choice = 1; choice < std::ssize(choices_[n]); ++choice) {
         const int before = chosen_[n];
-        if (turn(n, choice) >= 0) chosen_[n] = before;
+        if (turn(n, choice) >= 0) choose(n, before);
       }
     }
   }
@@ -53,10 +55,13 @@ class Directions {
   struct Reader {
     int node;
     const View* view;
+    int64_t elements;    // distinct ones
+    double transposing;  // the cost
   };
   struct Links {
     int producer = -1;  // if its layout is open
     std::vector<Reader> readers;
+    std::optional<double> cost;  // of its transposes, while the nodes around it stay as they are
   };
   struct Turn {
     int node;
@@ -68,7 +73,9 @@ class Directions {
     const Buffer& buffer = graph_.of(view);
     if (buffer.role == Role::kConstant && buffer.numel * buffer.width() <= kCacheBytes) return;  // transposed once
     std::vector<Reader>& readers = links_[view.buffer].readers;
-    if (view.distinct() > 1 && readers.size() < kMostReaders) readers.push_back({n, &view});
+    if (view.distinct() <= 1 || readers.size() == kMostReaders) return;
+    readers.push_back({n, &view, view.distinct(), transposing(view)});
+    links_[view.buffer].cost.reset();
   }
 
   static bool can_run_along(const Node& node, int dim) {
@@ -104,12 +111,18 @@ class Directions {
     return row * static_cast<double>(node.result().numel()) / length;
   }
 
-  [[nodiscard]] int inner(int n) const { return chosen_[n] < 0 ? -1 : choices_[n][chosen_[n]].dim; }
+  [[nodiscard]] int inner(int n) const { return inner_[n]; }
+
+  void choose(int n, int choice) {
+    chosen_[n] = choice;
+    inner_[n] = choices_[n][choice].dim;
+    for (const View& view : graph_.nodes[n].operands) links_[view.buffer].cost.reset();
+  }
 
   /// The recorded stride that should become 1 for this reader; 0 if any layout serves.
   [[nodiscard]] int64_t wanted_stride(const Reader& reader) const {
-    const Node& node = graph_.nodes[reader.node];
     if (inner(reader.node) >= 0) return reader.view->strides[inner(reader.node)];
+    const Node& node = graph_.nodes[reader.node];
     if (node.is_opaque()) return 1;
     if (node.kind != Kind::kCopy || links_[reader.view->buffer].producer < 0) return 0;
     const auto dense = std::ranges::find(node.result().strides, 1);
@@ -134,20 +147,23 @@ class Directions {
     double cost = 0;
     for (const Reader& reader : links_[buffer].readers) {
       const int64_t stride = wanted_stride(reader);
-      const std::array copy = {stride, reader.view->offset, reader.view->distinct()};
+      const std::array copy = {stride, reader.view->offset, reader.elements};
       if (unit == 0) unit = stride;
       if (stride == 0 || stride == unit || std::ranges::count(made, copy) > 0) continue;
       made.push_back(copy);
-      cost += transposing(*reader.view);
+      cost += reader.transposing;
     }
     return cost;
   }
 
-  [[nodiscard]] double cost_around(int n) const {
+  [[nodiscard]] double cost_around(int n) {
     const auto& operands = graph_.nodes[n].operands;
     double cost = choices_[n][chosen_[n]].cost;
     for (const View& view : operands) {
-      if (std::ranges::find(operands, view.buffer, &View::buffer) == &view) cost += transposes_cost(view.buffer);
+      if (std::ranges::find(operands, view.buffer, &View::buffer) != &view) continue;
+      std::optional<double>& known = links_[view.buffer].cost;
+      if (!known) known = transposes_cost(view.buffer);
+      cost += *known;
     }
     return cost;
   }
@@ -155,7 +171,7 @@ class Directions {
   /// Gives the change in cost.
   double turn(int n, int choice) {
     const double before = cost_around(n);
-    chosen_[n] = choice;
+    choose(n, choice);
     return cost_around(n) - before;
   }
 
@@ -164,6 +180,7 @@ class Directions {
     for (const View& view : graph_.nodes[n].operands) {
       const int64_t stride = view.strides[inner(n)];
       const auto offer = [&](int other, const View& seen) {
+        if (is_turned_[other] != 0) return;
         const auto& choices = choices_[other];
         const auto same = std::ranges::find(choices, stride, [&](const Choice& c) { return seen.strides[c.dim]; });
         if (same == choices.end() || same - choices.begin() == chosen_[other]) return;
@@ -188,13 +205,14 @@ class Directions {
     double best = -kLeastGain;
     for (size_t next = 0; next < queue.size() && undo.size() < kMostTurns; ++next) {
       const auto [n, choice] = queue[next];
-      if (std::ranges::count(undo, n, &Turn::node) > 0) continue;
+      if (std::exchange(is_turned_[n], 1) != 0) continue;
       undo.push_back({n, chosen_[n]});
       change += turn(n, choice);
       if (change < best) best = change, kept = undo.size();
       follow(n, queue);
     }
-    for (; undo.size() > kept; undo.pop_back()) chosen_[undo.back().node] = undo.back().choice;
+    for (const Turn& made : undo) is_turned_[made.node] = 0;
+    for (; undo.size() > kept; undo.pop_back()) choose(undo.back().node, undo.back().choice);
     return kept > 0;
   }
 
@@ -223,6 +241,8 @@ class Directions {
   const Graph& graph_;
   std::vector<c10::SmallVector<Choice, 3>> choices_;  // for each node
   std::vector<int> chosen_;                           // of those; -1 if there are none
+  std::vector<int> inner_;                            // its dimension
+  std::vector<uint8_t> is_turned_;                    // by the present spread()
   std::vector<Links> links_;                          // for each buffer
 };
 

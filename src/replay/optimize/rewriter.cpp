@@ -21,8 +21,8 @@ void Rewriter::run(const std::function<void(Node&)>& visit) {
 
 void Rewriter::substitute(Node& node) {
   for (int i = node.results; i < std::ssize(node.operands); ++i) {
-    if (const auto found = aliases_.find(node.operands[i].buffer); found != aliases_.end()) {
-      const auto& [produced, source] = found->second;
+    if (const Alias* alias = aliases_[node.operands[i].buffer].get()) {
+      const auto& [produced, source] = *alias;
       auto view = through(node.operands[i], produced, source);
       if (!view && !node.is_opaque() && node.kind != Kind::kGuard) {
         node.align(i, produced);
@@ -36,27 +36,24 @@ void Rewriter::substitute(Node& node) {
 void Rewriter::redirect(const View& result, const View& source) {
   graph_.copy(result, source);
   if (!is_settled(source)) return;
-  aliases_[result.buffer] = {result, source.expand(result.sizes)};
-  readers_[source.buffer] += readers_[result.buffer];
+  aliases_[result.buffer] = std::make_unique<Alias>(result, source.expand(result.sizes));
+  const int readers = readers_[result.buffer];
+  readers_[source.buffer] += readers;
 }
 
-bool Rewriter::is_settled(const View& view) const {
-  const auto found = writes_left_.find(view.buffer);
-  return found == writes_left_.end() || found->second == 0;
-}
+bool Rewriter::is_settled(const View& view) const { return writes_left_[view.buffer] == 0; }
 
 const Node* Rewriter::producer(const View& view) {
   for (; indexed_ < graph_.nodes.size(); ++indexed_) {
     const Node& node = graph_.nodes[indexed_];
     for (const View& output : node.outputs()) last_writers_[output.buffer] = indexed_;
   }
-  const auto found = last_writers_.find(view.buffer);
-  return found == last_writers_.end() || graph_.of(view).role != Role::kValue ? nullptr : &graph_.nodes[found->second];
+  const std::optional<size_t> writer = last_writers_[view.buffer];
+  return writer && graph_.of(view).role == Role::kValue ? &graph_.nodes[*writer] : nullptr;
 }
 
 bool Rewriter::is_settled_since(const View& view, size_t position) const {
-  const auto found = last_writers_.find(view.buffer);
-  return is_settled(view) && (found == last_writers_.end() || found->second < position);
+  return is_settled(view) && last_writers_[view.buffer] < position;
 }
 
 std::optional<Rewriter::Inlined> Rewriter::inline_shared_map(const View& use) {
@@ -66,7 +63,7 @@ std::optional<Rewriter::Inlined> Rewriter::inline_shared_map(const View& use) {
   Inlined inlined{node->map, {}};
   for (const View& input : node->inputs()) {
     const auto view = through(use, node->result(), input);
-    if (!view || !is_settled_since(input, last_writers_[use.buffer])) return std::nullopt;
+    if (!view || !is_settled_since(input, *last_writers_[use.buffer])) return std::nullopt;
     inlined.inputs.push_back(*view);
   }
   return inlined;

@@ -1,11 +1,24 @@
 #pragma once
 
 #include <functional>
-#include <unordered_map>
 
 #include "replay/graph/graph.h"
 
 namespace credence::replay {
+
+/// Something for each buffer of a graph that may grow. Until it is set, it is T().
+template <class T>
+class PerBuffer {
+ public:
+  T& operator[](size_t buffer) {
+    if (buffer >= values_.size()) values_.resize(2 * (buffer + 1));
+    return values_[buffer];
+  }
+  T operator[](size_t buffer) const { return buffer < values_.size() ? values_[buffer] : T(); }
+
+ private:
+  std::vector<T> values_;
+};
 
 /// Rebuilds a graph node by node. A pass keeps a node, or appends others and redirects its result to theirs.
 class Rewriter {
@@ -46,10 +59,10 @@ class Rewriter {
   [[nodiscard]] bool is_settled_since(const View& view, size_t position) const;
 
   Graph& graph_;
-  std::unordered_map<int, Alias> aliases_;
-  std::unordered_map<int, int> writes_left_;
-  std::unordered_map<int, int> readers_;
-  std::unordered_map<int, size_t> last_writers_;
+  PerBuffer<std::unique_ptr<Alias>> aliases_;
+  PerBuffer<int> writes_left_;
+  PerBuffer<int> readers_;
+  PerBuffer<std::optional<size_t>> last_writers_;
   size_t indexed_ = 0;
 };
 

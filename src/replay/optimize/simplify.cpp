@@ -1,6 +1,8 @@
+#include <c10/util/hash.h>
+
 #include <algorithm>
 #include <bit>
-#include <map>
+#include <unordered_map>
 
 #include "replay/optimize/passes.h"
 #include "replay/optimize/rewriter.h"
@@ -96,23 +98,25 @@ class Simplifier {
       return std::nullopt;
     // The same work may be spelt with its dimensions in any order.
     Dims order = node.result().dims();
-    const auto strides_along = [&](int64_t dim) {
-      std::vector<int64_t> strides;
-      for (const View& view : node.inputs()) strides.push_back(view.strides[dim]);
-      return strides;
+    const auto goes_before = [&](int64_t a, int64_t b) {
+      for (const View& view : node.inputs()) {
+        if (view.strides[a] != view.strides[b]) return view.strides[a] > view.strides[b];
+      }
+      return a < b;
     };
-    std::stable_sort(order.begin(), order.end() - node.core,
-                     [&](int64_t a, int64_t b) { return strides_along(a) > strides_along(b); });
+    std::sort(order.begin(), order.end() - node.core, goes_before);
 
-    std::vector<int64_t> key = {static_cast<int64_t>(node.kind),  static_cast<int64_t>(node.map),
-                                static_cast<int64_t>(node.fold),  static_cast<int64_t>(graph_.of(node.result()).dtype),
-                                static_cast<int64_t>(node.upper), static_cast<int64_t>(node.unit_diagonal),
-                                std::bit_cast<int64_t>(node.low), std::bit_cast<int64_t>(node.high),
-                                std::ssize(node.operands)};
+    std::vector<int64_t> key;
+    key.reserve(9 + ((node.operands.size() + 1) * (order.size() + 2)));
+    key = {static_cast<int64_t>(node.kind),  static_cast<int64_t>(node.map),
+           static_cast<int64_t>(node.fold),  static_cast<int64_t>(graph_.of(node.result()).dtype),
+           static_cast<int64_t>(node.upper), static_cast<int64_t>(node.unit_diagonal),
+           std::bit_cast<int64_t>(node.low), std::bit_cast<int64_t>(node.high),
+           std::ssize(node.operands)};
     for (const View& view : node.inputs()) key.insert(key.end(), {view.buffer, view.offset});
     for (const int64_t dim : order) {
       key.insert(key.end(), {node.sizes()[dim], static_cast<int64_t>(node.reduces(static_cast<int>(dim)))});
-      for (const int64_t stride : strides_along(dim)) key.push_back(stride);
+      for (const View& view : node.inputs()) key.push_back(view.strides[dim]);
     }
     const auto [entry, is_new] = done_.try_emplace(std::move(key), node.result().permute(order));
     if (is_new) return std::nullopt;
@@ -126,7 +130,7 @@ class Simplifier {
 
   Graph& graph_;
   Rewriter rewriter_;
-  std::map<std::vector<int64_t>, View> done_;
+  std::unordered_map<std::vector<int64_t>, View, c10::hash<std::vector<int64_t>>> done_;
   size_t appended_from_ = 0;
 };
 
