@@ -1,6 +1,7 @@
 #include "joint/walk.h"
 
 #include <ATen/ATen.h>
+#include <credence/bijectors/elementwise.h>
 #include <credence/distributions/sample.h>
 
 #include <algorithm>
@@ -68,7 +69,7 @@ Tensor FreeVariable::draw(const Generator& generator) const {
 }
 
 Tensor Walk::Term::total() const {
-  const Tensor all = parts.sum().to(at::kCPU, at::kDouble);
+  const Tensor all = (parts.dim() == 0 ? parts : parts.sum()).to(at::kCPU, at::kDouble);
   return weight == 1 ? all : all * weight;
 }
 
@@ -201,7 +202,10 @@ Walk::Supply read_sites(const std::vector<Site>& sites, const Tensor& z) {
                    variable.name, variable.shape);
     }
     const Tensor& piece = pieces[site - sites.begin()];
-    return variable.bijector().forward_and_log_det(piece.view(site->unconstrained_shape).to(variable.options()));
+    const Tensor own = piece.view(site->unconstrained_shape).to(variable.options());
+    const Bijector bijector = variable.bijector();
+    const bool is_identity = dynamic_cast<const bijectors::Identity*>(&bijector.transform()) != nullptr;
+    return is_identity ? Mapped{own, {}} : bijector.forward_and_log_det(own);
   };
 }
 

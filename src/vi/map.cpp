@@ -24,7 +24,7 @@ Posterior chosen_terms(const Posterior& posterior, const MapOptions& options, co
     Tensor total = at::zeros({}, at::kDouble);
     Walk walk(posterior.observed(), [&](const FreeVariable& variable) -> Mapped {
       const auto [value, log_det] = read(variable);
-      if (jacobian) total = total + log_det.sum().to(at::kCPU, at::kDouble);
+      if (jacobian && log_det.defined()) total = total + log_det.sum().to(at::kCPU, at::kDouble);
       return {value, {}};
     });
     posterior.model()(walk);
