@@ -37,9 +37,11 @@ double nonlinearity_of(const Tensor& pairs) {
   const Tensor few = pairs.slice(1, -kMostGramRows);
   const auto n = static_cast<double>(few.size(1));
   const auto d = static_cast<double>(few.size(2));
-  const Tensor products = few[0].mm(few[1].t());  // [n, n]
-  const double asymmetry = (products - products.t()).norm().item<double>() / products.norm().item<double>();
-  return asymmetry * asymmetry * (d + n) / (2 * n);
+  // For P = X G', this is |P - P'|^2 / 2 |P|^2 = 1 - tr(P P) / tr(P P'), with the smaller of the products.
+  const Tensor cross = d < n ? few[1].t().mm(few[0]) : few[0].mm(few[1].t());
+  const Tensor squares = d < n ? few.mT().bmm(few).prod(0) : cross.square();
+  const double asymmetry = 1 - ((cross * cross.t()).sum().item<double>() / squares.sum().item<double>());
+  return std::max(asymmetry, 0.0) * (d + n) / n;
 }
 
 /// The directions of a dense metric, from the one that differs most from the diagonal metric.
@@ -84,6 +86,12 @@ Spectrum fisher_spectrum(Tensor pairs, double nonlinearity) {
           .clear = (sizes > 0.15 + std::sqrt(noise)).sum().item<int64_t>()};
 }
 
+/// [2]: of the Gram matrices of the rows. That of the columns has the same norm, and may be far smaller.
+Tensor off_diagonal_norms(const Tensor& pairs) {
+  const Tensor gram = pairs.size(2) < pairs.size(1) ? pairs.mT().bmm(pairs) : pairs.bmm(pairs.mT());
+  return (gram.square_().sum({1, 2}) - pairs.square().sum(2).square_().sum(1)).clamp_min_(0).sqrt_();
+}
+
 /// Up to a constant, the time for an effective draw. A trajectory must cross the widest direction, which is sought
 /// among the `suspects` [k, D], in steps whose size goes as tr(Cov(gradient)^2)^(-1/4).
 double cost_of_draw(const Ellipsoid& metric, Tensor pairs, const Tensor& suspects) {
@@ -92,13 +100,12 @@ double cost_of_draw(const Ellipsoid& metric, Tensor pairs, const Tensor& suspect
     pairs = pairs.baddbmm(pairs.matmul(metric.directions.t()) * factors, metric.directions.expand({2, -1, -1}));
   }
   // Without its diagonal, the Gram matrix gives tr(Cov^2) free of bias.
-  const Tensor gram = pairs.bmm(pairs.mT());
-  gram.diagonal(0, 1, 2).zero_();
   const auto n = static_cast<double>(pairs.size(1));
-  const double usual_variance =
-      gram[0].norm().item<double>() / std::sqrt(n * (n - 1) * static_cast<double>(pairs.size(2)));
+  const Tensor sizes = off_diagonal_norms(pairs);
+  const auto* size = sizes.const_data_ptr<double>();
+  const double usual_variance = size[0] / std::sqrt(n * (n - 1) * static_cast<double>(pairs.size(2)));
   const double variance = std::max(usual_variance, pairs[0].mm(suspects.t()).square().mean(0).max().item<double>());
-  return std::sqrt(variance * gram[1].norm().item<double>()) * leapfrog_cost(pairs.size(2), metric.rank());
+  return std::sqrt(variance * size[1]) * leapfrog_cost(pairs.size(2), metric.rank());
 }
 
 /// The rank that makes effective draws cheapest, as `judges` tell. A tie goes to the diagonal metric.
