@@ -315,10 +315,9 @@ void credence_draw_figure(const std::deque<credence::examples::Panel>& panels,
     const int left = (index % columns) * options.panel_width;
     const int bottom = (rows - 1 - index / columns) * options.panel_height;
     canvas.draw(panels[index].drawing(), {.left = static_cast<double>(left),
-                                           .bottom = static_cast<double>(bottom),
-                                           .width = static_cast<double>(options.panel_width),
-                                           .height = static_cast<double>(options.panel_height)});
+                                          .bottom = static_cast<double>(bottom),
+                                          .width = static_cast<double>(options.panel_width),
+                                          .height = static_cast<double>(options.panel_height)});
   }
   canvas.save(path);
 }
-

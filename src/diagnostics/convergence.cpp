@@ -57,11 +57,13 @@ void require_chains(std::string_view owner, const Tensor& draws) {
           draws.sizes());
 }
 
+/// Only a statistic that `uses_ranks` gets their normal scores, which cost more than the others do.
 Tensor of_each_element(std::string_view owner, const Tensor& draws,
-                       const std::function<double(ChainStatistics&)>& statistic) {
+                       const std::function<double(ChainStatistics&)>& statistic, bool uses_ranks = false) {
   require_chains(owner, draws);
+  const auto scores = uses_ranks ? diagnostics::normal_scores(draws.size(0), draws.size(1)) : std::vector<double>();
   Tensor result = at::empty(draws.sizes().slice(2), at::kDouble);
-  diagnostics::for_each_element(draws, diagnostics::normal_scores(draws.size(0), draws.size(1)),
+  diagnostics::for_each_element(draws, scores,
                                 [&, out = result.data_ptr<double>()](ChainStatistics& statistics, int64_t element) {
                                   out[element] = statistic(statistics);
                                 });
@@ -70,8 +72,10 @@ Tensor of_each_element(std::string_view owner, const Tensor& draws,
 
 }  // namespace
 
-Tensor rhat(const Tensor& draws) { return of_each_element("rhat", draws, &ChainStatistics::rhat); }
-Tensor ess_bulk(const Tensor& draws) { return of_each_element("ess_bulk", draws, &ChainStatistics::ess_bulk); }
+Tensor rhat(const Tensor& draws) { return of_each_element("rhat", draws, &ChainStatistics::rhat, /*uses_ranks=*/true); }
+Tensor ess_bulk(const Tensor& draws) {
+  return of_each_element("ess_bulk", draws, &ChainStatistics::ess_bulk, /*uses_ranks=*/true);
+}
 Tensor ess_mean(const Tensor& draws) { return of_each_element("ess_mean", draws, &ChainStatistics::ess_mean); }
 Tensor mcse_mean(const Tensor& draws) { return of_each_element("mcse_mean", draws, &ChainStatistics::mcse_mean); }
 Tensor mcse_sd(const Tensor& draws) { return of_each_element("mcse_sd", draws, &ChainStatistics::mcse_sd); }

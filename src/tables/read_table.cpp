@@ -71,7 +71,8 @@ Contents read_contents(const std::filesystem::path& path, const TableOptions& op
   if (separator == ' ') text = collapse_whitespace(text);
   const auto [header, start, width, decimal] = infer_layout(text, separator, options);
   if (start.has_open_quote) refuse_open_quote(start.number);
-  Grid grid(std::string_view(text).substr(header ? start.end : start.begin), separator, width, start.number + (header ? 1 : 0));
+  Grid grid(std::string_view(text).substr(header ? start.end : start.begin), separator, width,
+            start.number + (header ? 1 : 0));
   require(!grid.row_numbers().empty(), "there are no rows of data");
   refuse_totals(grid);
 

@@ -9,7 +9,8 @@
 namespace credence::tables {
 namespace {
 
-/// Reads cells as RFC 4180 has them. A quote counts only at the start of a cell, and a row also ends at a lone CR or LF.
+/// Reads cells as RFC 4180 has them. A quote counts only at the start of a cell, and a row also ends at a lone CR or
+/// LF.
 class Splitter {
  public:
   Splitter(std::string_view text, char separator) : text_(text), separator_(separator) {}
@@ -119,8 +120,9 @@ Grid::Grid(std::string_view text, char separator, int width, int64_t first_numbe
     } else if (ends_.size() - earlier == width_) {
       row_numbers_.push_back(number);
     } else {
-      refuse("row {} has {} cells separated by {:?}, but the table has {} columns: {:?}", number, ends_.size() - earlier,
-             separator, width, fmt::format("{:.60}", trim(text.substr(begin, splitter.offset() - begin), "\r\n")));
+      refuse("row {} has {} cells separated by {:?}, but the table has {} columns: {:?}", number,
+             ends_.size() - earlier, separator, width,
+             fmt::format("{:.60}", trim(text.substr(begin, splitter.offset() - begin), "\r\n")));
     }
   }
 }

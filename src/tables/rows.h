@@ -35,7 +35,7 @@ class Grid {
 
  private:
   size_t width_;
-  std::string cells_;                // row after row, without separators
+  std::string cells_;                 // row after row, without separators
   std::vector<uint32_t> ends_ = {0};  // of the cells, after a zero
   std::vector<int64_t> row_numbers_;
 };

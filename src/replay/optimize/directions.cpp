@@ -20,7 +20,12 @@ constexpr size_t kMostReaders = 32;  // of one buffer; counting more would make 
 class Directions {
  public:
   explicit Directions(const Graph& graph)
-      : graph_(graph), choices_(graph.nodes.size()), chosen_(graph.nodes.size(), -1), inner_(chosen_), is_turned_(graph.nodes.size()), links_(graph.buffers.size()) {
+      : graph_(graph),
+        choices_(graph.nodes.size()),
+        chosen_(graph.nodes.size(), -1),
+        inner_(chosen_),
+        is_turned_(graph.nodes.size()),
+        links_(graph.buffers.size()) {
     for (int n = 0; n < std::ssize(graph.nodes); ++n) {
       const Node& node = graph.nodes[n];
       for (int i = node.results; i < std::ssize(node.operands); ++i) link_reader(n, i);
