@@ -36,7 +36,7 @@ Tensor SparsePosterior::prior_factor() const { return math::jittered_cholesky(ke
 Tensor SparsePosterior::kl() const {
   Tensor m = q_mu;
   Tensor s = q_sqrt;
-  Tensor log_det = is_diagonal() ? s.log().sum() : math::triangular_log_det(s).sum();
+  Tensor log_det = (is_diagonal() ? s : s.diagonal(0, -2, -1).abs()).log().sum();
   if (!is_whitened) {
     const Tensor lower = prior_factor();
     const Tensor inverse = whitened_by(lower, at::eye(lower.sizes().back(), lower.options()));

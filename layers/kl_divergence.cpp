@@ -5,6 +5,8 @@
 #include <credence/layers/kl_divergence.h>
 #include <credence/math/functions.h>
 
+#include "default_prior.h"
+
 namespace credence::layers {
 
 KLDivergenceImpl::KLDivergenceImpl(KLDivergenceOptions options) : options(std::move(options)) {}
@@ -43,6 +45,8 @@ Distribution KLDivergenceImpl::forward(const Distribution& q) {
   require(!prior_model_ || !options.prior(), "KLDivergence: it has a trained prior, so options.prior must not be set");
   Pass& pass = Pass::current();
   if (!pass.is_loss() && pass.purpose != Pass::Purpose::kBuild) return q;  // building checks the prior's shape
+  if (const auto kl = prior_model_ || pass.repeats > 1 ? std::nullopt : kl_to_default_prior(q, options.prior()))
+    return pass.add_row_kl(*this, *kl), q;
   // A row's scalars make one event, so that a prior over vectors fits them too.
   const int64_t loose = q.event_shape().empty() ? std::max<int64_t>(std::ssize(q.batch_shape()) - 1, 0) : 0;
   const Shape event = loose > 0 ? dist::Independent(q, loose).event_shape() : q.event_shape();

@@ -8,6 +8,8 @@
 #include <credence/math/clustering.h>
 #include <credence/replay/primitives.h>
 
+#include "default_prior.h"
+
 namespace credence::layers {
 
 LatentVariableImpl::LatentVariableImpl(LatentVariableOptions options) : options(std::move(options)) {
@@ -78,10 +80,11 @@ Distribution LatentVariableImpl::posterior_of(const Tensor& rows) const {
 
 Tensor LatentVariableImpl::draw_latents(const Tensor& input) {
   Pass& pass = Pass::current();
-  const Distribution prior = match_prior(options.prior(), {options.size()}, input.options());
+  const auto prior = [&] { return match_prior(options.prior(), {options.size()}, input.options()); };
   if (pass.is_loss() && (encoder_ != nullptr || pass.rows.defined())) {
     const Distribution q = encoder_ != nullptr ? posterior(input, pass.observed) : posterior_of(pass.rows);
-    pass.add_row_kl(*this, q, prior);
+    const auto kl = pass.repeats > 1 ? std::nullopt : kl_to_default_prior(q, options.prior());
+    kl ? pass.add_row_kl(*this, *kl) : pass.add_row_kl(*this, q, prior());
     return pass.sample(q);
   }
   require(
@@ -96,7 +99,7 @@ Tensor LatentVariableImpl::draw_latents(const Tensor& input) {
       start_from(math::principal_scores(data, input, options.size()));
     }
   }
-  return pass.sample(for_each_row(prior, input));
+  return pass.sample(for_each_row(prior(), input));
 }
 
 Tensor LatentVariableImpl::forward(const Tensor& x) {

@@ -8,6 +8,7 @@
 #include <credence/distributions/transformed.h>
 #include <credence/layers/variational.h>
 
+#include "default_prior.h"
 #include "initial_weights.h"
 
 namespace credence::layers {
@@ -135,6 +136,9 @@ Distribution VariationalLayer::prior() const {
 Tensor VariationalLayer::global_kl() const {
   if (matrix().numel() == 0) return {};
   const Distribution q = posterior();
+  if (!weight_options().prior_model()) {
+    if (const auto kl = kl_to_default_prior(q, weight_options().prior())) return *kl;
+  }
   const Distribution p = prior();
   const Generator& generator = Pass::current().generator;
   if (q.event_shape() == p.event_shape()) return kl_divergence(q, p, 1, generator);

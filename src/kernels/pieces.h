@@ -10,10 +10,20 @@
 // What several kernels' formulas have in common.
 namespace credence::kernels {
 
-/// sqrt(scale r^2). Points closer than rounding can tell coincide, and there the gradient is zero.
+/// The least squared distance that rounding can tell from zero.
+inline double resolution_of(const Tensor& squared_distance) {
+  return squared_distance.scalar_type() == at::kDouble ? 1e-16 : 1e-10;
+}
+
+/// sqrt(scale r^2), held at the resolution and there without a gradient. That will do for a profile that is flat at
+/// zero.
+inline Tensor floored_distance(const Tensor& squared_distance, double scale) {
+  return (squared_distance.clamp_min(resolution_of(squared_distance)) * scale).sqrt();
+}
+
+/// The same, but points closer than the resolution coincide.
 inline Tensor distance(const Tensor& squared_distance, double scale = 1) {
-  const double resolution = squared_distance.scalar_type() == at::kDouble ? 1e-16 : 1e-10;
-  return at::where(squared_distance <= resolution, 0, (squared_distance.clamp_min(resolution) * scale).sqrt());
+  return at::where(squared_distance <= resolution_of(squared_distance), 0, floored_distance(squared_distance, scale));
 }
 
 /// sqrt(2 variance) cos(angles + phase), for angles [..., n, count]. The noise [..., count, 1] makes the phase uniform.

@@ -74,13 +74,13 @@ Tensor SquaredExponentialImpl::profile(const Tensor& squared_distance) const { r
 Tensor Matern12Impl::profile(const Tensor& squared_distance) const { return (-distance(squared_distance)).exp(); }
 
 Tensor Matern32Impl::profile(const Tensor& squared_distance) const {
-  const Tensor s = distance(squared_distance, 3);
+  const Tensor s = floored_distance(squared_distance, 3);
   return (1 + s) * (-s).exp();
 }
 
 Tensor Matern52Impl::profile(const Tensor& squared_distance) const {
-  const Tensor s = distance(squared_distance, 5);
-  return (1 + s + squared_distance * (5.0 / 3)) * (-s).exp();
+  const Tensor s = floored_distance(squared_distance, 5);
+  return (1 + s).add(squared_distance, 5.0 / 3) * (-s).exp();
 }
 
 Tensor ExponentialImpl::profile(const Tensor& squared_distance) const {

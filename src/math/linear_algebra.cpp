@@ -34,16 +34,22 @@ Tensor squared_distances(const Tensor& a, const Tensor& b) {
   constexpr int64_t kMostDirectColumns = 4;
   if (a.sizes().back() <= kMostDirectColumns) {
     // Columns lead, so that ATen's loops run along the rows of b.
-    return (a.mT().contiguous().unsqueeze(-1) - b.mT().contiguous().unsqueeze(-2)).square().sum(-3);
+    const Tensor columns = a.mT().contiguous();
+    return (columns.unsqueeze(-1) - (a.is_same(b) ? columns : b.mT().contiguous()).unsqueeze(-2)).square().sum(-3);
   }
   // |a|^2 + |b|^2 - 2 a.b needs no [n, m, d] tensor, but cancels. Centring and float64 make that harmless.
-  const Tensor centre = a.detach().to(at::kDouble).mean(-2, true);
-  const Tensor left = a.to(at::kDouble) - centre;
+  const Tensor wide = a.to(at::kDouble);
+  const Tensor centre = wide.detach().mean(-2, true);
+  const Tensor left = wide - centre;
+  if (a.is_same(b)) {
+    // Norms that come from the same product leave exact zeros on the diagonal.
+    const Tensor products = left.matmul(left.mT());
+    const Tensor gaps = products.diagonal(0, -2, -1).unsqueeze(-1) - products;
+    return (gaps + gaps.mT()).relu().type_as(a);
+  }
   const Tensor right = b.to(at::kDouble) - centre;
-  Tensor distances =
-      ((-2 * left).matmul(right.mT()) + left.square().sum(-1, true) + right.square().sum(-1).unsqueeze(-2)).relu();
-  if (a.is_same(b)) distances = distances * (1 - at::ones_like(distances).tril().triu());
-  return distances.type_as(a);
+  const Tensor products = (-2 * left).matmul(right.mT());
+  return (products + left.square().sum(-1, true) + right.square().sum(-1).unsqueeze(-2)).relu().type_as(a);
 }
 
 }  // namespace credence::math
