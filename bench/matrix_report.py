@@ -58,13 +58,14 @@ class Row:
         has_own = (
             self.part in ("nuts", "kalman", "sts", "startup")
             or (self.part == "train" and self.case in TARGETS and self.threads > 1)
+            or (self.part == "train" and self.case.endswith(" eager"))
             or (self.part == "vi" and self.case.startswith("faithful"))
         )
         return float(self.ours["target"]) if has_own else 1
 
     @property
     def is_in_mean(self) -> bool:
-        return self.part not in ("startup", "memory") and not self.case.endswith((" eager", " exported"))
+        return self.part not in ("startup", "memory") and not self.case.endswith((" loop", " eager", " exported"))
 
     def marked(self) -> str:
         """The ratio, in bold if it misses the target. Rounding never hides a miss."""
@@ -177,16 +178,17 @@ def all_peers(row: Row) -> list[str]:
 
 
 def summary(rows: list[Row]) -> str:
-    groups = {"Whole matrix, apart from eager loops and exported files": [row for row in rows if row.is_in_mean]}
+    groups = {"Whole matrix, apart from hand-written loops and exported files": [row for row in rows if row.is_in_mean]}
     groups |= {f"`{part}`": [row for row in rows if row.part == part and row.is_in_mean] for part in PARTS}
-    groups["Eager loops"] = [row for row in rows if row.case.endswith(" eager")]
+    groups["Hand-written loops"] = [row for row in rows if row.case.endswith(" loop")]
+    groups["The same with `replay(false)`"] = [row for row in rows if row.case.endswith(" eager")]
     groups["Exported files"] = [row for row in rows if row.case.endswith(" exported")]
     groups["Process start to result"] = [row for row in rows if row.part == "startup"]
     groups["Peak memory"] = [row for row in rows if row.part == "memory"]
 
     def line(title: str, group: list[Row]) -> list[str]:
         ratios = [row.ratio for row in group]
-        misses = sum(row.ratio < row.target for row in group)
+        misses = sum(row.ratio < row.target for row in group) if any(row.target for row in group) else "no target"
         return [title, str(len(group)), f"{geometric_mean(ratios):.2f}", f"{min(ratios):.2f}", str(misses)]
 
     head = ["Part", "Rows", "Geometric mean", "Least", "Misses"]
@@ -214,7 +216,7 @@ def report(rows: list[Row], problems: list[str]) -> str:
     sides = ["Case", "Threads", "Credence", "Best peer", "Ratio"]
     sections = {
         "Summary": summary(rows),
-        "Training: a step of `fit`, and the ratios of `fit` / `compile` / an eager loop": model_table(
+        "Training: a step of `fit`, and the ratios of `fit` / `compile` / a loop / an eager loop": model_table(
             of("train"), "Rows, batch, size", training_cell
         ),
         "Prediction: a call, and its ratio": model_table(direct, "Rows, draws", time_cell),

@@ -55,11 +55,12 @@ inline Batch batch_at(const Tensor& x, const Tensor& y, const Tensor& rows) {
   return {inputs, y.is_same(x) ? inputs : y.defined() ? y.index_select(0, rows) : y, rows};
 }
 
-inline RowsToLoss objective_of(const Sequential& model, const Tensor& x, const Tensor& y) {
-  return [=](const Tensor& rows) { return loss(model, batch_at(x, y, rows)).total; };
+inline RowsToLoss objective_of(const Sequential& model, const Tensor& x, const Tensor& y,
+                               const LossOptions& options = {}) {
+  return [=](const Tensor& rows) { return loss(model, batch_at(x, y, rows), options).total; };
 }
 
-/// A step of a hand-written eager loop. It gives the loss.
+/// A step of a hand-written loop. It gives the loss.
 inline Tensor take_step(torch::optim::Optimizer& optimizer, const RowsToLoss& objective, const Tensor& rows) {
   optimizer.zero_grad();
   const Tensor value = objective(rows);

@@ -48,7 +48,7 @@ WORKLOADS = {
 TUNED = ("motor", "spiral", "dgp", "vae", "flow")
 # These ignore --batch: every step sees all the rows.
 FULL_BATCH = {"motor"}
-WAYS = ("fit", "compiled", "eager")
+WAYS = ("fit", "compiled", "loop", "eager")
 
 
 def training_case(name: str, dtype: str, sizes: Sizes, way: str) -> str:

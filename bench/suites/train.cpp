@@ -1,5 +1,6 @@
 // Seconds for a training step of the models of workloads.h: the loss, its gradient and Adam's update. Each word is a
-// whole case, "MODEL DTYPE ROWSxBATCHxSIZE WAY", where the way is fit, compiled or eager; workloads.py lists them.
+// whole case, "MODEL DTYPE ROWSxBATCHxSIZE WAY", as workloads.py lists them. The way is fit, compiled, loop (loss,
+// backward and the optimizer's step, by hand) or eager (that loop without replay).
 // The checks are the losses of two steps on one batch, from the same weights and with the same noise.
 #include <regex>
 
@@ -62,15 +63,17 @@ class Training {
       }
       return losses;
     };
-    losses_ = two_losses(workload.model->parameters(), objective_of(workload.model, x_, y_));
+    losses_ =
+        two_losses(workload.model->parameters(), objective_of(workload.model, x_, y_, LossOptions().replay(false)));
     suite.share(stem + ".noise", noise.side_by_side(sizes.batch));
-    if (!suite.names(stem + " eager")) return;
+    if (!suite.names(stem + " loop") && !suite.names(stem + " eager")) return;
     const Plain plain(name_, weights);
     plain_losses_ =
         two_losses(plain.parameters(), plain_objective(plain, [](const Tensor& like) { return normal_noise(like); }));
   }
 
-  void time(const std::string& title, const std::string& way) const {
+  void time(const std::string& title, const std::string& way) {
+    if (way == "loop" || way == "eager") return report_loop(title, way == "eager");
     const Sequential model = make_workload(name_, sizes_.size).model;
     if (way == "fit") {
       const FitTimes times = time_fit(model, x_, y_, sizes_, kStretchSeconds);
@@ -79,8 +82,6 @@ class Training {
       return Suite::report(row);
     }
     prepare_for_peers(model, x_, y_);
-    if (way == "eager") return time_eager(title, model);
-
     torch::optim::Adam optimizer(model->parameters(), kLearningRate);
     auto step = compile(optimizer, objective_of(model, x_, y_));
     const auto epoch = [&] {
@@ -114,19 +115,35 @@ class Training {
     };
   }
 
-  void time_eager(const std::string& title, const Sequential& model) const {
+  struct LoopTimes {
+    double replayed, eager, plain;
+  };
+
+  [[nodiscard]] LoopTimes time_loops() const {
+    constexpr int kStepsToSettle = 4;  // two to learn the loop, one to record it and one to check that
+    const Sequential model = make_workload(name_, sizes_.size).model;
+    prepare_for_peers(model, x_, y_);
     const Plain plain(name_, copy_weights(model));
-    const RowsToLoss own = objective_of(model, x_, y_);
+    const RowsToLoss replayed = objective_of(model, x_, y_);
+    const RowsToLoss eager = objective_of(model, x_, y_, LossOptions().replay(false));
     const RowsToLoss other = plain_objective(plain, [](const Tensor& like) { return at::randn_like(like); });
     torch::optim::Adam own_optimizer(model->parameters(), kLearningRate);
     torch::optim::Adam other_optimizer(plain.parameters(), kLearningRate);
     const auto [ours, theirs] =
-        least_of_each([&] { take_step(own_optimizer, own, sizes_.draw_rows()); },
+        least_of_each([&] { take_step(own_optimizer, eager, sizes_.draw_rows()); },
                       [&] { take_step(other_optimizer, other, sizes_.draw_rows()); }, 4 * kStretchSeconds);
-    Case row = row_for(title, ours, losses_);
-    row.target = 1;
+    const auto step = [&] { take_step(own_optimizer, replayed, sizes_.draw_rows()); };
+    for (int i = 0; i < kStepsToSettle; ++i) step();
+    return {least_microseconds(step, 2 * kStretchSeconds), ours, theirs};
+  }
+
+  /// Both loops stand beside one timing of plain LibTorch. The eager one has no target.
+  void report_loop(const std::string& title, bool is_eager) {
+    if (!loops_) loops_ = time_loops();
+    Case row = row_for(title, is_eager ? loops_->eager : loops_->replayed, losses_);
+    row.target = is_eager ? 0 : 1;
     Suite::report(row);
-    row = row_for(title, theirs, plain_losses_);
+    row = row_for(title, loops_->plain, plain_losses_);
     row.side = "libtorch";
     Suite::report(row);
   }
@@ -135,13 +152,14 @@ class Training {
   Sizes sizes_;
   Tensor x_, y_;
   std::array<double, 2> losses_{}, plain_losses_{};
+  std::optional<LoopTimes> loops_;
 };
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const Suite suite(argc, argv);
-  const std::regex pattern(R"(((\w+) float(32|64) ([1-9]\d*)x([1-9]\d*)x([1-9]\d*)) (fit|compiled|eager))");
+  const std::regex pattern(R"(((\w+) float(32|64) ([1-9]\d*)x([1-9]\d*)x([1-9]\d*)) (fit|compiled|loop|eager))");
   std::optional<Training> training;
   std::string stem;
   for (const std::string& title : suite.words()) {

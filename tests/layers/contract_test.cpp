@@ -18,7 +18,7 @@ class EveryModel : public testing::TestWithParam<ModelRow> {
   }
   static Tensor fixed_loss(const Sequential& model, const Data& data) {
     seed(1);
-    return loss(model, {data.x, data.y, at::arange(data.x.size(0))}, LossOptions().samples(2)).total;
+    return loss(model, {data.x, data.y, at::arange(data.x.size(0))}, LossOptions().samples(2).replay(false)).total;
   }
 };
 
@@ -55,6 +55,23 @@ TEST_P(EveryModel, ReplayedTrainingEqualsEagerTraining) {
     };
     EXPECT_TRUE(close(train(true), train(false), tolerance)) << dtype;
   }
+}
+
+TEST_P(EveryModel, AReplayedLossHasTheEagerGradients) {
+  const Data some = data(9);
+  const Sequential model = make();
+  build(model, some.x, some.y);
+  const auto results = [&](bool replay) {
+    seed(1);
+    std::vector<Tensor> all;
+    for (int i = 0; i < 5; ++i) {
+      const Loss value = loss(model, {some.x + (0.1 * i), some.y, at::arange(9)}, LossOptions().replay(replay));
+      for (const Tensor& slope : gradients(i < 4 ? value.total : value.nll, model->parameters()))
+        all.push_back(slope.flatten());
+    }
+    return at::cat(all);
+  };
+  EXPECT_TRUE(close(results(true), results(false), 1e-7));
 }
 
 TEST_P(EveryModel, TheSameSeedGivesTheSameBits) {
