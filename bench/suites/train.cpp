@@ -84,8 +84,10 @@ class Training {
     prepare_for_peers(model, x_, y_);
     torch::optim::Adam optimizer(model->parameters(), kLearningRate);
     auto step = compile(optimizer, objective_of(model, x_, y_));
+    const Tensor all = torch::arange(sizes_.rows);
     const auto epoch = [&] {
-      const Tensor order = sizes_.batch < sizes_.rows ? torch::randperm(sizes_.rows) : torch::arange(sizes_.rows);
+      if (sizes_.batch == sizes_.rows) return void(step(all));  // the peers choose no rows either
+      const Tensor order = torch::randperm(sizes_.rows);
       for (int64_t end = sizes_.batch; end <= sizes_.rows; end += sizes_.batch)
         step(order.slice(0, end - sizes_.batch, end));
     };
