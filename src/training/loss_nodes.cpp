@@ -7,8 +7,6 @@
 
 #include <unordered_set>
 
-#include "training/objective.h"
-
 namespace credence {
 namespace {
 
@@ -73,7 +71,7 @@ class ReplayedLossBackward final : public CreditedNode {
     StoredGradients stored = is_last ? std::exchange(stored_, {}) : stored_;
     if (!note_use(factor.defined() && std::ranges::count_if(upstream, &Tensor::defined) == 1))
       return stored.recompute(upstream, at::GradMode::is_enabled());
-    if (!is_last || !factor.is_cpu() || number_in(factor) != 1) {
+    if (!is_last || !factor.is_cpu() || factor.item<double>() != 1) {
       for (Tensor& gradient : stored.of_total) {
         if (gradient.defined()) gradient = gradient * factor;
       }
