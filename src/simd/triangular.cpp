@@ -10,16 +10,18 @@ HWY_BEFORE_NAMESPACE();
 namespace credence::simd::HWY_NAMESPACE {
 namespace {
 
-/// Forward substitution, a few rows at a time, for a panel of right-hand sides.
+/// Forward substitution for a few rows, given the solution's rows above them.
 template <class T, bool kUnitDiagonal>
 struct Substitution {
   const Loop& loop;
   T* out;
   const T* a;
   const T* b;
+  int64_t row = 0;
+  T inverses[4] = {};  // of the diagonal
 
   template <int kRows, int kVectors, bool kPartial>
-  HWY_INLINE void solve(int64_t row, int64_t col, int64_t count) const {
+  HWY_INLINE void run(int64_t col, int64_t count) const {
     const auto [out_step, a_step, b_step, unused] = loop.strides;
     Block<T, kRows, kVectors, kPartial> block(count);
     block.read(b + row * b_step.row + col, b_step.row);
@@ -28,7 +30,7 @@ struct Substitution {
     CREDENCE_UNROLL
     for (int r = 0; r < kRows; ++r) {
       if constexpr (!kUnitDiagonal) {
-        const Vector<T> inverse = hn::Set(Tag<T>(), 1 / corner[r * (a_step.row + a_step.depth)]);
+        const Vector<T> inverse = hn::Set(Tag<T>(), inverses[r]);
         CREDENCE_UNROLL
         for (int v = 0; v < kVectors; ++v) block.values[r][v] = hn::Mul(block.values[r][v], inverse);
       }
@@ -44,28 +46,25 @@ struct Substitution {
     block.write(out + row * out_step.row + col, out_step.row);
   }
 
-  template <int kVectors, bool kPartial>
-  HWY_NOINLINE void run(int64_t col, int64_t count) const {
-    // Single rows come first, where the sums are short.
-    int64_t row = 0;
-    for (; row < loop.rows % 4; ++row) solve<1, kVectors, kPartial>(row, col, count);
-    for (; row < loop.rows; row += 4) solve<4, kVectors, kPartial>(row, col, count);
+  template <int kRows>
+  HWY_INLINE void solve_next(int64_t cols) {
+    const int64_t step = loop.strides[1].row + loop.strides[1].depth;
+    CREDENCE_UNROLL
+    for (int r = 0; r < kRows && !kUnitDiagonal; ++r) inverses[r] = 1 / a[(row + r) * step];
+    for_each_block<T, kRows>(*this, cols);
+    row += kRows;
   }
 };
 
 template <class T, bool kUnitDiagonal>
 void solve(const Loop& loop, void* const* data, bool /*accumulate*/) {
-  const Substitution<T, kUnitDiagonal> substitution{loop, static_cast<T*>(data[0]), static_cast<const T*>(data[1]),
-                                                    static_cast<const T*>(data[2])};
-  // A block has only four rows, so where a panel is two vectors there are registers for a third. Such wide panels stop
-  // before they would leave a single vector, which runs the worst.
-  constexpr int kVectors = HWY_MAX(kPanelVectors, 3);
-  constexpr int64_t kWide = kVectors * kLanes<T>;
-  const int64_t left = loop.cols % kWide;
-  const bool leaves_one = kVectors > kPanelVectors && loop.cols > kWide && left > 0 && left <= kLanes<T>;
-  const int64_t wide = leaves_one ? loop.cols - left - kWide : loop.cols;
-  for_each_panel<T, kVectors>(substitution, 0, wide);
-  for_each_panel<T>(substitution, wide, loop.cols);
+  for_each_group<T>(loop.cols, loop.rows, [&](int64_t left, int64_t right) HWY_ATTR {
+    Substitution<T, kUnitDiagonal> substitution{loop, static_cast<T*>(data[0]) + left, static_cast<const T*>(data[1]),
+                                                static_cast<const T*>(data[2]) + left};
+    // Single rows come first, where the sums are short.
+    while (substitution.row < loop.rows % 4) substitution.template solve_next<1>(right - left);
+    while (substitution.row < loop.rows) substitution.template solve_next<4>(right - left);
+  });
 }
 
 /// Turns column j of the matrix into that of its factor: l[i, j] = (a[i, j] - sum_k l[i, k] l[j, k]) / l[j, j].
@@ -73,22 +72,24 @@ template <class T>
 struct Column {
   T* factor;
   int64_t step;
+  const T* column;
   int64_t j;
-  T& pivot;
+  T& pivot;  // l[j, j]^2
+  T& inverse;
 
   template <int kVectors, bool kPartial>
   HWY_INLINE void run(int64_t i, int64_t count) const {
     const Tag<T> d;
     Block<T, 1, kVectors, kPartial> block(count);
-    block.read(factor + j * step + i, 0);
+    block.read(column + i, 0);
     block.template add_product<true>(factor + j, {.depth = step}, factor + i, step, j);
     if (i <= j) {  // the first vector holds the diagonal, and entries above it that must stay zero
-      pivot = std::sqrt(hn::ExtractLane(block.values[0][0], static_cast<size_t>(j - i)));
+      pivot = hn::ExtractLane(block.values[0][0], static_cast<size_t>(j - i));
+      inverse = 1 / std::sqrt(pivot);
       block.values[0][0] = hn::IfThenZeroElse(hn::FirstN(d, static_cast<size_t>(j - i)), block.values[0][0]);
     }
-    const Vector<T> inverse = hn::Set(d, 1 / pivot);
     CREDENCE_UNROLL
-    for (int v = 0; v < kVectors; ++v) block.values[0][v] = hn::Mul(block.values[0][v], inverse);
+    for (int v = 0; v < kVectors; ++v) block.values[0][v] = hn::Mul(block.values[0][v], hn::Set(d, inverse));
     block.write(factor + j * step + i, 0);
   }
 };
@@ -101,15 +102,20 @@ void cholesky(const Loop& loop, void* const* data, bool /*accumulate*/) {
   const int64_t size = loop.rows;
   const int64_t step = loop.strides[0].depth;
   const Strides from = loop.strides[2];
-  for (int64_t j = 0; j < size; ++j) {
-    for (int64_t i = 0; i < j; ++i) factor[j * step + i] = 0;
-    for (int64_t i = j; i < size; ++i) factor[j * step + i] = matrix[i * from.row + j * from.depth];
-  }
   error = 0;
-  for (int64_t j = 0; j < size && error == 0; ++j) {
+  for (int64_t j = 0; j < size; ++j) {
+    T* own = factor + j * step;
+    const T* column = matrix + j * from.depth;
+    const int64_t top = j & -kLanes<T>;
+    for (int64_t i = 0; i < top; i += kLanes<T>) store(hn::Zero(Tag<T>()), own + i);
+    if (from.row != 1) {
+      for (int64_t i = top; i < size; ++i) own[i] = column[i * from.row];
+      column = own;
+    }
     T pivot = 0;
-    for_each_panel<T, 4>(Column<T>{factor, step, j, pivot}, j - j % kLanes<T>, size);
-    if (!(pivot > 0)) error = static_cast<int32_t>(j + 1);
+    T inverse = 0;
+    for_each_panel<T, 4>(Column<T>{factor, step, column, j, pivot, inverse}, top, size);
+    if (!(pivot > 0) && error == 0) error = static_cast<int32_t>(j + 1);
   }
 }
 

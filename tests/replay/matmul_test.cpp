@@ -88,6 +88,42 @@ TEST(Matmul, EveryRemainderOfRows) {
   });
 }
 
+// Blocks overlap at the end of a row, and shed work beside a diagonal.
+TEST(Matmul, EveryRemainderOfColumnsWithEveryTriangle) {
+  using simd::Triangle;
+  const auto keep = [](const Tensor& x, Triangle side) {
+    return side == Triangle::kLower ? x.tril() : side == Triangle::kUpper ? x.triu() : x;
+  };
+  for_each_target_and_dtype([&](at::ScalarType dtype) {
+    const simd::Type type = dtype == at::kFloat ? simd::Type::kFloat : simd::Type::kDouble;
+    for (int64_t n = 1; n <= 140; n += n < 70 ? 1 : 7) {
+      for (int shape = 0; shape < 7; ++shape) {
+        const auto side = [&](int pair) {
+          return shape / 2 != pair ? Triangle::kFull : shape % 2 == 0 ? Triangle::kLower : Triangle::kUpper;
+        };
+        const int64_t m = shape / 2 == 2 ? n : 1 + (n * 7 % 53);
+        const int64_t k = shape / 2 == 0 ? m : shape / 2 == 1 ? n : 1 + (n * 37 % 300);
+        const Tensor a = keep(at::randn({m, k}, dtype), side(0));
+        const Tensor b = keep(at::randn({k, n}, dtype), side(1));
+        const Tensor out = at::randn({m, n + 1}, dtype);  // whose last column must be left alone
+        const bool accumulate = (n + shape) % 3 == 0;
+        const Tensor expected = out.clone();
+        expected.narrow(1, 0, n).mul_(accumulate ? 1 : 0).add_(a.mm(b));
+        const simd::Loop loop{.rows = m,
+                              .depth = k,
+                              .cols = n,
+                              .strides = {{{n + 1, 0, 1}, {k, 1, 0}, {0, n, 1}}},
+                              .row_depth = side(0),
+                              .depth_col = side(1),
+                              .row_col = side(2)};
+        const std::array<void*, 3> data = {out.data_ptr(), a.data_ptr(), b.data_ptr()};
+        simd::matmul_kernel(type)(loop, data.data(), accumulate);
+        ASSERT_TRUE(close_in_norm(keep(out, side(2)), keep(expected, side(2)), tolerance_for(dtype))) << n << ", " << shape;
+      }
+    }
+  });
+}
+
 TEST(Matmul, LargeFactorsAreTakenInBlocks) {
   for_each_target_and_dtype([](at::ScalarType dtype) {
     const Tensor tall = at::randn({1003, 300}, dtype);
