@@ -65,39 +65,53 @@ struct Folds {
     Vector<T> totals[kChains];
     CREDENCE_UNROLL
     for (Vector<T>& total : totals) total = identity<T, kOp>();
-    if (kVectors == 1 && depth >= 2 * kChains) {
-      for (; depth >= kChains; depth -= kChains) {
+    if (kVectors <= kChains / 2 && depth >= 2 * kChains) {
+      constexpr int kTurns = kChains / kVectors;
+      for (; depth >= kTurns; depth -= kTurns) {
         CREDENCE_UNROLL
-        for (Vector<T>& total : totals) total = terms.absorb(total, places[0]), terms.next(&Strides::depth);
+        for (int i = 0; i < kChains; ++i) {
+          totals[i] = terms.absorb(totals[i], places[i % kVectors]);
+          if ((i + 1) % kVectors == 0) terms.next(&Strides::depth);
+        }
       }
-      totals[0] = combine<kOp>(totals);
+      CREDENCE_UNROLL
+      for (int i = kChains - 1; i >= kVectors; --i) totals[i - kVectors] = combine<kOp>(totals[i - kVectors], totals[i]);
     }
     for (; depth > 0; --depth, terms.next(&Strides::depth)) {
       CREDENCE_UNROLL
       for (int v = 0; v < kVectors; ++v) totals[v] = terms.absorb(totals[v], places[v]);
     }
+    if (accumulate) {  // before any write, since places may overlap
+      CREDENCE_UNROLL
+      for (int v = 0; v < kVectors; ++v) totals[v] = combine<kOp>(totals[v], places[v].read(out));
+    }
     CREDENCE_UNROLL
-    for (int v = 0; v < kVectors; ++v)
-      places[v].write(accumulate ? combine<kOp>(totals[v], places[v].read(out)) : totals[v], out);
+    for (int v = 0; v < kVectors; ++v) places[v].write(totals[v], out);
   }
 
-  /// Keeps the columns: each lane has its own total.
+  /// Keeps the columns: each lane has its own total. A row goes in panels of four vectors, then of three or two. Its
+  /// last vector ends where it does, and shares a panel with the one that it may overlap.
   static void over_depth(const Loop& loop, void* const* data, bool accumulate) {
     constexpr int64_t kStep = kLanes<T>;
     const int64_t cols = loop.cols;
-    const Rest<T> rest(cols);
+    const int64_t vectors = (cols + kStep - 1) / kStep;
+    const int64_t spare = vectors % 4 == 1 ? HWY_MIN(vectors, 5) : vectors % 4;
+    const int64_t wide = (vectors - spare) * kStep;
     const int64_t out_step = loop.strides[0].row;
+    const auto at = [cols](int64_t col) { return Whole<T>{HWY_MIN(col, cols - kStep)}; };
     for (int64_t done = 0; done < loop.depth; done += kStretch, accumulate = true) {
       const int64_t depth = HWY_MIN(kStretch, loop.depth - done);
       Position terms(loop, data, done);
       T* out = static_cast<T*>(data[0]);
       for (int64_t rows = loop.rows; rows > 0; --rows, out += out_step, terms.next(&Strides::row)) {
-        if (rest.count() != 0) panel<Rest<T>, 1>(terms, depth, out, {rest}, accumulate);  // first, as it may write more
-        int64_t col = 0;
-        for (; col + kChains * kStep <= cols; col += kChains * kStep)
-          panel<Whole<T>, kChains>(terms, depth, out, {{col}, {col + kStep}, {col + 2 * kStep}, {col + 3 * kStep}},
-                                   accumulate);
-        for (; col + kStep <= cols; col += kStep) panel<Whole<T>, 1>(terms, depth, out, {{col}}, accumulate);
+        for (int64_t col = 0; col < wide; col += 4 * kStep)
+          panel<Whole<T>, 4>(terms, depth, out, {{col}, {col + kStep}, {col + 2 * kStep}, at(col + 3 * kStep)}, accumulate);
+        if (spare >= 3) panel<Whole<T>, 3>(terms, depth, out, {{wide}, {wide + kStep}, at(wide + 2 * kStep)}, accumulate);
+        if (spare == 2 || spare == 5)
+          panel<Whole<T>, 2>(terms, depth, out, {{(vectors - 2) * kStep}, {cols - kStep}}, accumulate);
+        if (spare != 1) continue;
+        cols == kStep ? panel<Whole<T>, 1>(terms, depth, out, {{0}}, accumulate)
+                      : panel<Rest<T>, 1>(terms, depth, out, {Rest<T>(cols)}, accumulate);
       }
     }
   }

@@ -10,6 +10,13 @@ namespace {
 
 constexpr int arity(Map op) { return op < Map::kAdd ? 1 : op < Map::kWhere ? 2 : 3; }
 
+constexpr bool is_exp(Map op) { return op == Map::kExp || op == Map::kExpSub || op == Map::kExpMul; }
+
+template <Map kOp, class V>
+HWY_INLINE V exponent(V a, V b) {
+  return kOp == Map::kExpSub ? hn::Sub(a, b) : kOp == Map::kExpMul ? hn::Mul(a, b) : a;
+}
+
 template <Map kOp, class V>
 HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   [[maybe_unused]] const V zero = splat(a, 0);
@@ -18,7 +25,7 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kOp == Map::kSign) return hn::IfThenElseZero(hn::Gt(hn::Abs(a), zero), hn::CopySignToAbs(one, a));
   if constexpr (kOp == Map::kFloor) return hn::Floor(a);
   if constexpr (kOp == Map::kSqrt) return hn::Sqrt(a);
-  if constexpr (kOp == Map::kExp) return exp(a);
+  if constexpr (is_exp(kOp)) return exp(exponent<kOp>(a, b));
   if constexpr (kOp == Map::kExpm1) return expm1(a);
   if constexpr (kOp == Map::kLog) return log(a);
   if constexpr (kOp == Map::kLog1p) return log1p(a);
@@ -46,8 +53,6 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kOp == Map::kLessEqual) return hn::IfThenElseZero(hn::Le(a, b), one);
   if constexpr (kOp == Map::kEqual) return hn::IfThenElseZero(hn::Eq(a, b), one);
   if constexpr (kOp == Map::kNotEqual) return hn::IfThenZeroElse(hn::Eq(a, b), one);
-  if constexpr (kOp == Map::kExpSub) return exp(hn::Sub(a, b));
-  if constexpr (kOp == Map::kExpMul) return exp(hn::Mul(a, b));
   if constexpr (kOp == Map::kSigmoidOfDecay) return hn::Div(hn::IfThenElse(hn::Lt(a, zero), b, one), hn::Add(b, one));
   if constexpr (kOp == Map::kReluAdd) return hn::Add(at_least(a, 0), b);
   if constexpr (kOp == Map::kWhere) return hn::IfThenElse(hn::Eq(a, zero), c, b);
@@ -105,10 +110,25 @@ void map(const Loop& loop, void* const* data, bool /*accumulate*/) {
   const int64_t unrolled = kVectors == 1 ? 0 : whole & -(kVectors * kStep);
   const auto result = [&](const auto& at) HWY_ATTR
       __attribute__((always_inline)) { return apply<kOp>(a.at(at), b.at(at), c.at(at)); };
+  [[maybe_unused]] bool is_moderate = true;  // until one exponent is not, so that the branch is foreseen
   for (int64_t rows = loop.rows; rows > 0; --rows) {
     a.start_row(), b.start_row(), c.start_row();
     const Vector<T> last = rest.count() != 0 ? result(rest) : hn::Zero(Tag<T>());  // before an input is overwritten
     int64_t col = 0;
+    if constexpr (is_exp(kOp)) {
+    for (; is_moderate && col < unrolled; col += kVectors * kStep) {
+      Vector<T> values[kVectors];
+      CREDENCE_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        values[v] = exponent<kOp>(a.at(Whole<T>{col + v * kStep}), b.at(Whole<T>{col + v * kStep}));
+      is_moderate = are_moderate(values);
+      if (!is_moderate) break;
+      CREDENCE_UNROLL
+      for (Vector<T>& value : values) value = exp_of_moderate(value);
+      CREDENCE_UNROLL
+      for (int v = 0; v < kVectors; ++v) store(values[v], out + col + v * kStep);
+    }
+    }
     for (; col < unrolled; col += kVectors * kStep) {
       Vector<T> values[kVectors];
       CREDENCE_UNROLL

@@ -113,6 +113,26 @@ HWY_INLINE V exp(V x) {
   return Parts(x).value(hn::IfThenElseZero(hn::Lt(x, splat(x, 0)), splat(x, Parts::kLift)));
 }
 
+/// Whether exp_of_moderate() is right for all of these. As integers, sizes keep their order, and NaN is the largest.
+template <class V, size_t kCount>
+HWY_INLINE bool are_moderate(const V (&x)[kCount]) {
+  const hn::DFromV<V> d;
+  const hn::Repartition<int32_t, hn::DFromV<V>> words;
+  auto most = hn::BitCast(words, hn::Abs(x[0]));
+  CREDENCE_UNROLL
+  for (size_t i = 1; i < kCount; ++i) most = hn::Max(most, hn::BitCast(words, hn::Abs(x[i])));
+  return hn::AllTrue(d, hn::Lt(hn::BitCast(d, most), splat(x[0], sizeof(hn::TFromV<V>) == 4 ? 85 : 706)));
+}
+
+/// The same digits as exp(), sooner, where the result is far from overflow and underflow.
+template <class V>
+HWY_INLINE V exp_of_moderate(V x) {
+  const ExpParts<V> parts(x);
+  const V power = parts.half_power(splat(x, 0));
+  const V half = hn::MulAdd(parts.excess, power, power);
+  return hn::Add(half, half);
+}
+
 /// exp(-|x|)
 template <class V>
 HWY_INLINE V decay(V x) {

@@ -11,20 +11,24 @@ namespace credence::simd::HWY_NAMESPACE {
 namespace {
 
 /// Threefry-2x32 or 2x64 with 20 rounds (Salmon, Moraes, Dror and Shaw, 2011): a keyed bijection of the counter (x, y).
-template <int kRound = 0, class V, class Word>
-HWY_INLINE void threefry(V& x, V& y, const std::array<Word, 3>& key) {
+/// It is one long chain, so several counters go side by side.
+template <int kRound = 0, class V, size_t kCount, class Word>
+HWY_INLINE void threefry(V (&x)[kCount], V (&y)[kCount], const std::array<Word, 3>& key) {
   constexpr std::array kRotations =
       sizeof(Word) == 4 ? std::array{13, 15, 26, 6, 17, 29, 16, 24} : std::array{16, 42, 12, 31, 16, 32, 24, 21};
-  if constexpr (kRound % 4 == 0) {
-    constexpr Word kInjection = kRound / 4;
-    x = hn::Add(x, hn::Set(hn::DFromV<V>(), key[kInjection % 3]));
-    y = hn::Add(y, hn::Set(hn::DFromV<V>(), key[(kInjection + 1) % 3] + kInjection));
+  CREDENCE_UNROLL
+  for (size_t i = 0; i < kCount; ++i) {
+    if constexpr (kRound % 4 == 0) {
+      constexpr Word kInjection = kRound / 4;
+      x[i] = hn::Add(x[i], hn::Set(hn::DFromV<V>(), key[kInjection % 3]));
+      y[i] = hn::Add(y[i], hn::Set(hn::DFromV<V>(), key[(kInjection + 1) % 3] + kInjection));
+    }
+    if constexpr (kRound < 20) {
+      x[i] = hn::Add(x[i], y[i]);
+      y[i] = hn::Xor(hn::RotateLeft<kRotations[kRound % 8]>(y[i]), x[i]);
+    }
   }
-  if constexpr (kRound < 20) {
-    x = hn::Add(x, y);
-    y = hn::Xor(hn::RotateLeft<kRotations[kRound % 8]>(y), x);
-    threefry<kRound + 1>(x, y, key);
-  }
+  if constexpr (kRound < 20) threefry<kRound + 1>(x, y, key);
 }
 
 /// A uniform number in (0, 1] from all but one of a word's bits.
@@ -49,20 +53,29 @@ void noise(T* out, int64_t count, uint64_t seed) {
   const int64_t half = (count + 1) / 2;
   // Each step is one long chain, so it goes over several vectors, whose chains the processor overlaps.
   constexpr int64_t kRun = 16 * kLanes<T>;
+  constexpr int kTogether = 4;
   HWY_ALIGN T first[kRun];
   HWY_ALIGN T second[kRun];
   for (int64_t start = 0; start < half; start += kRun) {
     const int64_t length = HWY_MIN(kRun, half - start);
-    for (int64_t i = 0; i < length; i += kLanes<T>) {
-      auto x = hn::Iota(words, static_cast<Word>(start + i));
-      auto y = hn::Set(words, static_cast<Word>(static_cast<uint64_t>(start + i) >> 32U));
+    for (int64_t i = 0; i < length; i += kTogether * kLanes<T>) {
+      hn::Vec<Tag<Word>> x[kTogether];
+      hn::Vec<Tag<Word>> y[kTogether];
+      CREDENCE_UNROLL
+      for (int v = 0; v < kTogether; ++v) {
+        x[v] = hn::Iota(words, static_cast<Word>(start + i + v * kLanes<T>));
+        y[v] = hn::Set(words, static_cast<Word>(static_cast<uint64_t>(start) >> 32U));
+      }
       threefry(x, y, key);
       const Vector<T> most = hn::Set(d, kUniform ? 1 - (hwy::Epsilon<T>() / 2) : 1);
-      store(hn::Min(to_uniform<T>(x), most), first + i);
-      store(hn::Min(to_uniform<T>(y), most), second + i);
+      CREDENCE_UNROLL
+      for (int v = 0; v < kTogether; ++v) {
+        store(hn::Min(to_uniform<T>(x[v]), most), first + i + v * kLanes<T>);
+        store(hn::Min(to_uniform<T>(y[v]), most), second + i + v * kLanes<T>);
+      }
     }
     for (int64_t i = 0; i < length && !kUniform; i += kLanes<T>)
-      store(hn::Sqrt(hn::Abs(hn::Mul(hn::Set(d, 2), hn::Log(d, load(first + i))))), first + i);
+      store(hn::Sqrt(hn::Abs(hn::Mul(hn::Set(d, 2), log_of_normal(load(first + i))))), first + i);
     for (int64_t i = 0; i < length && !kUniform; i += kLanes<T>) {
       const Vector<T> radius = load(first + i);
       Vector<T> sine;

@@ -23,37 +23,52 @@ bool finite(const T* values, int64_t count) {
   for (; i + 4 * kStep <= count; i += 4 * kStep)
     all = hn::Or3(all, hn::Or(flaws(i), flaws(i + kStep)), hn::Or(flaws(i + 2 * kStep), flaws(i + 3 * kStep)));
   for (; i + kStep <= count; i += kStep) all = hn::Or(all, flaws(i));
-  return hn::AllFalse(Tag<T>(), hn::IsNaN(hn::Or(all, flaws(i, true))));
+  if (i < count) all = hn::Or(all, count > kStep ? flaws(count - kStep) : flaws(i, true));
+  return hn::AllFalse(Tag<T>(), hn::IsNaN(all));
 }
 
+/// One vector of a parameter and its moments, after the update.
 template <class T>
-HWY_INLINE void adam_vector(const AdamStep& step, const AdamArrays& arrays, int64_t i, bool partial, int64_t count) {
-  T* parameters = static_cast<T*>(arrays.parameter) + i;
-  T* means = static_cast<T*>(arrays.mean) + i;
-  T* variances = static_cast<T*>(arrays.variance) + i;
-  const Vector<T> p = load(parameters, partial, count);
-  const Vector<T> g =
-      hn::MulAdd(p, splat(p, step.weight_decay), load(static_cast<const T*>(arrays.gradient) + i, partial, count));
-  const Vector<T> m =
-      hn::MulAdd(g, splat(p, 1 - step.beta1), hn::Mul(load(means, partial, count), splat(p, step.beta1)));
-  const Vector<T> v = hn::MulAdd(hn::Mul(g, splat(p, 1 - step.beta2)), g,
-                                 hn::Mul(load(variances, partial, count), splat(p, step.beta2)));
-  const Vector<T> direction =
-      hn::Div(m, hn::MulAdd(hn::Sqrt(v), splat(p, step.variance_scale), splat(p, step.epsilon)));
-  store(hn::NegMulAdd(direction, splat(p, step.step_size), hn::Mul(p, splat(p, step.shrink))), parameters, partial,
-        count);
-  // Without gradients the moments would decay into the slow subnormal numbers, and stay. Beside epsilon they are
-  // nothing.
-  const Vector<T> least = splat(p, step.epsilon >= 1e-12 ? std::numeric_limits<T>::min() : 0);
-  store(hn::IfThenZeroElse(hn::Lt(hn::Abs(m), least), m), means, partial, count);
-  store(hn::IfThenZeroElse(hn::Lt(v, least), v), variances, partial, count);
-}
+struct Updated {
+  Vector<T> p, m, v;
 
-// The structs come by value so that the stores cannot alias them.
+  template <class Place>
+  HWY_INLINE Updated(const AdamStep& step, T* const (&arrays)[3], const T* gradient, const Place& place)
+      : p(place.read(arrays[0])), m(place.read(arrays[1])), v(place.read(arrays[2])) {
+    const Vector<T> g = hn::MulAdd(p, splat(p, step.weight_decay), place.read(gradient));
+    m = hn::MulAdd(g, splat(p, 1 - step.beta1), hn::Mul(m, splat(p, step.beta1)));
+    v = hn::MulAdd(hn::Mul(g, splat(p, 1 - step.beta2)), g, hn::Mul(v, splat(p, step.beta2)));
+    const Vector<T> direction =
+        hn::Div(m, hn::MulAdd(hn::Sqrt(v), splat(p, step.variance_scale), splat(p, step.epsilon)));
+    p = hn::NegMulAdd(direction, splat(p, step.step_size), hn::Mul(p, splat(p, step.shrink)));
+    // Without gradients the moments would decay into the slow subnormal numbers, and stay. Beside epsilon they are
+    // nothing.
+    const Vector<T> least = splat(p, step.epsilon >= 1e-12 ? std::numeric_limits<T>::min() : 0);
+    m = hn::IfThenZeroElse(hn::Lt(hn::Abs(m), least), m);
+    v = hn::IfThenZeroElse(hn::Lt(v, least), v);
+  }
+
+  template <class Place>
+  HWY_INLINE void write(T* const (&arrays)[3], const Place& place) const {
+    place.write(p, arrays[0]), place.write(m, arrays[1]), place.write(v, arrays[2]);
+  }
+};
+
+// The step comes by value so that the stores cannot alias it.
 template <class T>
-void adam_range(const AdamStep step, const AdamArrays arrays, int64_t i, int64_t end) {
-  for (; i + kLanes<T> <= end; i += kLanes<T>) adam_vector<T>(step, arrays, i, false, 0);
-  if (i < end) adam_vector<T>(step, arrays, i, true, end - i);
+void adam_range(const AdamStep step, const AdamArrays& all, int64_t begin, int64_t end) {
+  T* const arrays[] = {static_cast<T*>(all.parameter) + begin, static_cast<T*>(all.mean) + begin,
+                       static_cast<T*>(all.variance) + begin};
+  const T* gradient = static_cast<const T*>(all.gradient) + begin;
+  const Rest<T> rest(end - begin);
+  const auto update_whole = [&]() HWY_ATTR __attribute__((always_inline)) {
+    for (int64_t i = 0; i + kLanes<T> <= end - begin; i += kLanes<T>)
+      Updated<T>(step, arrays, gradient, Whole<T>{i}).write(arrays, Whole<T>{i});
+  };
+  if (rest.count() == 0) return update_whole();
+  const Updated<T> last(step, arrays, gradient, rest);  // before the elements that it may overlap change
+  update_whole();
+  last.write(arrays, rest);
 }
 
 }  // namespace

@@ -125,6 +125,34 @@ TEST(Kernels, ExpKeepsTheDigitsOfSubnormalResults) {
   });
 }
 
+TEST(Kernels, ExpDoesNotDependOnTheOtherElements) {
+  for_each_target_and_dtype([](at::ScalarType dtype) {
+    const double most = dtype == at::kFloat ? 84.9 : 705.9;
+    const Tensor x = at::linspace(-most, most, 4096, dtype);
+    replay::Step step([&] { return std::vector{x.exp()}; });
+    const Tensor moderate = step.run().front().clone();
+    for (const double extreme : {-1000.0, 1000.0, std::numeric_limits<double>::quiet_NaN()}) {
+      x[70] = extreme;
+      const Tensor actual = step.run().front();
+      EXPECT_TRUE(actual.slice(0, 71).equal(moderate.slice(0, 71)));
+      EXPECT_TRUE(at::allclose(actual[70], x[70].exp(), 0, 0, true));
+    }
+    EXPECT_EQ(step.report().replayed, 4);
+  });
+}
+
+TEST(Kernels, SumsOverRowsOfEveryLength) {
+  for_each_target_and_dtype([](at::ScalarType dtype) {
+    const Tensor x = at::randn({600, 150}, dtype);  // more rows than one stretch
+    const auto body = [&] {
+      std::vector<Tensor> sums;
+      for (int64_t n = 1; n <= 150; n += n < 40 ? 1 : 5) sums.push_back(x.narrow(1, 0, n).sum(0));
+      return sums;
+    };
+    expect_replays(body, [&] { x.normal_(); }, tolerance_for(dtype));
+  });
+}
+
 TEST(Kernels, FusedSumsAlongEveryDimension) {
   for_each_target_and_dtype([](at::ScalarType dtype) {
     for (const auto& [rows, cols] : {std::pair(3, 5), {9, 32}, {70, 37}, {2, 600}, {600, 3}}) {
