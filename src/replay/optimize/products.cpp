@@ -21,6 +21,7 @@ class Products {
 
   void run() {
     rewriter_.run([&](Node& node) {
+      if (node.is(simd::Map::kAdd) && chain_products(node)) return;
       if (!is_sum(node) && !node.is(simd::Map::kMul)) return rewriter_.keep(std::move(node));
       Factors factors;
       for (const View& input : node.inputs()) collect(input, factors);
@@ -41,6 +42,24 @@ class Products {
 
   static bool is_sum(const Node& node) { return node.kind == Kind::kFold && node.fold == simd::Fold::kSum; }
 
+  /// (a b + c d) + e takes three passes, but a b + (c d + e) fuses into two.
+  bool chain_products(const Node& node) {
+    const auto is_product = [&](const View& view) {
+      const auto inlined = rewriter_.inline_map(view);
+      return inlined && inlined->op == simd::Map::kMul;
+    };
+    for (const int side : {0, 1}) {
+      const auto inner = rewriter_.inline_map(node.inputs()[side]);
+      const View& other = node.inputs()[1 - side];
+      if (!inner || inner->op != simd::Map::kAdd || !std::ranges::all_of(inner->inputs, is_product)) continue;
+      if (is_product(other)) continue;
+      const View rest = graph_.map(simd::Map::kAdd, {inner->inputs[1], other});
+      rewriter_.redirect(node.result(), graph_.map(simd::Map::kAdd, {inner->inputs[0], rest}));
+      return true;
+    }
+    return false;
+  }
+
   /// A multiple of a tensor that only other products read need not be formed, however many of them there are.
   bool collect_multiple(const View& view, Factors& factors) {
     const auto inlined =
@@ -48,7 +67,14 @@ class Products {
     if (!inlined || inlined->op != simd::Map::kMul) return false;
     if (std::ranges::none_of(inlined->inputs, [&](const View& input) { return graph_.of(input).literal.has_value(); }))
       return false;
-    for (const View& input : inlined->inputs) factors.push_back(input.expand(view.sizes));
+    for (const View& input : inlined->inputs) {
+      // Each reader can fuse the last multiplication for nothing, but would repeat those behind it.
+      const auto last = rewriter_.inline_map(input.compact());
+      for (const View& factor : last && last->op == simd::Map::kMul ? last->inputs : Factors{input}) {
+        factors.push_back(factor.expand(view.sizes));
+        rewriter_.share(factor);
+      }
+    }
     return true;
   }
 
@@ -95,12 +121,14 @@ class Products {
     return graph_.map(simd::Map::kMul, {a, b});
   }
 
-  /// The product with its literals applied last, where collect_multiple() finds them.
+  /// The product with its literals applied last, where collect_multiple() finds them, unless a factor is so small that
+  /// it can take them for nothing.
   View as_multiple(const Factors& factors) {
     Factors literals;
     Factors others;
     for (const View& factor : factors) (graph_.of(factor).literal ? literals : others).push_back(factor);
-    if (literals.empty() || others.empty()) return multiply(factors, 1).front();
+    const auto is_small = [](const View& factor) { return 8 * factor.distinct() <= factor.numel(); };
+    if (literals.empty() || others.empty() || std::ranges::any_of(others, is_small)) return multiply(factors, 1).front();
     return multiply(multiply(others, 1).front(), multiply(literals, 1).front());
   }
 

@@ -48,6 +48,8 @@ class Rewriter {
   }
   /// The same, however many readers the map has.
   std::optional<Inlined> inline_shared_map(const View& use);
+  /// Notes that the view's buffer has gained readers, so that inline_map() leaves it alone.
+  void share(const View& view) { readers_[view.buffer] += 2; }
 
  private:
   struct Alias {
