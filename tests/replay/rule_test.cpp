@@ -89,6 +89,16 @@ TEST(Rules, ARepeatedIndexIsCheckedBeforeItIsFollowed) {
   EXPECT_THROW(step.run(), c10::Error);
 }
 
+TEST(Rules, AnIndexMadeTileByTileIsCheckedBeforeItIsFollowed) {
+  const Tensor x = at::randn({9000, 20});
+  const Tensor parts = at::zeros({9000, 3});
+  replay::Step step([&] { return Tensors{x.tanh().gather(1, parts.sum(1, true).to(at::kLong))}; });
+  for (int run = 0; run < 3; ++run) step.run();
+  ASSERT_EQ(step.report().replayed, 3);
+  parts[7] = 1e12;
+  EXPECT_THROW(step.run(), c10::Error);
+}
+
 TEST(Rules, RunningSumsOfAnyLengthAndLayout) {
   for_each_target_and_dtype([](at::ScalarType dtype) {
     for (const Shape& shape : {Shape{1, 1}, {1, 1000}, {3, 50}, {37, 5}, {9001, 4}, {130, 131}}) {

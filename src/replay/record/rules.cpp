@@ -31,11 +31,7 @@ void guard_between(const Term& x, double low, double high) {
   if (is_line && (dtype == at::kLong || (is_real(dtype) && view.numel() <= kShort)))
     return graph.guard(view, low, high);
   if (!is_real(dtype)) view = graph.cast(view, at::kDouble);
-  for (const auto op : {simd::Fold::kMin, simd::Fold::kMax}) {
-    // An int64 index may simplify to a line of the caller's, whose gather waits only for guards of that dtype.
-    const View extreme = graph.fold(op, {view}, view.dims());
-    graph.guard(dtype == at::kLong ? graph.cast(extreme, dtype) : extreme, low, high);
-  }
+  for (const auto op : {simd::Fold::kMin, simd::Fold::kMax}) graph.guard(graph.fold(op, {view}, view.dims()), low, high);
 }
 
 void rely_on_small(const Term& x, const Tensor& values) {
