@@ -18,7 +18,8 @@ HWY_INLINE int64_t even_part(int64_t length, int64_t most, int64_t unit = 1) {
 }
 
 /// kRows by kVectors vectors of a matrix. With kPartial, the last vector of each row has only `count` lanes of its own.
-/// It then overlaps the one before, if there is one, since a processor without masks moves a part of a vector in pieces.
+/// It then overlaps the one before, if there is one, since a processor without masks moves a part of a vector in
+/// pieces.
 template <class T, int kRows, int kVectors, bool kPartial>
 struct Block {
   Vector<T> values[kRows][kVectors];

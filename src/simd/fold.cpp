@@ -75,7 +75,8 @@ struct Folds {
         }
       }
       CREDENCE_UNROLL
-      for (int i = kChains - 1; i >= kVectors; --i) totals[i - kVectors] = combine<kOp>(totals[i - kVectors], totals[i]);
+      for (int i = kChains - 1; i >= kVectors; --i)
+        totals[i - kVectors] = combine<kOp>(totals[i - kVectors], totals[i]);
     }
     for (; depth > 0; --depth, terms.next(&Strides::depth)) {
       CREDENCE_UNROLL
@@ -105,8 +106,10 @@ struct Folds {
       T* out = static_cast<T*>(data[0]);
       for (int64_t rows = loop.rows; rows > 0; --rows, out += out_step, terms.next(&Strides::row)) {
         for (int64_t col = 0; col < wide; col += 4 * kStep)
-          panel<Whole<T>, 4>(terms, depth, out, {{col}, {col + kStep}, {col + 2 * kStep}, at(col + 3 * kStep)}, accumulate);
-        if (spare >= 3) panel<Whole<T>, 3>(terms, depth, out, {{wide}, {wide + kStep}, at(wide + 2 * kStep)}, accumulate);
+          panel<Whole<T>, 4>(terms, depth, out, {{col}, {col + kStep}, {col + 2 * kStep}, at(col + 3 * kStep)},
+                             accumulate);
+        if (spare >= 3)
+          panel<Whole<T>, 3>(terms, depth, out, {{wide}, {wide + kStep}, at(wide + 2 * kStep)}, accumulate);
         if (spare == 2 || spare == 5)
           panel<Whole<T>, 2>(terms, depth, out, {{(vectors - 2) * kStep}, {cols - kStep}}, accumulate);
         if (spare != 1) continue;

@@ -116,18 +116,18 @@ void map(const Loop& loop, void* const* data, bool /*accumulate*/) {
     const Vector<T> last = rest.count() != 0 ? result(rest) : hn::Zero(Tag<T>());  // before an input is overwritten
     int64_t col = 0;
     if constexpr (is_exp(kOp)) {
-    for (; is_moderate && col < unrolled; col += kVectors * kStep) {
-      Vector<T> values[kVectors];
-      CREDENCE_UNROLL
-      for (int v = 0; v < kVectors; ++v)
-        values[v] = exponent<kOp>(a.at(Whole<T>{col + v * kStep}), b.at(Whole<T>{col + v * kStep}));
-      is_moderate = are_moderate(values);
-      if (!is_moderate) break;
-      CREDENCE_UNROLL
-      for (Vector<T>& value : values) value = exp_of_moderate(value);
-      CREDENCE_UNROLL
-      for (int v = 0; v < kVectors; ++v) store(values[v], out + col + v * kStep);
-    }
+      for (; is_moderate && col < unrolled; col += kVectors * kStep) {
+        Vector<T> values[kVectors];
+        CREDENCE_UNROLL
+        for (int v = 0; v < kVectors; ++v)
+          values[v] = exponent<kOp>(a.at(Whole<T>{col + v * kStep}), b.at(Whole<T>{col + v * kStep}));
+        is_moderate = are_moderate(values);
+        if (!is_moderate) break;
+        CREDENCE_UNROLL
+        for (Vector<T>& value : values) value = exp_of_moderate(value);
+        CREDENCE_UNROLL
+        for (int v = 0; v < kVectors; ++v) store(values[v], out + col + v * kStep);
+      }
     }
     for (; col < unrolled; col += kVectors * kStep) {
       Vector<T> values[kVectors];

@@ -142,7 +142,8 @@ struct Slab {
     const int64_t out_step = loop.strides[0].row;
     const int64_t vectors = hwy::DivCeil(group.right - group.left, kLanes<T>);
     // Blocks of four rows are three vectors wide, and waste less beside a diagonal.
-    const bool has_diagonal = loop.row_col != Triangle::kFull || (loop.row_depth != Triangle::kFull && vectors % 3 == 0);
+    const bool has_diagonal =
+        loop.row_col != Triangle::kFull || (loop.row_depth != Triangle::kFull && vectors % 3 == 0);
     const bool prefers_four = block_vectors(4) > block_vectors(6) && vectors > 2 && (vectors % 2 == 1 || has_diagonal);
     Strip<T> strip{nullptr, nullptr, nullptr, out_step, a_step, group.step, 0, Triangle::kFull, accumulate};
     for (int64_t batch = 0; batch < batches; ++batch) {
@@ -165,7 +166,8 @@ struct Slab {
         strip.a = a + batch * loop.a_batch + row * a_step.row + first * a_step.depth;
         strip.b = group.data + (first - group.first) * group.step + (left - group.left);
         strip.depth = last - first;
-        const bool has_corner = last - first >= rows && (loop.row_depth == Triangle::kLower ? last == row + rows : first == row);
+        const bool has_corner =
+            last - first >= rows && (loop.row_depth == Triangle::kLower ? last == row + rows : first == row);
         strip.diagonal = has_corner ? loop.row_depth : Triangle::kFull;
         strip.multiply(rows, right - left);
       }

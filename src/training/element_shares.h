@@ -40,7 +40,7 @@ class ElementShares {
 };
 
 /// data_ptr() of a dense CPU tensor, without the checks that take longer than the work on a small one.
-inline char* first_element(const at::Tensor& tensor) {
+[[gnu::always_inline]] inline char* first_element(const at::Tensor& tensor) {
   const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   char* const base = static_cast<char*>(impl.unsafe_storage().mutable_data());
   return base + (impl.storage_offset() * static_cast<int64_t>(impl.dtype().itemsize()));

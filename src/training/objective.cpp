@@ -6,16 +6,32 @@
 
 #include <algorithm>
 
+#include "model/purity.h"
 #include "replay/graph/graph.h"
+#include "training/element_shares.h"
 #include "training/gradients.h"
 #include "training/team_share.h"
 #include "training/team_step.h"
 
 namespace credence {
 
-double number_in(const Tensor& scalar) {
+std::string eager_reason(const FitOptions& options, const Purity& purity, bool callbacks_may_change_model,
+                         int64_t batches) {
+  constexpr int64_t kStepsWorthRecording = 16;
+  if (!options.replay()) return "FitOptions().replay(false) was given";
+  if (!purity.objection().empty() || purity.unwatched().empty() || !callbacks_may_change_model ||
+      batches >= kStepsWorthRecording) {
+    return purity.objection();
+  }
+  return fmt::format(
+      "on_epoch_end could change {} unseen, and epochs are too short to record each afresh. Make that "
+      "module a layer of the Sequential itself, or drop the callback",
+      purity.unwatched());
+}
+
+[[gnu::flatten]] double number_in(const Tensor& scalar) {
   if (!scalar.is_cpu() || !replay::is_real(scalar.scalar_type())) return scalar.item<double>();
-  const void* data = scalar.const_data_ptr();
+  const void* data = first_element(scalar);
   return scalar.scalar_type() == at::kFloat ? *static_cast<const float*>(data) : *static_cast<const double*>(data);
 }
 

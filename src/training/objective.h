@@ -7,6 +7,7 @@
 
 namespace credence {
 
+class Purity;
 class TeamStep;
 
 /// The loss terms and gradients of batches of one shape, replayed when it may be.
@@ -59,6 +60,10 @@ class Objective {
   std::span<const Tensor> results_;
   const replay::Digest* digest_ = nullptr;  // of results_, if they are on a device
 };
+
+/// Why a fit with this many batches in an epoch must run eagerly; empty if it may be replayed.
+std::string eager_reason(const FitOptions& options, const Purity& purity, bool callbacks_may_change_model,
+                         int64_t batches);
 
 /// The number in a tensor of one element, without a trip through the dispatcher if it is on the CPU.
 double number_in(const Tensor& scalar);

@@ -13,6 +13,7 @@
 #include "replay/checkpoint.h"
 #include "training/ledger.h"
 #include "training/progress.h"
+#include "training/same_fit.h"
 #include "training/scorer.h"
 #include "training/state.h"
 #include "training/team_step.h"
@@ -96,10 +97,11 @@ class Trainer {
   }
 
   void begin() {
-    if (start_.team != nullptr) compare_ranks();
+    const SameFit same{options_, state_, feed_, callbacks_, generator_.device()};
+    if (start_.team != nullptr) same.expect_of_ranks(*start_.team);
     const FitArchive resumed = FitArchive::restoring(start_.resumed);
-    if (state_.is_resumed) from_checkpoint(start_, [&] { expect_same_fit(resumed); });
-    if (start_.store != nullptr) expect_same_fit(FitArchive::saving(identity_));
+    if (state_.is_resumed) from_checkpoint(start_, [&] { same.expect(resumed); });
+    if (start_.store != nullptr) same.expect(FitArchive::saving(identity_));
     call(&Callback::on_start);
     updater_.refresh();  // it drops repeated parameters from the optimizer's groups
     if (state_.is_resumed) {
@@ -168,37 +170,6 @@ class Trainer {
     saved_steps_ = history_.steps;
   }
 
-  /// What a checkpoint, or another rank, must have in common with this fit.
-  void expect_same_fit(const FitArchive& whole) const {
-    const FitArchive archive = whole.section("fit");
-    const auto text = [](const auto& given) { return given ? fmt::format("{}", *given) : "unset"; };
-    archive.expect(
-        "FitOptions",
-        fmt::format("seed {}\nvalidation_split {}\n{} validation\nlearning_rate {}\nkl_weight {}\nsamples {}\n"
-                    "importance_samples {}\nclip_value {}\nclip_norm {}\n{} callbacks with state",
-                    text(options_.seed()), options_.validation_split(), scorer_ ? "some" : "no",
-                    text(options_.learning_rate()), options_.kl_weight(), options_.samples(),
-                    options_.importance_samples(), text(options_.clip_value()), text(options_.clip_norm()),
-                    std::ranges::count_if(callbacks_, [](const Callback& c) { return bool(c.keep_state); })));
-    feed_.expect_same(archive);
-    archive.expect("the model", model_layout(*state_.model));
-    archive.expect("the device", "the type " + c10::DeviceTypeName(generator_.device().type()));
-    archive.expect("the optimizer", "the type " + optimizer_name(state_.optimizer));
-  }
-
-  void compare_ranks() {
-    const auto expect_same = [&](const FitArchive& archive) {
-      expect_same_fit(archive);
-      archive.expect("the plan", fmt::format("{} epochs", state_.epochs));
-    };
-    Snapshot first;
-    if (state_.rank == 0) expect_same(FitArchive::saving(first));
-    start_.team->share(first);
-    start_.team->refuse_together("fit: every rank must make the same call as rank 0, with all of the data", [&] {
-      if (state_.rank != 0) expect_same(FitArchive::restoring(first));
-    });
-  }
-
   /// What all ranks take from rank 0 at a fresh start.
   void keep_learner(const FitArchive& archive) {
     if (!optimizer_name(state_.optimizer).empty()) keep_optimizer(archive, state_.optimizer);
@@ -264,40 +235,11 @@ class Trainer {
             "fit: there is nothing to train; the optimizer has {} parameters, and none requires a gradient",
             updater_.parameters().size());
     purity_.emplace(inputs_.model, updater_.parameters());
-    inputs_.eager_reason = eager_reason(*purity_);
+    inputs_.eager_reason = eager_reason(options_, *purity_, may_change_model_, feed_.batches());
     for (Objective& objective : feed_.objectives()) objective.restart();
     if (scorer_) scorer_->restart();
-    track_state();
+    before_step_ = updater_.state_to_restore(*inputs_.model, generator_);
     return true;
-  }
-
-  [[nodiscard]] std::string eager_reason(const Purity& purity) const {
-    constexpr int64_t kStepsWorthRecording = 16;
-    if (!options_.replay()) return "FitOptions().replay(false) was given";
-    if (!purity.objection().empty() || purity.unwatched().empty() || !may_change_model_ ||
-        feed_.batches() >= kStepsWorthRecording) {
-      return purity.objection();
-    }
-    return fmt::format(
-        "on_epoch_end could change {} unseen, and epochs are too short to record each afresh. Make that "
-        "module a layer of the Sequential itself, or drop the callback",
-        purity.unwatched());
-  }
-
-  /// A failed step must not leave NaN in running statistics, and an optimizer that searches must see the same noise
-  /// at each point that it tries.
-  void track_state() {
-    before_step_ = {};
-    for (const NamedModule& named : distinct_modules(*inputs_.model)) {
-      if (const auto* part = named.module->as<Part>(); part != nullptr && part->is_pure()) continue;
-      for (const Tensor& buffer : named.module->buffers(/*recurse=*/false)) {
-        if (buffer.is_contiguous()) before_step_.track(buffer);
-      }
-    }
-    if (!updater_.may_search()) return;
-    before_step_.track(generator_);
-    before_step_.track(at::globalContext().defaultGenerator(generator_.device()));
-    before_step_.track(replay::resolve({}));
   }
 
   void update_report() {
@@ -337,7 +279,7 @@ class Trainer {
   int64_t epoch_batches_ = 0;  // done in the present epoch
   int64_t epoch_rows_ = 0;
   int64_t saved_steps_ = 0;
-  Snapshot identity_;  // what expect_same_fit() saves
+  Snapshot identity_;  // what SameFit saves
   struct {
     int64_t replayed_steps = 0;
     double seconds = 0;
@@ -345,15 +287,6 @@ class Trainer {
 };
 
 }  // namespace
-
-void check_kl_weight(double weight) {
-  require(weight >= 0 && std::isfinite(weight), "fit: kl_weight is {}; it must be finite and not negative", weight);
-}
-
-History train(const Model& model, torch::optim::Optimizer& optimizer, Feed& feed, const FitOptions& options,
-              const at::Generator& shuffler, FitStart start) {
-  return Trainer(model, optimizer, feed, options, shuffler, std::move(start)).run();
-}
 
 void from_checkpoint(const FitStart& start, c10::function_ref<void()> read) {
   const std::string context = fmt::format("fit: cannot resume from {} (to start afresh, remove it or name another)",
@@ -364,6 +297,15 @@ void from_checkpoint(const FitStart& start, c10::function_ref<void()> read) {
   } catch (const std::invalid_argument& error) {
     refuse("{}: {}", context, error.what());
   }
+}
+
+void check_kl_weight(double weight) {
+  require(weight >= 0 && std::isfinite(weight), "fit: kl_weight is {}; it must be finite and not negative", weight);
+}
+
+History train(const Model& model, torch::optim::Optimizer& optimizer, Feed& feed, const FitOptions& options,
+              const at::Generator& shuffler, FitStart start) {
+  return Trainer(model, optimizer, feed, options, shuffler, std::move(start)).run();
 }
 
 }  // namespace credence

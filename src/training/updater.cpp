@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 #include <credence/core/error.h>
+#include <credence/parameters/modules.h>
+#include <credence/parameters/part.h>
 #include <torch/optim.h>
 
 #include <algorithm>
@@ -65,6 +67,21 @@ bool Updater::may_search() const {
   const std::type_info& type = typeid(optimizer_);
   return type != typeid(optim::Adam) && type != typeid(optim::AdamW) && type != typeid(optim::SGD) &&
          type != typeid(optim::RMSprop) && type != typeid(optim::Adagrad);
+}
+
+replay::Checkpoint Updater::state_to_restore(torch::nn::Module& model, const at::Generator& generator) const {
+  replay::Checkpoint state;
+  for (const NamedModule& named : distinct_modules(model)) {
+    if (const auto* part = named.module->as<Part>(); part != nullptr && part->is_pure()) continue;
+    for (const Tensor& buffer : named.module->buffers(/*recurse=*/false)) {
+      if (buffer.is_contiguous()) state.track(buffer);
+    }
+  }
+  if (!may_search()) return state;
+  state.track(generator);
+  state.track(at::globalContext().defaultGenerator(generator.device()));
+  state.track(replay::resolve({}));
+  return state;
 }
 
 void Updater::step(const std::vector<Tensor>& trainable, const Evaluation& first,

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <torch/nn/module.h>
 #include <torch/optim/optimizer.h>
 
+#include "replay/checkpoint.h"
 #include "training/gradients.h"
 
 namespace credence {
@@ -27,10 +29,14 @@ class Updater {
   /// finite, it is taken back and NumericalError is thrown.
   void step(const std::vector<Tensor>& trainable, const Evaluation& first, const std::function<Evaluation()>& again);
 
+  /// A failed step must not leave NaN in running statistics, and an optimizer that searches must see the same noise
+  /// at each point that it tries.
+  [[nodiscard]] replay::Checkpoint state_to_restore(torch::nn::Module& model, const at::Generator& generator) const;
+
+ private:
   /// Whether a step may evaluate the objective again.
   [[nodiscard]] bool may_search() const;
 
- private:
   torch::optim::Optimizer& optimizer_;
   bool may_fuse_;
   bool is_fused_ = false;

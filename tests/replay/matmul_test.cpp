@@ -118,7 +118,8 @@ TEST(Matmul, EveryRemainderOfColumnsWithEveryTriangle) {
                               .row_col = side(2)};
         const std::array<void*, 3> data = {out.data_ptr(), a.data_ptr(), b.data_ptr()};
         simd::matmul_kernel(type)(loop, data.data(), accumulate);
-        ASSERT_TRUE(close_in_norm(keep(out, side(2)), keep(expected, side(2)), tolerance_for(dtype))) << n << ", " << shape;
+        ASSERT_TRUE(close_in_norm(keep(out, side(2)), keep(expected, side(2)), tolerance_for(dtype)))
+            << n << ", " << shape;
       }
     }
   });

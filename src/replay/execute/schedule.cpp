@@ -17,7 +17,8 @@ std::vector<int> find_origins(const Graph& graph) {
   std::vector<int> origins(graph.buffers.size());
   std::iota(origins.begin(), origins.end(), 0);
   for (const Node& node : graph.nodes) {
-    const bool is_extreme = node.kind == Kind::kFold && (node.fold == simd::Fold::kMin || node.fold == simd::Fold::kMax);
+    const bool is_extreme =
+        node.kind == Kind::kFold && (node.fold == simd::Fold::kMin || node.fold == simd::Fold::kMax);
     if ((node.kind == Kind::kCopy || is_extreme) && graph.of(node.result()).role == Role::kValue)
       origins[node.result().buffer] = origins[node.operands[1].buffer];
   }
@@ -32,7 +33,8 @@ class Partition {
   Nodes after;
 
   /// The first node starts the stage, tiled along `dim`.
-  Partition(const Graph& graph, std::span<const int> origins, std::span<const Node* const> nodes, int dim) : graph_(graph), origins_(origins) {
+  Partition(const Graph& graph, std::span<const int> origins, std::span<const Node* const> nodes, int dim)
+      : graph_(graph), origins_(origins) {
     stage.extent = nodes.front()->sizes()[dim];
     place(*nodes.front(), Place::kInside, dim);
     for (const Node* node : nodes.subspan(1)) {
@@ -50,7 +52,7 @@ class Partition {
     Place read = Place::kBefore;
     Place written = Place::kBefore;
     Place guarded = Place::kBefore;  // of an origin
-    const View* tiled = nullptr;  // set if the stage writes this value tile by tile, along `axis`
+    const View* tiled = nullptr;     // set if the stage writes this value tile by tile, along `axis`
     int axis = -1;
   };
 
@@ -132,7 +134,8 @@ void add_untiled(std::vector<Stage>& stages, const Node* node) {
   stages.back().members.push_back({node});
 }
 
-void add_stages(const Graph& graph, std::span<const int> origins, Nodes nodes, int64_t threads, std::vector<Stage>& stages) {
+void add_stages(const Graph& graph, std::span<const int> origins, Nodes nodes, int64_t threads,
+                std::vector<Stage>& stages) {
   for (size_t next = 0; next < nodes.size();) {
     const Node& node = *nodes[next];
     std::optional<Partition> best;

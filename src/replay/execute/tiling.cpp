@@ -85,11 +85,13 @@ bool is_too_wide(const Graph& graph, const Node& node, int dim) {
 }
 
 /// In cycles. A step that gives gradients has its weights rewritten between runs. If they are few, one core does that
-/// and keeps them in its cache, and sending them to another, which may be on another die, costs about a cycle for each byte.
+/// and keeps them in its cache, and sending them to another, which may be on another die, costs about a cycle for each
+/// byte.
 int64_t exchange_cost(const Graph& graph, const Stage& stage, int64_t reread) {
   constexpr int64_t kFewBytes = 98304;
   int64_t results = 0;
-  for (const Buffer& buffer : graph.buffers) results += buffer.role == Role::kResult ? buffer.numel * buffer.width() : 0;
+  for (const Buffer& buffer : graph.buffers)
+    results += buffer.role == Role::kResult ? buffer.numel * buffer.width() : 0;
   if (results > kFewBytes) return 0;
   int64_t gradients = 0;
   for (const Stage::Member& member : stage.members) {

@@ -128,7 +128,8 @@ class Products {
     Factors others;
     for (const View& factor : factors) (graph_.of(factor).literal ? literals : others).push_back(factor);
     const auto is_small = [](const View& factor) { return 8 * factor.distinct() <= factor.numel(); };
-    if (literals.empty() || others.empty() || std::ranges::any_of(others, is_small)) return multiply(factors, 1).front();
+    if (literals.empty() || others.empty() || std::ranges::any_of(others, is_small))
+      return multiply(factors, 1).front();
     return multiply(multiply(others, 1).front(), multiply(literals, 1).front());
   }
 

@@ -31,7 +31,8 @@ void guard_between(const Term& x, double low, double high) {
   if (is_line && (dtype == at::kLong || (is_real(dtype) && view.numel() <= kShort)))
     return graph.guard(view, low, high);
   if (!is_real(dtype)) view = graph.cast(view, at::kDouble);
-  for (const auto op : {simd::Fold::kMin, simd::Fold::kMax}) graph.guard(graph.fold(op, {view}, view.dims()), low, high);
+  for (const auto op : {simd::Fold::kMin, simd::Fold::kMax})
+    graph.guard(graph.fold(op, {view}, view.dims()), low, high);
 }
 
 void rely_on_small(const Term& x, const Tensor& values) {

@@ -18,6 +18,11 @@ View window(int buffer, const Tensor& tensor) {
   return view.expand(view.sizes);  // clears the strides of dimensions of size 1
 }
 
+/// const_data_ptr(), without the checks that take a small step longer than several of its kernels.
+[[gnu::always_inline]] inline const void* start_of(const c10::TensorImpl& impl) {
+  return static_cast<const char*>(impl.unsafe_storage().data()) + (impl.storage_offset() * impl.dtype().itemsize());
+}
+
 }  // namespace
 
 bool covers_storage(const Tensor& tensor) {
@@ -26,14 +31,20 @@ bool covers_storage(const Tensor& tensor) {
 
 Watch::Watch(Tensor tensor)
     : tensor_(std::move(tensor)),
-      data_(tensor_.const_data_ptr()),
+      data_(start_of(*tensor_.unsafeGetTensorImpl())),
       sizes_(tensor_.sizes()),
       strides_(tensor_.strides()),
       requires_grad_(tensor_.requires_grad()) {}
 
-bool Watch::is_unchanged() const {
-  return tensor_.const_data_ptr() == data_ && tensor_.sizes() == at::IntArrayRef(sizes_) &&
-         tensor_.strides() == at::IntArrayRef(strides_) && tensor_.requires_grad() == requires_grad_;
+[[gnu::flatten]] bool Watch::is_unchanged() const {
+  const c10::TensorImpl& impl = *tensor_.unsafeGetTensorImpl();
+  const at::IntArrayRef sizes = impl.sizes();
+  const at::IntArrayRef strides = impl.strides();
+  if (sizes.size() != sizes_.size()) return false;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] != sizes_[i] || strides[i] != strides_[i]) return false;
+  }
+  return start_of(impl) == data_ && impl.requires_grad() == requires_grad_;
 }
 
 void TensorMap::bind(const Tensor& tensor, int buffer) {
