@@ -1,7 +1,13 @@
-"""The work of an example that trains a model, without its plots, in hand-written JAX. It prints one of its metrics."""
+"""The work of an example that trains a model, in hand-written JAX. It prints one of its metrics.
+
+It computes what the plots would show, in NumPy where compiling would take longer, and draws none.
+"""
 
 import sys
+import tempfile
 from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import jax_models as models
 import numpy as np
+from jax import export
 from jax_training import adam
 from numpy.typing import NDArray
 
@@ -22,8 +29,10 @@ def read(name: str) -> Array:
     return np.loadtxt(DATA / f"{name}.csv", delimiter=",", skiprows=1)
 
 
-def train(model: Any, x: Array, y: Array | None, batch: int, noise_width: int, rates: Array) -> tuple[Any, Array]:
-    """The last parameters, and the loss of each step."""
+def train(
+    model: Any, x: Array, y: Array | None, batch: int, noise_width: int, rates: Array, rounds: int | None = None
+) -> tuple[Any, Array]:
+    """The last parameters, or those after each round, and the loss of each step."""
     rows = RANDOM.integers(len(x), size=(len(rates), batch), dtype=np.int32) if batch < len(x) else None
 
     def run(start: Any, tables: Any, rows: Any, rates: Any) -> Any:
@@ -33,10 +42,10 @@ def train(model: Any, x: Array, y: Array | None, batch: int, noise_width: int, r
             return model.loss(at, *jax.tree.map(lambda t: t if chosen is None else t[chosen], tables), noise, len(x))
 
         keys = jax.random.split(jax.random.key(0, impl="unsafe_rbg"), len(rates))
-        return adam(loss, start, (rows, keys), rates)
+        return adam(loss, start, (rows, keys), rates, rounds)
 
     parameters, losses = jax.jit(run)(model.parameters, (x, y), rows, rates.astype(x.dtype))
-    return parameters, np.asarray(losses)
+    return jax.device_get(parameters), np.asarray(losses)
 
 
 def new_gp(layer: int, inputs: Array, variance: float, q_scale: float) -> Weights:
@@ -49,6 +58,30 @@ def new_gp(layer: int, inputs: Array, variance: float, q_scale: float) -> Weight
     }
 
 
+def mixture_quantiles(mean: Any, scale: Any, levels: Array) -> Any:
+    """Of equal mixtures of normals, [components, N], by Newton's method within a bracket. Gives [levels, N]."""
+
+    def step(_: int, state: Any) -> Any:
+        x, low, high = state
+        z = (x[:, None] - mean) / scale
+        excess = jax.scipy.special.ndtr(z).mean(1) - levels[:, None]
+        low, high = jnp.where(excess < 0, x, low), jnp.where(excess < 0, high, x)
+        newton = x - excess / (jnp.exp(-0.5 * z * z - models.HALF_LOG_2PI) / scale).mean(1)
+        return jnp.where((newton >= low) & (newton <= high), newton, (low + high) / 2), low, high
+
+    each = mean + scale * jax.scipy.special.ndtri(levels)[:, None, None]
+    return jax.lax.fori_loop(0, 8, step, (each.mean(1), each.min(1), each.max(1)))[0]
+
+
+def keep(model: Any, parameters: Any) -> None:
+    """Saves the weights, and exports the prediction for any number of rows."""
+    predict = jax.jit(lambda x, noise: model.predict(parameters, x, noise))
+    shapes = (jax.ShapeDtypeStruct(shape, np.float64) for shape in (export.symbolic_shape("rows, 1"), (100, 2)))
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "model"), *jax.tree.leaves(parameters))
+        Path(folder, "model.mlir").write_bytes(export.export(predict)(*shapes).mlir_module_serialized)
+
+
 def motorcycle() -> float:
     x, y = np.hsplit(read("motor")[:, :2], 2)
     x, y = x / x.max(), (y - y.mean()) / y.std()
@@ -58,17 +91,25 @@ def motorcycle() -> float:
         return at[0].kl() / rows + models.normal_loss(jnp.square(y - mean) + variance, at[1])
 
     shallow = models.gp_at(new_gp(0, x, 1, 1).__getitem__, 0), np.log(np.array(0.1))
-    train(
-        models.Model(shallow, shallow_loss, lambda gp, x, _: gp[0].marginals(x)), x, y, len(x), 0, np.full(2000, 5e-3)
-    )
+    (gp, _), _ = train(models.Model(shallow, shallow_loss, lambda *_: None), x, y, len(x), 0, np.full(2000, 5e-3))
 
     latents = RANDOM.normal(size=x.shape)
     weights = {"0.loc": 0.01 * latents, "0.scale": np.full(x.shape, np.log(0.1)), "3.variance": np.log(np.array(0.01))}
     weights |= new_gp(1, np.hstack([x, latents]), 1, 1e-5) | new_gp(2, latents, 1, 1e-5)
     deep = models.motor(weights.__getitem__)
     parameters, losses = train(deep, x, y, len(x), 2, np.full(20_000, 5e-3))
+    keep(deep, parameters)
     grid = np.linspace(x.min() - 0.1, x.max() + 0.1, 200)[:, None]
-    jax.block_until_ready(jax.jit(deep.predict)(parameters, grid, RANDOM.normal(size=(1000, 2))))
+
+    def shown(gp: Any, parameters: Any, noise: Any) -> Any:
+        mean, variance = jax.vmap(lambda one: deep.predict(parameters, grid, one[None]))(noise[:1000])
+        mean, scale = mean[..., 0], jnp.sqrt(variance[..., 0])
+        bands = mixture_quantiles(mean, scale, np.array([0.025, 0.25, 0.75, 0.975]))
+        ends = deep.predict(parameters, np.array([[0.1], [0.6]]), noise)
+        return mean.mean(0), mean[:25], scale[:25], bands, ends, gp.marginals(grid)
+
+    _, mean, scale, *_ = jax.device_get(jax.jit(shown)(gp, parameters, RANDOM.normal(size=(5000, 2))))
+    RANDOM.normal(mean, scale)
     return float(losses[-500:].mean())
 
 
@@ -89,6 +130,9 @@ def spiral() -> float:
     model = new_mixture(points)
     parameters, losses = train(model, points, None, 128, 0, np.full(400, 5e-3))
     jax.block_until_ready(jax.jit(model.predict)(parameters, RANDOM.random((40_000, 2), np.float32), None))
+    logits, loc, log_scale = parameters
+    chosen = (logits + RANDOM.gumbel(size=(len(points), len(logits)))).argmax(1)
+    RANDOM.normal(loc[:, chosen], np.exp(log_scale[:, chosen]))
     return float(losses[-40:].mean())
 
 
@@ -104,6 +148,13 @@ def vae() -> float:
         weights |= {f"{layer}.weight": uniform(inputs, units, inputs), f"{layer}.bias": uniform(inputs, units)}
     model = models.vae(weights.__getitem__)
     parameters, _ = train(model, images[~is_test], None, 64, 8, np.full(4600, 1e-3))
+
+    encode, decode = (partial(models.apply, half, activation=lambda x: np.maximum(x, 0)) for half in parameters)
+    codes, raw_scales = np.hsplit(encode(images[is_test]), 2)
+    np.linalg.svd(codes - codes.mean(0), full_matrices=False)
+    noise = RANDOM.standard_normal((100, 36, 8), np.float32)
+    for latents in (codes[:36] + np.logaddexp(0, raw_scales[:36]) * noise, noise[:1]):
+        np.mean(1 / (1 + np.exp(-decode(latents))), 0)
     test = np.tile(images[is_test], (100, 1))
     return -float(jax.jit(model.loss)(parameters, test, None, RANDOM.standard_normal((len(test), 8), np.float32), 0))
 
@@ -123,15 +174,32 @@ def new_flow(points: Array) -> Any:
     return models.flow(weights.__getitem__, bound=3.0)
 
 
+def curve(share: Array) -> Array:
+    angle = 5 * np.pi * share
+    return np.asarray(angle[:, None] / 20 * np.stack([np.cos(angle), np.sin(angle)], 1), np.float32)
+
+
+def mean_log_density(predict: Any, parameters: Any, points: Array) -> float:
+    """In blocks of one size, so that it compiles once."""
+    return float(np.mean([predict(parameters, block, None) for block in points.reshape(-1, 5000, 2)]))
+
+
 def flow() -> float:
-    angle = 5 * np.pi * RANDOM.random(1_290_000)
-    curve = angle[:, None] / 20 * np.stack([np.cos(angle), np.sin(angle)], 1)
-    test, points = np.split((curve + 0.02 * RANDOM.normal(size=curve.shape)).astype(np.float32), [10_000])
+    drawn = curve(RANDOM.random(1_295_000)) + 0.02 * RANDOM.standard_normal((1_295_000, 2), np.float32)
+    validation, test, points = np.split(drawn, [5000, 15_000])
     rates = np.repeat(0.0025 * (1 + np.cos(np.pi * np.arange(10) / 10)), 500)
+    nodes = curve((np.arange(2000) + 0.5) / 2000)
+    truth = models.spiral(
+        {"0.logits": 0 * nodes[:, 0], "0.loc": nodes, "0.scale": np.log(np.full_like(nodes, 0.02))}.__getitem__
+    )
+    mean_log_density(jax.jit(truth.predict), truth.parameters, test)
     for model in (new_mixture(points[:2048]), new_flow(points)):
-        parameters, _ = train(model, points, None, 256, 0, rates)
-        score = float(np.mean(jax.jit(model.predict)(parameters, test, None)))
-    return score
+        rounds, _ = train(model, points, None, 256, 0, rates, rounds=10)
+        score = partial(mean_log_density, jax.jit(model.predict))
+        best = max((jax.tree.map(itemgetter(i), rounds) for i in range(10)), key=partial(score, points=validation))
+        score(best, RANDOM.random((40_000, 2), np.float32))
+        result = score(best, test)
+    return result
 
 
 if __name__ == "__main__":

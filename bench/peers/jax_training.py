@@ -10,8 +10,13 @@ from jax import Array
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
-def adam(loss: Callable[[Any, Any], Array], parameters: Any, inputs: Any, rates: Array) -> tuple[Any, Array]:
-    """Step t takes the gradient of loss(parameters, inputs[t]), at rates[t]. Gives the result and each loss."""
+def adam(
+    loss: Callable[[Any, Any], Array], parameters: Any, inputs: Any, rates: Array, rounds: int | None = None
+) -> tuple[Any, Array]:
+    """Step t takes the gradient of loss(parameters, inputs[t]), at rates[t]. Gives the result and each loss.
+
+    Given a number of equal `rounds`, both have a leading axis for those.
+    """
 
     def step(state: Any, given: Any) -> tuple[Any, Array]:
         parameters, first, second = state
@@ -27,5 +32,13 @@ def adam(loss: Callable[[Any, Any], Array], parameters: Any, inputs: Any, rates:
     correction = jnp.sqrt(1 - BETA2**t)
     schedule = inputs, rates * correction / (1 - BETA1**t), EPSILON * correction
     moments = jax.tree.map(jnp.zeros_like, parameters)
-    (parameters, _, _), losses = jax.lax.scan(step, (parameters, moments, moments), schedule)
-    return parameters, losses
+
+    def run(state: Any, steps: Any) -> tuple[Any, tuple[Any, Array]]:
+        state, losses = jax.lax.scan(step, state, steps)
+        return state, (state[0], losses)
+
+    start = parameters, moments, moments
+    if rounds is None:
+        return run(start, schedule)[1]
+    _, (each, losses) = jax.lax.scan(run, start, jax.tree.map(lambda a: a.reshape(rounds, -1, *a.shape[1:]), schedule))
+    return each, losses
