@@ -66,9 +66,12 @@ Tensor covariance_root(const Tensor& covariance) {
          math::jittered_cholesky(0.5 * (correlation + correlation.mT()), jitter);
 }
 
-Tensor observation_path(const System& system, const Tensor& initial_mean, int64_t steps) {
-  const Tensor states = recurrence(kOnVectors, with_steps(system.transition, 2),
-                                   with_steps(system.transition_offset, 1), initial_mean.unsqueeze(-2), steps);
+Tensor state_path(const System& system, const Tensor& initial_mean, int64_t steps) {
+  return recurrence(kOnVectors, with_steps(system.transition, 2), with_steps(system.transition_offset, 1),
+                    initial_mean.unsqueeze(-2), steps);
+}
+
+Tensor observations_of(const System& system, const Tensor& states) {
   return math::matvec(with_steps(system.observation, 2), states) + with_steps(system.observation_offset, 1);
 }
 

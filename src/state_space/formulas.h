@@ -11,8 +11,11 @@ Tensor with_steps(const Coefficient& coefficient, int64_t rank);
 /// An R with R R' = covariance, up to rounding, even if that is singular.
 Tensor covariance_root(const Tensor& covariance);
 
-/// The observations [..., steps, p] without noise. To draw them, put the noise in the offsets and the initial mean.
-Tensor observation_path(const System& system, const Tensor& initial_mean, int64_t steps);
+/// The states [..., steps, m] without noise. To draw them, put the noise in the offsets and the initial mean.
+Tensor state_path(const System& system, const Tensor& initial_mean, int64_t steps);
+
+/// The observations [..., steps, p] of those states, likewise.
+Tensor observations_of(const System& system, const Tensor& states);
 
 /// The variances [..., steps, p] of the observations, leaving out the diffuse part.
 Tensor observation_variances(const System& system, const Tensor& initial_covariance, int64_t steps);

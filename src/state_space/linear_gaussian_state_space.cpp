@@ -222,7 +222,7 @@ Tensor LinearGaussianStateSpace::posterior_sample(const Tensor& y, at::IntArrayR
 }
 
 Tensor LinearGaussianStateSpace::mean() const {
-  return over_batch(observation_path(system(), parameter(kInitialMean), num_steps()), 2);
+  return over_batch(observations_of(system(), state_path(system(), parameter(kInitialMean), num_steps())), 2);
 }
 
 Tensor LinearGaussianStateSpace::variance() const {
@@ -235,10 +235,19 @@ Distribution LinearGaussianStateSpace::marginals() const { return Normal(mean(),
 
 Tensor LinearGaussianStateSpace::draw(at::IntArrayRef shape, const Generator& generator) const {
   require_proper(*this, "sample");
-  System drawn = system();
+  constexpr int64_t kBlockSteps = 4096;  // so that a long series need not hold all its states
   State start = initial();
-  perturb(drawn, start, like(shape), num_steps(), generator);
-  return observation_path(drawn, start.mean, num_steps());
+  std::vector<Tensor> blocks;
+  for (int64_t first = 0; first < num_steps(); first += kBlockSteps) {
+    const int64_t count = std::min(kBlockSteps, num_steps() - first);
+    System drawn = window(system(), first, count);
+    perturb(drawn, start, like(shape), count, generator);
+    const bool is_last = first + count == num_steps();
+    const Tensor states = state_path(drawn, start.mean, is_last ? count : count + 1);
+    blocks.push_back(observations_of(drawn, states.narrow(-2, 0, count)));
+    if (!is_last) start = {states.select(-2, count), at::zeros_like(start.covariance)};
+  }
+  return at::cat(blocks, -2);
 }
 
 }  // namespace credence::dist

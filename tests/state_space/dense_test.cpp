@@ -248,6 +248,20 @@ TEST(StateSpaceGradient, MatchesFiniteDifferencesLongAfterADiffuseStart) {
   EXPECT_TRUE(close(model.smooth(y).variance().flatten(), expected.variance()));
 }
 
+TEST(StateSpaceSample, ALongRandomWalkHasItsDriftAndNoiseAtEveryStep) {
+  constexpr int64_t kSteps = 9001;
+  const Tensor one = at::ones({1, 1}, at::kDouble);
+  const Tensor drift = at::arange(kSteps, at::kDouble).unsqueeze(1);
+  const Ssm walk({.transition = one,
+                  .transition_covariance = 1e-4 * one,
+                  .observation = one,
+                  .transition_offset = state_space::per_step(drift)},
+                 {.covariance = 100 * one}, kSteps);
+  const Tensor noise = (walk.sample({4}, make_generator(0)).diff(1, 1) - drift.slice(0, 0, -1)) / 1e-2;
+  EXPECT_LT(noise.abs().max().item<double>(), 5.5);
+  EXPECT_NEAR(noise.std().item<double>(), 1, 0.02);
+}
+
 TEST(StateSpaceGradient, FlowsThroughSamplesAndMoments) {
   seed(6);
   const Ssm model = random_model(2, 2);

@@ -115,7 +115,7 @@ void Filter::condition_covariance(int64_t t, int64_t i) {
 void Filter::condition_lanes(int64_t t, int64_t i) {
   const Update found = update(t, i);
   const int64_t lanes = width(t);
-  double* errors = errors_[((t - first_) * count_) + i];
+  double* errors = errors_at(t, i);
   if (found.kind == Update::Kind::kMissing) {
     std::fill_n(errors, lanes, 0.0);
     for (int64_t s = 0; s < series_; ++s) errors[s] = std::isinf(y_[s](t, i)) ? 1 : 0;

@@ -41,13 +41,10 @@ class Filter {
 
   [[nodiscard]] Update update(int64_t t, int64_t i) const {
     const int64_t source = (sources_[t - first_] * count_) + i;
-    return {kinds_[source], variances_[source], gains_[source], errors_[((t - first_) * count_) + i]};
+    return {kinds_[source], variances_[source], gains_[source], errors_at(t, i)};
   }
   [[nodiscard]] Rows filtered_covariance(int64_t t) const { return covariances_.from(sources_[t - first_] * rows_); }
-  [[nodiscard]] Rows filtered_lanes(int64_t t) const {
-    const int64_t wide = wide_steps(t);
-    return {lanes_[wide * rows_] + ((t - first_ - wide) * rows_ * width(t)), width(t)};
-  }
+  [[nodiscard]] Rows filtered_lanes(int64_t t) const { return rows_of_step(lanes_, rows_, t); }
 
   [[nodiscard]] const Start& start() const { return start_; }
   [[nodiscard]] const Belief& belief() const { return belief_; }
@@ -65,6 +62,12 @@ class Filter {
  private:
   /// How many of the record's steps before t have directions.
   [[nodiscard]] int64_t wide_steps(int64_t t) const { return std::max<int64_t>(std::min(collapse_, t) - first_, 0); }
+  /// In a record with `count` rows for each step. Those without directions lie closer, so the rest is never touched.
+  [[nodiscard]] Rows rows_of_step(const Matrix& record, int64_t count, int64_t t) const {
+    const int64_t wide = wide_steps(t);
+    return {record[wide * count] + ((t - first_ - wide) * count * width(t)), width(t)};
+  }
+  [[nodiscard]] double* errors_at(int64_t t, int64_t i) const { return rows_of_step(errors_, count_, t)[i]; }
   [[nodiscard]] bool has_other_gaps(int64_t t) const;
   void condition_covariance(int64_t t, int64_t i);
   void condition_lanes(int64_t t, int64_t i);
