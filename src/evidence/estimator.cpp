@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "joint/many_points.h"
 #include "simd/calls.h"
@@ -103,8 +104,12 @@ std::optional<double> typical_value(const Tensor& values) {
 }  // namespace
 
 double variance_of(const Tensor& values) {
-  const Tensor gaps = values - values.mean().item<double>();
-  return gaps.mul_(gaps).sum().item<double>() / static_cast<double>(values.numel() - 1);
+  const Tensor flat = values.contiguous();
+  const std::span<const double> all = numbers_in(flat);
+  const auto count = static_cast<double>(all.size());
+  const double mean = std::reduce(all.begin(), all.end()) / count;
+  const auto square = [mean](double value) { return (value - mean) * (value - mean); };
+  return std::transform_reduce(all.begin(), all.end(), 0.0, std::plus(), square) / (count - 1);
 }
 
 BridgeResult estimate(const LogRatios& first, const LogRatios& second) {

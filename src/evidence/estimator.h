@@ -13,7 +13,7 @@ struct LogRatios {
 /// The optimal bridge estimate of log(Z1 / Z2), with its error and warnings.
 BridgeResult estimate(const LogRatios& first, const LogRatios& second);
 
-/// Of all elements. Two passes are several times as quick as ATen's one.
+/// Of all elements. ATen's takes several times as long.
 double variance_of(const Tensor& values);
 
 }  // namespace credence::bridging
