@@ -64,14 +64,16 @@ double mean_log_prob(const Distribution& density, const Tensor& points) {
 Distribution train(const Sequential& model, const Problem& problem, const Arguments& arguments, double& seconds) {
   torch::optim::Adam optimizer(model->parameters());
   std::vector<Distribution> densities;
+  std::vector<double> scores;
   for (int round = 0; round < kRounds; ++round) {
     optimizer.param_groups().front().options().set_lr(0.0025 * (1 + std::cos(std::numbers::pi * round / kRounds)));
     const Tensor points = problem.training_rows(problem.steps_per_round * kBatch);
     seconds +=
         fit(model, optimizer, points, arguments.resumable().epochs(1).batch_size(kBatch).progress(false)).seconds;
     densities.push_back(predict(model, problem.validation));
+    scores.push_back(mean_log_prob(densities.back(), problem.validation));
   }
-  return std::ranges::max(densities, {}, [&](const Distribution& d) { return mean_log_prob(d, problem.validation); });
+  return densities[std::ranges::max_element(scores) - scores.begin()];
 }
 
 void plot(const Distribution& flow, const Distribution& mixture, const Tensor& test,
