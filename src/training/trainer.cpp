@@ -288,17 +288,6 @@ class Trainer {
 
 }  // namespace
 
-void from_checkpoint(const FitStart& start, c10::function_ref<void()> read) {
-  const std::string context = fmt::format("fit: cannot resume from {} (to start afresh, remove it or name another)",
-                                          start.store != nullptr ? start.store->name() : "the checkpoint of rank 0");
-  if (start.team != nullptr) return start.team->refuse_together(context, read);
-  try {
-    read();
-  } catch (const std::invalid_argument& error) {
-    refuse("{}: {}", context, error.what());
-  }
-}
-
 void check_kl_weight(double weight) {
   require(weight >= 0 && std::isfinite(weight), "fit: kl_weight is {}; it must be finite and not negative", weight);
 }
