@@ -31,8 +31,8 @@ struct ViOptions {
 
 struct ViResult {
   surrogates::Handle surrogate;
-  /// One chain of independent draws, or the one point of a point mass, with the fit's warnings. After a check its
-  /// statistics are lp, and log_weight: the smoothed importance weights that lead to the posterior.
+  /// One chain of independent draws, or the one point of a point mass, with the fit's warnings. Its statistics are
+  /// lp_approx, the surrogate's log density, and after a check lp and log_weight: the smoothed importance weights.
   Draws draws{};
   /// [steps]: each one's estimate of the negative ELBO. It is infinite where the model refused a draw.
   Tensor losses{};
