@@ -70,9 +70,12 @@ Contents read_contents(const std::filesystem::path& path, const TableOptions& op
   const char separator = infer_separator(text, options);
   if (separator == ' ') text = collapse_whitespace(text);
   const auto [header, start, width, decimal] = infer_layout(text, separator, options);
-  if (start.has_open_quote) refuse_open_quote(start.number);
-  Grid grid(std::string_view(text).substr(header ? start.end : start.begin), separator, width,
-            start.number + (header ? 1 : 0));
+  for (const auto& cell : start.cells) {
+    require(start.end < text.size() || cell.find('\n') == cell.npos, "row {} opens a quote that is never closed",
+            start.number);
+  }
+  text.erase(0, header ? start.end : start.begin);
+  Grid grid(std::move(text), separator, width, start.number + (header ? 1 : 0));
   require(!grid.row_numbers().empty(), "there are no rows of data");
   refuse_totals(grid);
 

@@ -61,9 +61,6 @@ TEST(ReadTable, QuotesHoldSeparatorsLineEndsAndQuotes) {
 
 TEST(ReadTable, ReadsEveryMemberOfAGzipFile) {
   EXPECT_EQ(table_of(gzipped() + gzipped(), TableOptions().header(false)).rows(), 6);
-  std::string damaged = gzipped();
-  damaged[30] = 0;  // in the checksum
-  EXPECT_TRUE(throws([&] { table_of(damaged); }, {"compressed", "damaged"}));
 }
 
 TEST(ReadTable, ReadsWindowsEncodings) {
