@@ -1,5 +1,6 @@
 #pragma once
 
+#include <credence/core/setting.h>
 #include <credence/diagnostics/draws.h>
 #include <credence/mcmc/kernel.h>
 
@@ -27,27 +28,19 @@ struct ChainSettings {
   Generator generator{};
 };
 
-// Unlike TORCH_ARG's, this setter returns the derived type, so that calls chain in any order.
-#define CREDENCE_CHAIN_ARG(name)                           \
-  Self& name(const decltype(ChainSettings::name)& value) { \
-    settings_.name = value;                                \
-    return static_cast<Self&>(*this);                      \
-  }                                                        \
-  [[nodiscard]] const auto& name() const { return settings_.name; }
-
 /// The base of each sampler's options.
 template <class Self>
 class ChainArguments {
  public:
-  CREDENCE_CHAIN_ARG(chains)
-  CREDENCE_CHAIN_ARG(warmup)
-  CREDENCE_CHAIN_ARG(draws)
-  CREDENCE_CHAIN_ARG(thin)
-  CREDENCE_CHAIN_ARG(threads)
-  CREDENCE_CHAIN_ARG(start_radius)
-  CREDENCE_CHAIN_ARG(progress)
-  CREDENCE_CHAIN_ARG(replay)
-  CREDENCE_CHAIN_ARG(generator)
+  CREDENCE_SETTING(ChainSettings, chains)
+  CREDENCE_SETTING(ChainSettings, warmup)
+  CREDENCE_SETTING(ChainSettings, draws)
+  CREDENCE_SETTING(ChainSettings, thin)
+  CREDENCE_SETTING(ChainSettings, threads)
+  CREDENCE_SETTING(ChainSettings, start_radius)
+  CREDENCE_SETTING(ChainSettings, progress)
+  CREDENCE_SETTING(ChainSettings, replay)
+  CREDENCE_SETTING(ChainSettings, generator)
 
   // Implicit, so that run_chains() takes any sampler's options.
   operator const ChainSettings&() const { return settings_; }
@@ -55,8 +48,6 @@ class ChainArguments {
  private:
   ChainSettings settings_;
 };
-
-#undef CREDENCE_CHAIN_ARG
 
 }  // namespace mcmc
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <credence/core/setting.h>
 #include <credence/core/tensor.h>
 #include <credence/partitions/component_prior.h>
 
@@ -27,37 +28,26 @@ struct SamplerSettings {
   Generator generator{};
 };
 
-// Unlike TORCH_ARG's, this setter returns the derived type, so that calls chain in any order.
-#define CREDENCE_SAMPLER_ARG(name)                                  \
-  Self& name(const decltype(SamplerSettings::name)& value) {        \
-    settings_.name = value;                                         \
-    return static_cast<Self&>(*this);                               \
-  }                                                                 \
-  [[nodiscard]] const auto& name() const { return settings_.name; } \
-  auto& name() { return settings_.name; }
-
 /// The base of each sampler's options, with its default for split_merge.
 template <class Self, int64_t kSplitMerge>
 class SamplerArguments {
  public:
-  CREDENCE_SAMPLER_ARG(component)
-  CREDENCE_SAMPLER_ARG(split_merge)
-  CREDENCE_SAMPLER_ARG(particles)
-  CREDENCE_SAMPLER_ARG(initial)
-  CREDENCE_SAMPLER_ARG(chains)
-  CREDENCE_SAMPLER_ARG(warmup)
-  CREDENCE_SAMPLER_ARG(draws)
-  CREDENCE_SAMPLER_ARG(thin)
-  CREDENCE_SAMPLER_ARG(max_labels)
-  CREDENCE_SAMPLER_ARG(threads)
-  CREDENCE_SAMPLER_ARG(generator)
+  CREDENCE_SETTING(SamplerSettings, component)
+  CREDENCE_SETTING(SamplerSettings, split_merge)
+  CREDENCE_SETTING(SamplerSettings, particles)
+  CREDENCE_SETTING(SamplerSettings, initial)
+  CREDENCE_SETTING(SamplerSettings, chains)
+  CREDENCE_SETTING(SamplerSettings, warmup)
+  CREDENCE_SETTING(SamplerSettings, draws)
+  CREDENCE_SETTING(SamplerSettings, thin)
+  CREDENCE_SETTING(SamplerSettings, max_labels)
+  CREDENCE_SETTING(SamplerSettings, threads)
+  CREDENCE_SETTING(SamplerSettings, generator)
 
   [[nodiscard]] const SamplerSettings& settings() const { return settings_; }
 
  private:
   SamplerSettings settings_{.split_merge = kSplitMerge};
 };
-
-#undef CREDENCE_SAMPLER_ARG
 
 }  // namespace credence::partitions
