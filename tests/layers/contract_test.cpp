@@ -128,7 +128,8 @@ TEST_P(EveryModel, PredictionMatchesManyTripsThroughTheModel) {
   model->eval();
   const at::NoGradGuard no_grad;
   Tensors draws;
-  for (int i = 0; i < 1000; ++i) draws.push_back(model->forward(x).sample());
+  auto trip = compile([&](const Tensor& rows) { return model->forward(rows).sample(); });
+  for (int i = 0; i < 1000; ++i) draws.push_back(trip(x));
   const Tensor standardised = (at::stack(draws) - p.mean()) / p.stddev();
   EXPECT_LT(standardised.mean(0).abs().max().item<double>(), 5 / std::sqrt(1000));
   EXPECT_LT((standardised.square().mean(0) - 1).abs().max().item<double>(),
