@@ -96,4 +96,17 @@ void check_values(const std::vector<Tensor>& parameters, int first) {
   }
 }
 
+void check_diffuse_loadings(std::string_view owner, const System& system, const State& initial) {
+  constexpr double kWidestRatio = 1e10;
+  constexpr double kRounding = 1e-9;  // such as sin(pi t) leaves; it is rightly taken for zero
+  const Tensor loadings = system.observation.values.detach();
+  if (replay::surely_between(loadings, -kWidestRatio * kRounding, kWidestRatio * kRounding)) return;
+  const Tensor of_step = loadings.abs().amax(-2);
+  const Tensor sizes =
+      at::where((initial.diffuse != 0).any(-1), system.observation.varies ? of_step.amax(-2) : of_step, 0);
+  const Tensor least = at::where(sizes > kRounding, sizes, HUGE_VAL).amin(-1, /*keepdim=*/true);
+  require_all(sizes <= kWidestRatio * least, owner, "the largest loading on diffuse state", sizes,
+              "it must be within 1e10 of that on any other, so rescale the regressors");
+}
+
 }  // namespace credence::state_space

@@ -18,4 +18,7 @@ std::vector<Tensor> parameters_of(const System& system, const State& initial, in
 /// the parameter `first` on.
 void check_values(const std::vector<Tensor>& parameters, int first = 0);
 
+/// Refuses loadings on diffuse states that are so far apart that the scan would take the smaller for rounding error.
+void check_diffuse_loadings(std::string_view owner, const System& system, const State& initial);
+
 }  // namespace credence::state_space

@@ -83,7 +83,9 @@ LinearGaussianStateSpace::LinearGaussianStateSpace(const System& system, const S
     : Parametric(kFamilyName, parameters_of(system, initial, num_steps), own_ranks(varying_in(system)),
                  event_of(system, num_steps)),
       varying_(varying_in(system)) {
-  if (validate == Validate::kYes) check_values(parameters());
+  if (validate == Validate::kNo) return;
+  check_values(parameters());
+  if (initial.diffuse.defined()) check_diffuse_loadings(kFamilyName, this->system(), this->initial());
 }
 
 System LinearGaussianStateSpace::system() const {

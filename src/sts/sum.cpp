@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "state_space/checks.h"
 #include "sts/assembly.h"
 
 namespace credence::sts {
@@ -102,7 +103,12 @@ void SumImpl::take(const Tensor& series, const Tensor& regressors) {
             start.sizes(), shape);
     starts.set(name, start.to(y.options()).expand(shape));
   }
-  check_length(y, Assembly(Structure(*this), starts, y.options()).diffuse_states());
+  const Assembly assembly(Structure(*this), starts, y.options());
+  check_length(y, assembly.diffuse_states());
+  if (reads_regressors() && assembly.diffuse_states() > 1) {
+    const dist::LinearGaussianStateSpace whole = assembly.over(steps_of(0, y.size(0), x, y.options()));
+    state_space::check_diffuse_loadings("Sum", whole.system(), whole.initial());
+  }
   for (const auto& [name, unknown] : unknowns) {
     Parameter parameter = unknown.parameter;
     if (!parameter.is_initialized() || parameter.raw().sizes() != unknown.start.sizes())

@@ -278,6 +278,10 @@ TEST(StateSpaceLimits, BadInputIsRefusedByName) {
   EXPECT_TRUE(throws(make({eye, eye, eye, matrix(2, {1, 0.5, 0, 1})}), {"observation_covariance[0, 1]", "symmetric"}));
   EXPECT_TRUE(
       throws(make({eye, eye, eye}, {.covariance = matrix(2, {1, 2, 2, 1})}), {"initial.covariance", "semi-definite"}));
+  const Tensor apart = matrix(2, {1, 0, 0, 2e12});
+  EXPECT_TRUE(throws(make({eye, eye, apart, eye}, {.diffuse = all_diffuse(2)}), {"diffuse state[1] is 2e+12", "1e10"}));
+  EXPECT_NO_THROW(make({eye, eye, apart, eye}, {.diffuse = at::arange(2) == 0})());
+  EXPECT_NO_THROW(make({eye, eye, matrix(2, {1e-14, 0, 0, 100}), eye}, {.diffuse = all_diffuse(2)})());
 
   const Tensor noise = eye.clone().requires_grad_();
   const Ssm model({eye, noise, per_step(eye.expand({5, 2, 2})), eye}, {}, 5);

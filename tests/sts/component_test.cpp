@@ -275,6 +275,10 @@ TEST(Components, BadInputIsRefused) {
   EXPECT_TRUE(throws([] { Arima(ArimaOptions(1, 0, 0).seasonal_ma(1)); }, {"period is 1"}));
   const LocalLevel level;
   EXPECT_TRUE(throws([&] { return Sum(level, level); }, {"component 1", "twice"}));
+  Sum drifting(LocalLevel{}, DynamicRegression(DynamicRegressionOptions().diffuse(true)));
+  const Tensor ramp = at::linspace(1, 2, 20, at::kDouble);
+  EXPECT_TRUE(throws([&] { drifting->observe(ramp.sin(), 1e12 * ramp); }, {"2e+12", "rescale the regressors"}));
+  EXPECT_NO_THROW(drifting->observe(ramp.sin(), 1e6 * ramp));
 
   Sum model(level, Regression{});
   const Tensor y = nile();
