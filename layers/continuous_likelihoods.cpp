@@ -5,6 +5,7 @@
 #include <credence/distributions/student_t.h>
 #include <credence/layers/continuous_likelihoods.h>
 #include <credence/math/clustering.h>
+#include <credence/math/stirling.h>
 #include <credence/replay/primitives.h>
 
 namespace credence::layers {
@@ -95,7 +96,7 @@ Conditional GammaLikelihoodImpl::conditional() const {
     const Tensor& a = p[0];
     const Tensor log_y = y.log();
     const Tensor error = log_y - f.loc();
-    return a * (error - (error + 0.5 * f.scale().square()).expm1()) + (a * (a.log() - 1) - a.lgamma()) - log_y;
+    return a * (error - (error + 0.5 * f.scale().square()).expm1()) + math::log_gamma_kernel(a, a, a.log()) - log_y;
   };
   const auto moments = [](const dist::Normal& f, const Parameters& p) {
     const dist::LogNormal mean(f.loc(), f.scale(), Validate::kNo);

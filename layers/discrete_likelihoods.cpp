@@ -4,6 +4,7 @@
 #include <credence/distributions/log_normal.h>
 #include <credence/distributions/poisson.h>
 #include <credence/layers/discrete_likelihoods.h>
+#include <credence/math/stirling.h>
 
 namespace credence::layers {
 namespace {
@@ -113,7 +114,9 @@ std::optional<Tensor> PoissonLikelihoodImpl::input_for_targets(const Tensor& tar
 
 Conditional PoissonLikelihoodImpl::conditional() const {
   const auto expected = [](const dist::Normal& f, const Tensor& y, const Parameters&) {
-    return y * f.loc() - (f.loc() + 0.5 * f.scale().square()).exp() - (y + 1).lgamma();
+    const Tensor half_variance = 0.5 * f.scale().square();
+    const Tensor log_mean = f.loc() + half_variance;
+    return math::log_poisson(y, log_mean.exp(), log_mean) - y * half_variance;
   };
   const auto moments = [](const dist::Normal& f, const Parameters&) {
     const dist::LogNormal rate(f.loc(), f.scale(), Validate::kNo);

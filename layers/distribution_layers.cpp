@@ -9,6 +9,7 @@
 #include <credence/distributions/poisson.h>
 #include <credence/layers/distribution_layers.h>
 #include <credence/math/functions.h>
+#include <credence/math/stirling.h>
 #include <credence/replay/primitives.h>
 
 namespace credence::layers {
@@ -81,7 +82,7 @@ Distribution IndependentPoissonImpl::distribution(const Tensor& x) const {
   const Tensor rate = log_rate.exp();
   // From the logarithm, which keeps its gradient where the rate underflows.
   const auto log_mass = [log_rate, rate, rank = event_rank()](const Tensor& counts) {
-    return math::sum_last(counts * log_rate - rate - (counts + 1).lgamma(), rank);
+    return math::sum_last(math::log_poisson(counts, rate, log_rate), rank);
   };
   return independent(dist::Poisson(rate, Validate::kNo)).annotated({.expected_log_prob = log_mass});
 }

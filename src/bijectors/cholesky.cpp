@@ -36,12 +36,12 @@ Tensor outer_product_log_det(const Tensor& factor) {
 
 Tensor CorrelationCholesky::forward(const Tensor& x) const {
   const Tensor below = events::fill_lower(x, events::triangle_size(name(), x, -1), -1);
-  const Tensor rows = below + events::identity_like(below);
+  const Tensor rows = below + math::identity_like(below);
   return rows / (rows * rows).sum(-1, /*keepdim=*/true).sqrt();
 }
 
 Tensor CorrelationCholesky::inverse(const Tensor& y) const {
-  events::matrix_size(name(), "y", y);
+  math::square_size(name(), "y", y, 0);
   const Tensor x = events::lower_entries(y / events::diagonal_of(y).unsqueeze(-1), -1);
   return events::nan_unless(events::is_correlation_cholesky(y), x, 1);
 }
@@ -56,7 +56,7 @@ Mapped CorrelationCholesky::inverse_and_log_det(const Tensor& y) const { return 
 Tensor TanhCorrelationCholesky::forward(const Tensor& x) const { return forward_and_log_det(x).value; }
 
 Tensor TanhCorrelationCholesky::inverse(const Tensor& y) const {
-  events::matrix_size(name(), "y", y);
+  math::square_size(name(), "y", y, 0);
   const Tensor rest = events::lower_entries(events::sums_after(y * y), -1).sqrt();
   return events::nan_unless(events::is_correlation_cholesky(y), (events::lower_entries(y, -1) / rest).asinh(), 1);
 }
@@ -65,20 +65,20 @@ Mapped TanhCorrelationCholesky::forward_and_log_det(const Tensor& x) const {
   const Tensor below = events::fill_lower(x, events::triangle_size(name(), x, -1), -1);
   const Tensor log_sech = -log_cosh(below).tril(-1);
   const Tensor log_length = events::sums_before(log_sech);
-  return {(below.tanh() + events::identity_like(below)) * log_length.exp(),
+  return {(below.tanh() + math::identity_like(below)) * log_length.exp(),
           (2 * log_sech + log_length.tril(-1)).sum({-2, -1})};
 }
 
 Tensor CholeskyToCorrelation::forward(const Tensor& x) const {
-  events::matrix_size(name(), "x", x);
+  math::square_size(name(), "x", x, 0);
   // Built from one triangle, so that symmetry and the unit diagonal are exact.
   const Tensor lower = x.tril();
   const Tensor below = lower.matmul(lower.mT()).tril(-1);
-  return events::nan_unless(events::is_correlation_cholesky(x), below + below.mT() + events::identity_like(x), 2);
+  return events::nan_unless(events::is_correlation_cholesky(x), below + below.mT() + math::identity_like(x), 2);
 }
 
 Tensor CholeskyToCorrelation::inverse(const Tensor& y) const {
-  events::matrix_size(name(), "y", y);
+  math::square_size(name(), "y", y, 0);
   return events::nan_unless(events::has_unit_diagonal(y), events::cholesky_or_nan(y), 2);
 }
 
@@ -92,13 +92,13 @@ Mapped CholeskyToCorrelation::inverse_and_log_det(const Tensor& y) const {
 }
 
 Tensor CholeskyOuterProduct::forward(const Tensor& x) const {
-  events::matrix_size(name(), "x", x);
+  math::square_size(name(), "x", x, 0);
   const Tensor lower = x.tril();
   return events::nan_unless(events::is_cholesky(x), lower.matmul(lower.mT()), 2);
 }
 
 Tensor CholeskyOuterProduct::inverse(const Tensor& y) const {
-  events::matrix_size(name(), "y", y);
+  math::square_size(name(), "y", y, 0);
   return events::cholesky_or_nan(y);
 }
 
@@ -113,8 +113,8 @@ Mapped CholeskyOuterProduct::inverse_and_log_det(const Tensor& y) const {
 
 // With inv(L) = Q R, the inverse of L L' is R' R. Factorising that product instead would square the condition number.
 Tensor CholeskyToInvCholesky::forward(const Tensor& x) const {
-  events::matrix_size(name(), "x", x);
-  const Tensor inverse = at::linalg_solve_triangular(x, events::identity_like(x), /*upper=*/false);
+  math::square_size(name(), "x", x, 0);
+  const Tensor inverse = at::linalg_solve_triangular(x, math::identity_like(x), /*upper=*/false);
   const Tensor lower = std::get<1>(at::linalg_qr(inverse)).mT();
   return events::nan_unless(events::is_cholesky(x), lower * events::diagonal_of(lower.detach()).sign().unsqueeze(-2),
                             2);

@@ -11,12 +11,12 @@ Tensor steps_between(const Tensor& y) { return y.slice(-1, 1) - y.slice(-1, 0, -
 }  // namespace
 
 Tensor Cumsum::forward(const Tensor& x) const {
-  events::vector_size(name(), "x", x, 1);
+  math::vector_size(name(), "x", x);
   return x.cumsum(-1);
 }
 
 Tensor Cumsum::inverse(const Tensor& y) const {
-  events::vector_size(name(), "y", y, 1);
+  math::vector_size(name(), "y", y);
   return at::cat({y.slice(-1, 0, 1), steps_between(y)}, -1);
 }
 
@@ -25,12 +25,12 @@ Mapped Cumsum::forward_and_log_det(const Tensor& x) const { return {forward(x), 
 Mapped Cumsum::inverse_and_log_det(const Tensor& y) const { return {inverse(y), events::zero_per_event(y, 1)}; }
 
 Tensor Ascending::forward(const Tensor& x) const {
-  events::vector_size(name(), "x", x, 1);
+  math::vector_size(name(), "x", x);
   return at::cat({x.slice(-1, 0, 1), x.slice(-1, 1).exp()}, -1).cumsum(-1);
 }
 
 Tensor Ascending::inverse(const Tensor& y) const {
-  events::vector_size(name(), "y", y, 1);
+  math::vector_size(name(), "y", y);
   return at::cat({y.slice(-1, 0, 1), steps_between(y).log()}, -1);
 }
 

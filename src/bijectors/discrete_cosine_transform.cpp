@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kLongestCosineMatrix = 128;
 
 Tensor cosine_transform(std::string_view name, const Tensor& x, bool is_type_2) {
-  const int64_t size = events::vector_size("DiscreteCosineTransform", name, x, 1);
+  const int64_t size = math::vector_size("DiscreteCosineTransform", name, x);
   const Tensor k = at::arange(size, x.options().dtype(at::kDouble));
   const Tensor weights = ((k + 1).clamp_max(2) / size).sqrt();
   const Tensor angles = k * (std::numbers::pi / static_cast<double>(2 * size));

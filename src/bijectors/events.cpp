@@ -23,18 +23,6 @@ Tensor is_symmetric(const Tensor& matrix) {
 
 }  // namespace
 
-int64_t vector_size(std::string_view owner, std::string_view name, const Tensor& x, int64_t least) {
-  require(x.dim() > 0 && x.sizes().back() >= least, "{}: {} has shape {}; it must end in a size of at least {}", owner,
-          name, x.sizes(), least);
-  return x.sizes().back();
-}
-
-int64_t matrix_size(std::string_view owner, std::string_view name, const Tensor& x) {
-  require(x.dim() >= 2 && x.sizes().back() == x.sizes()[x.dim() - 2], "{}: {} has shape {}; it must be square", owner,
-          name, x.sizes());
-  return x.sizes().back();
-}
-
 int64_t triangle_size(std::string_view owner, const Tensor& x, int64_t offset) {
   const int64_t count = x.dim() == 0 ? 0 : x.sizes().back();
   const auto rows = static_cast<int64_t>(std::sqrt(static_cast<double>(2 * count)));
@@ -68,8 +56,6 @@ Tensor sums_before(const Tensor& x) {
 Tensor sums_after(const Tensor& x) { return sums_before(x.flip(-1)).flip(-1); }
 
 Tensor diagonal_of(const Tensor& matrix) { return matrix.diagonal(0, -2, -1); }
-
-Tensor identity_like(const Tensor& matrix) { return at::eye(matrix.sizes().back(), matrix.options()); }
 
 Tensor fill_lower(const Tensor& x, int64_t size, int64_t offset) {
   if (x.sizes().back() == 0) return append_zero(x).unsqueeze(-1);
@@ -105,7 +91,7 @@ Tensor cholesky_or_nan(const Tensor& matrix) {
   const Tensor valid = is_symmetric(matrix.detach()).logical_and(error == 0);
   if (replay::holds(valid)) return factor;
   // A failed factor would put NaN in the gradient, so the identity stands in.
-  const Tensor safe = at::where(math::unsqueeze_back(valid, 2), matrix, identity_like(matrix));
+  const Tensor safe = at::where(math::unsqueeze_back(valid, 2), matrix, math::identity_like(matrix));
   return nan_unless(valid, std::get<0>(at::linalg_cholesky_ex(safe)), 2);
 }
 

@@ -1,16 +1,13 @@
 #pragma once
 
 #include <credence/core/tensor.h>
+#include <credence/math/linear_algebra.h>
 
 #include <string_view>
 
 // Checking, masking and rearranging the vectors and matrices that bijectors act on.
 namespace credence::bijectors::events {
 
-/// The last size of `x`, which is refused if it has none or that is less than `least`.
-int64_t vector_size(std::string_view owner, std::string_view name, const Tensor& x, int64_t least = 0);
-/// The d of matrices [..., d, d]; any other shape is refused.
-int64_t matrix_size(std::string_view owner, std::string_view name, const Tensor& x);
 /// The d for which x is a vector of the entries of a d by d triangle, with its diagonal (offset 0) or without (-1).
 int64_t triangle_size(std::string_view owner, const Tensor& x, int64_t offset);
 
@@ -26,7 +23,6 @@ Tensor sums_before(const Tensor& x);
 Tensor sums_after(const Tensor& x);
 
 Tensor diagonal_of(const Tensor& matrix);
-Tensor identity_like(const Tensor& matrix);
 /// The vectors x as the lower triangles of matrices, row by row, and back. `offset` is that of tril().
 Tensor fill_lower(const Tensor& x, int64_t size, int64_t offset);
 Tensor lower_entries(const Tensor& matrix, int64_t offset);

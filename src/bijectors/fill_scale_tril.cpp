@@ -20,7 +20,7 @@ Tensor FillScaleTriL::forward(const Tensor& x) const {
 }
 
 Tensor FillScaleTriL::inverse(const Tensor& y) const {
-  events::matrix_size(name(), "y", y);
+  math::square_size(name(), "y", y, 0);
   const Tensor lower = y.tril(-1) + at::diag_embed(math::inverse_softplus(events::diagonal_of(y) - diagonal_shift_));
   return events::nan_unless(events::is_lower(y), events::lower_entries(lower, 0), 1);
 }

@@ -9,14 +9,14 @@
 namespace credence::bijectors {
 namespace {
 
-Tensor unit_lower(const Tensor& lower_upper) { return lower_upper.tril(-1) + events::identity_like(lower_upper); }
+Tensor unit_lower(const Tensor& lower_upper) { return lower_upper.tril(-1) + math::identity_like(lower_upper); }
 
 }  // namespace
 
 ScaleMatvec::ScaleMatvec(const char* name, const char* scale_name, const Tensor& scale, int64_t rank, Validate validate)
     : PureTransform(name, 1, 1, unify(name, {scale})), rank_(rank) {
-  events::vector_size(name, scale_name, scale, 1);
-  if (rank == 2) events::matrix_size(name, scale_name, scale);
+  math::vector_size(name, scale_name, scale);
+  if (rank == 2) math::square_size(name, scale_name, scale, 0);
   if (validate == Validate::kNo) return;
   require_finite(name, scale_name, parameter(0));
   require_nonzero(name, fmt::format("{}{}", rank == 2 ? "the diagonal of " : "", scale_name), pivots());

@@ -14,7 +14,7 @@ Tensor log_pieces_left(const Tensor& x) { return events::ramp(static_cast<double
 }  // namespace
 
 Tensor SoftmaxCentered::forward(const Tensor& x) const {
-  events::vector_size(name(), "x", x);
+  math::vector_size(name(), "x", x, 0);
   return events::append_zero(x).softmax(-1);
 }
 
@@ -22,13 +22,13 @@ Tensor SoftmaxCentered::inverse(const Tensor& y) const { return inverse_and_log_
 
 // The determinant is the product of all d coordinates.
 Mapped SoftmaxCentered::forward_and_log_det(const Tensor& x) const {
-  events::vector_size(name(), "x", x);
+  math::vector_size(name(), "x", x, 0);
   const Tensor logits = events::append_zero(x);
   return {logits.softmax(-1), logits.log_softmax(-1).sum(-1)};
 }
 
 Mapped SoftmaxCentered::inverse_and_log_det(const Tensor& y) const {
-  events::vector_size(name(), "y", y, 1);
+  math::vector_size(name(), "y", y);
   const Tensor log_y = events::nan_unless(events::is_simplex(y), y, 1).log();
   return {log_y.slice(-1, 0, -1) - log_y.slice(-1, -1), -log_y.sum(-1)};
 }
@@ -39,7 +39,7 @@ Tensor IteratedSigmoidCentered::inverse(const Tensor& y) const { return inverse_
 
 // Here too the determinant is the product of all d coordinates.
 Mapped IteratedSigmoidCentered::forward_and_log_det(const Tensor& x) const {
-  events::vector_size(name(), "x", x);
+  math::vector_size(name(), "x", x, 0);
   const Tensor logits = x - log_pieces_left(x);
   const Tensor log_taken = events::append_zero(-math::softplus(-logits));
   const Tensor log_y = log_taken + events::sums_before(events::append_zero(-math::softplus(logits)));
@@ -47,7 +47,7 @@ Mapped IteratedSigmoidCentered::forward_and_log_det(const Tensor& x) const {
 }
 
 Mapped IteratedSigmoidCentered::inverse_and_log_det(const Tensor& y) const {
-  events::vector_size(name(), "y", y, 1);
+  math::vector_size(name(), "y", y);
   const Tensor pieces = events::nan_unless(events::is_simplex(y), y, 1);
   const Tensor log_y = pieces.log();
   // What is left is summed from the far end, since one minus the pieces before would cancel.

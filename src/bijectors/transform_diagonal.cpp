@@ -10,7 +10,7 @@ namespace credence::bijectors {
 namespace {
 
 Tensor checked_diagonal(std::string_view name, const Tensor& matrix) {
-  events::matrix_size("TransformDiagonal", name, matrix);
+  math::square_size("TransformDiagonal", name, matrix, 0);
   return events::diagonal_of(matrix);
 }
 
@@ -18,7 +18,7 @@ Tensor with_diagonal(const Tensor& matrix, const Tensor& diagonal) {
   require(diagonal.sizes().back() == matrix.sizes().back(),
           "TransformDiagonal: diag_bijector made {} entries from {}; it must keep their number",
           diagonal.sizes().back(), matrix.sizes().back());
-  return at::where(events::identity_like(matrix) != 0, diagonal.unsqueeze(-1), matrix);
+  return at::where(math::identity_like(matrix) != 0, diagonal.unsqueeze(-1), matrix);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ Tensor FillTriangular::forward(const Tensor& x) const {
 }
 
 Tensor FillTriangular::inverse(const Tensor& y) const {
-  events::matrix_size(name(), "y", y);
+  math::square_size(name(), "y", y, 0);
   return events::nan_unless(events::is_lower(y), events::lower_entries(y, 0), 1);
 }
 
@@ -20,8 +20,8 @@ Mapped FillTriangular::forward_and_log_det(const Tensor& x) const { return {forw
 Mapped FillTriangular::inverse_and_log_det(const Tensor& y) const { return {inverse(y), events::zero_per_event(y, 2)}; }
 
 Tensor MatrixInverseTriL::forward(const Tensor& x) const {
-  events::matrix_size(name(), "x", x);
-  const Tensor inverse = at::linalg_solve_triangular(x, events::identity_like(x), /*upper=*/false);
+  math::square_size(name(), "x", x, 0);
+  const Tensor inverse = at::linalg_solve_triangular(x, math::identity_like(x), /*upper=*/false);
   return events::nan_unless(events::is_lower(x), inverse, 2);
 }
 

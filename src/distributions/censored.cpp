@@ -33,7 +33,8 @@ Tensor Censored::draw(at::IntArrayRef shape, const Generator& generator) const {
   return sample_over(base_, batch_shape(), shape, generator).to(options()).clamp(low(), high());
 }
 
-Tensor Censored::log_density(const Tensor& x) const {
+Tensor Censored::log_density(const Tensor& value) const {
+  const Tensor x = restore_bounds(value, low(), high());
   const Tensor at_low = log_tail_of(base_, low(), TailSide::kBelow);
   const Tensor at_high = log_tail_of(base_, just_below(base_.support(), high()), TailSide::kAbove);
   const Tensor elsewhere = at::where(x == low(), at_low, at::where(x == high(), at_high, log_impossible(x)));
@@ -41,11 +42,13 @@ Tensor Censored::log_density(const Tensor& x) const {
   return at::where(is_between, base_.log_prob(at::where(is_between, x, 0.618)), elsewhere);
 }
 
-Tensor Censored::log_below(const Tensor& x) const {
+Tensor Censored::log_below(const Tensor& value) const {
+  const Tensor x = restore_bounds(value, low(), high());
   return at::where(x < low(), -kInfinity, at::where(x >= high(), 0, log_tail_of(base_, x, TailSide::kBelow)));
 }
 
-Tensor Censored::log_above(const Tensor& x) const {
+Tensor Censored::log_above(const Tensor& value) const {
+  const Tensor x = restore_bounds(value, low(), high());
   return at::where(x < low(), 0, at::where(x >= high(), -kInfinity, log_tail_of(base_, x, TailSide::kAbove)));
 }
 

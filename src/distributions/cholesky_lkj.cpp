@@ -31,7 +31,8 @@ Tensor CholeskyLKJ::entropy() const {
 Tensor CholeskyLKJ::log_density(const Tensor& value) const {
   const Tensor x = value.detach();
   const Tensor squares = multivariate::sum_of_squares(x, 1);
-  const Tensor above = x.triu(1);
+  // For many small matrices a mask is quicker than triu.
+  const Tensor above = x * at::ones(event_shape(), x.options()).triu_(1);
   const Tensor powers = (2 * (row_shapes() - 1)).type_as(concentration());
   const double slack = multivariate::slack(x);
   if (const Tensor diagonal = multivariate::diagonal(value).contiguous();
@@ -39,7 +40,7 @@ Tensor CholeskyLKJ::log_density(const Tensor& value) const {
       replay::surely_between(above, -slack * slack, slack * slack) && replay::surely_between(diagonal, 0, kInfinity)) {
     return (powers * diagonal.log()).sum(-1) - log_normalizer();
   }
-  const Tensor row_error = (squares - 1).abs() + above.abs().sum(-1);
+  const Tensor row_error = (squares - 1).abs() + x.triu(1).abs().sum(-1);
   const Tensor is_off = (row_error.amax(-1) > 2 * slack).logical_or(multivariate::diagonal(x).amin(-1) < 0);
   const auto formula = [&](const Tensor& diagonal) {
     return multivariate::weighted_log(powers, diagonal).sum(-1) - log_normalizer();

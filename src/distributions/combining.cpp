@@ -74,6 +74,18 @@ Tensor just_below(const Support& support, const Tensor& x) {
   return x + step.nan_to_num(0, 0, 0);
 }
 
+Tensor restore_bounds(const Tensor& x, const Tensor& low, const Tensor& high) {
+  if (low.scalar_type() != at::kDouble) return x;
+  Tensor restored = x;
+  for (const Tensor& bound : {low.detach(), high.detach()}) {
+    const Tensor rounded = bound.to(at::kFloat).type_as(bound);
+    // A whole number may be a value in its own right.
+    const Tensor is_kept = (rounded == bound).logical_or(rounded == rounded.floor());
+    if (!surely(is_kept)) restored = restored + at::where(is_kept.logical_or(x != rounded), 0, bound - rounded);
+  }
+  return restored;
+}
+
 Tensor log_probability_between(const Distribution& base, const Tensor& a, const Tensor& b) {
   const Tensor below_a = log_tail_of(base, a, TailSide::kBelow);
   const Tensor is_upper = below_a > -std::numbers::ln2;

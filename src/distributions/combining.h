@@ -29,6 +29,9 @@ Tensor log_tail_of(const Distribution& base, const Tensor& x, TailSide side);
 /// The y for which P(X <= y) = P(X < x).
 Tensor just_below(const Support& support, const Tensor& x);
 
+/// `x`, with a bound wherever it holds that bound's rounding to float32, as data that were cut off in float32 do.
+Tensor restore_bounds(const Tensor& x, const Tensor& low, const Tensor& high);
+
 /// log P(a < X <= b), from the tail in which it keeps its digits.
 Tensor log_probability_between(const Distribution& base, const Tensor& a, const Tensor& b);
 

@@ -17,12 +17,17 @@ bool is_all_inside(const Interval& interval, const Tensor& x) {
   const auto low = interval.low.number();
   const auto high = interval.high.number();
   const auto clears = [&](const Tensor& gap, bool closed) {
-    return replay::surely_between(gap.clamp_max_(1), edge(0, closed, -1), kInfinity);
+    const double least = edge(0, closed, -1);
+    return replay::surely_between(gap, least, kInfinity) || replay::surely_between(gap.clamp_max_(1), least, kInfinity);
   };
   if ((low || high) &&
       !replay::surely_between(x, edge(low.value_or(-kInfinity), low && interval.closed_low, -kInfinity),
                               edge(high.value_or(kInfinity), high && interval.closed_high, kInfinity))) {
     return false;
+  }
+  if (!low && !high && interval.closed_low == interval.closed_high) {
+    return clears(at::minimum(x - interval.low.tensor().detach(), interval.high.tensor().detach() - x),
+                  interval.closed_low);
   }
   return (low || clears(x - interval.low.tensor().detach(), interval.closed_low)) &&
          (high || clears(interval.high.tensor().detach() - x, interval.closed_high));

@@ -8,7 +8,7 @@ namespace {
 std::vector<Tensor> direction_and_concentration(const char* name, const Tensor& direction, const Operand& concentration,
                                                 Validate validate) {
   const std::vector<Tensor> given = unify(name, {direction, concentration});
-  multivariate::vector_size(name, "mean_direction", given[0], 2);
+  math::vector_size(name, "mean_direction", given[0], 2);
   const Tensor length = multivariate::sum_of_squares(given[0], 1).sqrt();
   if (validate == Validate::kYes) {
     require_all((length.detach() - 1).abs() <= multivariate::slack(length), name, "the length of mean_direction",
@@ -45,7 +45,7 @@ Tensor Directional::variance() const {
 Tensor Directional::covariance() const {
   const Moments of = moments();
   const Tensor along = multivariate::outer(mean_direction(), mean_direction());
-  const Tensor across = multivariate::identity_like(along) - along;
+  const Tensor across = math::identity_like(along) - along;
   return (math::unsqueeze_back(of.variance_along, 2) * along + math::unsqueeze_back(of.variance_across, 2) * across)
       .type_as(along);
 }

@@ -6,10 +6,22 @@
 #include "distributions/multivariate.h"
 
 namespace credence::dist {
+namespace {
+
+/// The log density at exp(logs), for concentrations of any size.
+Tensor concentrated_log_density(const Tensor& a, const Tensor& logs) {
+  const Tensor total = a.sum(-1);
+  // The multinomial's form has a term total (1 - sum of x). It keeps the rounding of x out of the value, but must not
+  // enter the gradient.
+  const Tensor sum = logs.exp().sum(-1);
+  return math::log_multinomial(a, logs) + (a.log() - logs).sum(-1) - total.log() + total * (sum - sum.detach());
+}
+
+}  // namespace
 
 Dirichlet::Dirichlet(const Tensor& concentration, Validate validate)
     : Parametric("Dirichlet", unify("Dirichlet", {concentration}), {1},
-                 {multivariate::vector_size("Dirichlet", "concentration", concentration, 2)}) {
+                 {math::vector_size("Dirichlet", "concentration", concentration, 2)}) {
   if (validate == Validate::kYes) require_positive(name(), "concentration", this->concentration());
 }
 
@@ -36,7 +48,10 @@ Tensor Dirichlet::mode() const {
   return at::where(excess.amin(-1, /*keepdim=*/true) >= 0, excess / excess.sum(-1, /*keepdim=*/true), kNaN);
 }
 
-Tensor Dirichlet::entropy() const { return log_normalizer() - ((concentration() - 1) * mean_log()).sum(-1); }
+Tensor Dirichlet::entropy() const {
+  return (math::log_gamma_entropy(concentration()) + mean_log()).sum(-1) -
+         math::log_gamma_entropy(concentration().sum(-1));
+}
 
 Distribution Dirichlet::marginals() const { return Beta(concentration(), total() - concentration(), Validate::kNo); }
 
@@ -66,6 +81,7 @@ Tensor Dirichlet::log_prob_from_log(const Tensor& log_value) const {
           "Dirichlet.log_prob_from_log: the value has shape {}; it must end in the event shape {}, after sizes that "
           "broadcast with the batch shape {}",
           logs.sizes(), event_shape(), batch_shape());
+  if (!math::is_modest(concentration())) return concentrated_log_density(concentration(), logs);
   return ((concentration() - 1) * logs).sum(-1) - log_normalizer();
 }
 
@@ -73,7 +89,13 @@ Tensor Dirichlet::log_density(const Tensor& value) const {
   const Tensor x = value.detach();
   const Tensor is_off = (x.amin(-1) < 0).logical_or((x.sum(-1) - 1).abs() > multivariate::slack(x));  // false for NaN
   const auto formula = [&](const Tensor& point) {
-    return multivariate::weighted_log(concentration() - 1, point).sum(-1) - log_normalizer();
+    const Tensor powers = concentration() - 1;
+    if (math::is_modest(concentration())) return multivariate::weighted_log(powers, point).sum(-1) - log_normalizer();
+    // On the boundary the density is zero or infinite, or for a power of zero as it is just inside.
+    const Tensor is_zero = point == 0;
+    const Tensor limit = at::where(powers == 0, 0, -kInfinity * powers.detach());
+    return concentrated_log_density(concentration(), at::where(is_zero, 1e-37, point).log()) +
+           at::where(is_zero, limit, 0).sum(-1);
   };
   return where_inside(is_off.logical_not(), value, 1, formula, -kInfinity, 1);
 }

@@ -41,7 +41,7 @@ struct ProcessPrior {
   [[nodiscard]] Tensor noisy_covariance(const Tensor& points, std::string_view name, const Tensor& noise) const {
     if (validate == Validate::kYes) multivariate::require_not_negative(owner, name, noise);
     const Tensor matrix = covariance(points, points);
-    return matrix + math::unsqueeze_back(noise, 2) * multivariate::identity_like(matrix);
+    return matrix + math::unsqueeze_back(noise, 2) * math::identity_like(matrix);
   }
 
   /// Exact where rounding allows. Otherwise it adds jitter on the scale of `prior`, which is that of the rounding.

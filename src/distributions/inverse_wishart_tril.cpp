@@ -2,6 +2,7 @@
 #include <credence/math/linear_algebra.h>
 
 #include "distributions/multivariate.h"
+#include "distributions/widening.h"
 
 namespace credence::dist {
 
@@ -9,8 +10,7 @@ Tensor InverseWishartTriL::mean() const {
   const Tensor excess = math::unsqueeze_back(df(), 2) - (size() + 1);
   const Tensor exists = excess > 0;
   // Off the diagonal both tails are heavy, so the mean is undefined rather than infinite.
-  const Tensor otherwise =
-      at::where(multivariate::identity_like(scale_tril()) == 1, kInfinity, at::full_like(excess, kNaN));
+  const Tensor otherwise = at::where(math::identity_like(scale_tril()) == 1, kInfinity, at::full_like(excess, kNaN));
   return at::where(exists, multivariate::gram(scale_tril()) / at::where(exists, excess, 1), otherwise);
 }
 
@@ -30,6 +30,7 @@ Tensor InverseWishartTriL::mode() const {
 }
 
 Tensor InverseWishartTriL::entropy() const {
+  if (needs_float64(df())) return in_float64(*this).entropy().type_as(df());
   const Tensor mean_log_det =
       2 * math::triangular_log_det(scale_tril()) - half_dfs().digamma().sum(-1) - size() * std::numbers::ln2;
   return log_normalizer() + 0.5 * (df() + (size() + 1)) * mean_log_det + 0.5 * size() * df();
@@ -46,6 +47,8 @@ Tensor InverseWishartTriL::draw_factor(at::IntArrayRef shape, const Generator& g
 }
 
 Tensor InverseWishartTriL::log_density_at_factor(const Tensor& factor) const {
+  if (needs_float64(df()))
+    return in_float64(*this).as<InverseWishartTriL>().log_density_at_factor(factor.to(at::kDouble)).type_as(df());
   const Tensor trace =
       multivariate::sum_of_squares(at::linalg_solve_triangular(factor, scale_tril(), /*upper=*/false), 2);
   return -(df() + (size() + 1)) * math::triangular_log_det(factor) - 0.5 * trace - log_normalizer();

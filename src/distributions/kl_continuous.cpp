@@ -2,6 +2,8 @@
 #include <credence/distributions/kl.h>
 #include <credence/replay/primitives.h>
 
+#include "distributions/widening.h"
+
 namespace credence::dist {
 namespace {
 namespace continuous_kl {
@@ -85,10 +87,15 @@ Tensor where_covered(const Family& q, const Family& p, Tensor kl) {
   return outer.high.defined() ? at::where(inner.high <= outer.high, kl, kInfinity) : kl;
 }
 
+template <class Q, class P>
+Tensor finite_kl(const Q& q, const P& p) {
+  if (const auto wide = kl_if_widened(q, p)) return *wide;
+  return where_covered(q, p, cross_entropy(q, p) - q.entropy());
+}
+
 template <class Q, class... Ps>
 void register_finite() {
-  (register_kl<Q, Ps>([](const Q& q, const Ps& p) { return where_covered(q, p, cross_entropy(q, p) - q.entropy()); }),
-   ...);
+  (register_kl<Q, Ps>(finite_kl<Q, Ps>), ...);
 }
 
 std::optional<Tensor> always_infinite(const Family& q, const Family& p) {

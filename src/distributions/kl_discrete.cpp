@@ -2,6 +2,8 @@
 #include <credence/distributions/all_discrete.h>
 #include <credence/distributions/kl.h>
 
+#include "distributions/widening.h"
+
 namespace credence::dist {
 namespace {
 
@@ -11,6 +13,7 @@ Tensor trial_kl(const Tensor& q_logits, const Tensor& p_logits) {
 }
 
 Tensor binomial_kl(const Binomial& q, const Binomial& p) {
+  if (const auto wide = kl_if_widened(q, p)) return *wide;
   if (surely(q.total_count() == p.total_count())) {
     const Tensor total = at::broadcast_tensors({q.total_count(), p.total_count()}).front();
     return weighted_log(total, trial_kl(q.logits(), p.logits()));
@@ -32,6 +35,7 @@ Tensor binomial_kl(const Binomial& q, const Binomial& p) {
 Tensor geometric_kl(const Geometric& q, const Geometric& p) { return trial_kl(q.logits(), p.logits()) / q.probs(); }
 
 Tensor poisson_kl(const Poisson& q, const Poisson& p) {
+  if (const auto wide = kl_if_widened(q, p)) return *wide;
   const Tensor has_events = q.rate() > 0;
   const Tensor ratio = at::where(has_events, q.rate(), 1) / at::where(has_events, p.rate(), 1);
   return q.rate() * ratio.log() + (p.rate() - q.rate());

@@ -4,6 +4,7 @@
 #include <credence/distributions/normal.h>
 
 #include "distributions/multivariate.h"
+#include "distributions/widening.h"
 
 namespace credence::dist {
 namespace {
@@ -67,12 +68,14 @@ Tensor matrix_normal_kl(const MatrixNormal& q, const MatrixNormal& p) {
 }
 
 Tensor dirichlet_kl(const Dirichlet& q, const Dirichlet& p) {
+  if (const auto wide = kl_if_widened(q, p)) return *wide;
   return p.log_normalizer() - q.log_normalizer() + ((q.concentration() - p.concentration()) * q.mean_log()).sum(-1);
 }
 
 /// log p is linear in log|X| and in X, so E_q[log p] is its value at q's mean plus the gap between E log|X| and log|E
 /// X|.
 Tensor wishart_kl(const WishartTriL& q, const WishartTriL& p) {
+  if (const auto wide = kl_if_widened(q, p)) return *wide;
   const int64_t size = q.event_shape().front();
   const Tensor half_df = 0.5 * q.df().unsqueeze(-1);
   const Tensor gap = (at::digamma(half_df - 0.5 * at::arange(size, q.options())) - half_df.log()).sum(-1);

@@ -1,4 +1,5 @@
 #include <credence/distributions/lkj_family.h>
+#include <credence/math/series.h>
 
 #include "distributions/multivariate.h"
 
@@ -28,10 +29,16 @@ Tensor LKJFamily::element_variance() const {
   return (2 * math::unsqueeze_back(concentration(), 2) + (dimension() - 1)).reciprocal();
 }
 
+// The sum of lgamma(s[i]) - lgamma(s[0]) over the row shapes. They fall by halves, so a term is made of the logs of
+// every second shape and, for odd i, one half step.
 Tensor LKJFamily::log_normalizer() const {
-  const Tensor each = row_shapes().lgamma();
-  const double constant = 0.25 * static_cast<double>(dimension() * (dimension() - 1)) * multivariate::kLogPi;
-  return ((each - each.slice(-1, 0, 1)).sum(-1) + constant).type_as(concentration());
+  const int64_t size = dimension();
+  const Tensor shapes = row_shapes();
+  const Tensor uses = (0.5 * (size + 1 - at::arange(size, shapes.options()))).floor().slice(0, 2);
+  const Tensor logs = (uses * shapes.slice(-1, 2).log()).sum(-1);
+  const Tensor half_step = math::lgamma_half_step(shapes.slice(-1, 1, 2)).sum(-1);
+  const double constant = 0.25 * static_cast<double>(size * (size - 1)) * multivariate::kLogPi;
+  return (constant - logs.add(half_step, size / 2)).type_as(concentration());
 }
 
 // The correlations of a standard Wishart draw with 2 concentration + d - 1 degrees of freedom have this distribution.

@@ -24,7 +24,10 @@ Tensor LocationScaleFamily::scaled_entropy(const Operand& entropy) const {
 }
 
 Tensor LocationScaleFamily::inner_log_density(const Tensor& x) const {
-  return -(scale().log() + log_normalizer().to(options())) - energy(standardized(x));
+  const Operand normalizer = log_normalizer();
+  const Tensor log_scale = scale().log();
+  const std::optional<double> number = normalizer.number();
+  return (number ? -*number - log_scale : -(log_scale + normalizer.to(options()))) - energy(standardized(x));
 }
 
 Tensor LocationScaleFamily::log_tail(const Tensor& x, bool upper) const {

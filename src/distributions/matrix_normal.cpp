@@ -11,8 +11,8 @@ constexpr const char* kMatrixNormalName = "MatrixNormal";
 
 std::vector<Tensor> loc_and_two_triangles(const Operand& loc, const Tensor& scale_row, const Tensor& scale_column) {
   const std::vector<Tensor> given = unify(kMatrixNormalName, {loc, scale_row, scale_column});
-  const Shape event = {multivariate::square_size(kMatrixNormalName, "scale_row", given[1]),
-                       multivariate::square_size(kMatrixNormalName, "scale_column", given[2])};
+  const Shape event = {math::square_size(kMatrixNormalName, "scale_row", given[1]),
+                       math::square_size(kMatrixNormalName, "scale_column", given[2])};
   return {multivariate::with_event(kMatrixNormalName, "loc", given[0], event, "scale_row", given[1]), given[1].tril(),
           given[2].tril()};
 }

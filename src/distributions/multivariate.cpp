@@ -16,19 +16,6 @@ Tensor equals_transpose(const Tensor& matrix) {
 
 }  // namespace
 
-int64_t vector_size(std::string_view owner, std::string_view name, const Tensor& vector, int64_t least) {
-  require(vector.dim() >= 1 && vector.sizes().back() >= least,
-          "{}: {} has shape {}; it must be [..., d] with d at least {}", owner, name, vector.sizes(), least);
-  return vector.sizes().back();
-}
-
-int64_t square_size(std::string_view owner, std::string_view name, const Tensor& matrix) {
-  const at::IntArrayRef shape = matrix.sizes();
-  require(shape.size() >= 2 && shape.back() == shape[shape.size() - 2] && shape.back() > 0,
-          "{}: {} has shape {}; it must be [..., d, d]", owner, name, shape);
-  return shape.back();
-}
-
 Tensor with_event(std::string_view owner, std::string_view name, const Tensor& value, const Shape& event,
                   std::string_view other_name, const Tensor& other) {
   if (value.dim() == 0) return value.expand(event);
@@ -69,12 +56,12 @@ Tensor where_positive_definite(const Tensor& x, const Tensor& allowed,
   const auto of_matrix = [&](const Tensor& matrix) {
     return formula(matrix.is_same(x) ? factor : std::get<0>(at::linalg_cholesky_ex(matrix)));
   };
-  return where_inside(inside, x, identity_like(x), of_matrix, outside, 2);
+  return where_inside(inside, x, math::identity_like(x), of_matrix, outside, 2);
 }
 
 Tensor bartlett_noise(const Tensor& half_df, const Tensor& like, const Generator& generator) {
   const Tensor roots = (2 * math::gamma_noise(half_df, like, generator)).sqrt().unsqueeze(-1);
-  const Tensor identity = identity_like(like);
+  const Tensor identity = math::identity_like(like);
   const Tensor square = at::broadcast_tensors({roots, identity}).front();
   return at::addcmul(normal_noise(square, generator).tril(-1), roots, identity);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <credence/distributions/parametric.h>
+#include <credence/math/linear_algebra.h>
 
 // Checks and formulas that the families of vectors and matrices share.
 namespace credence::dist::multivariate {
@@ -9,10 +10,6 @@ inline constexpr double kLogPi = 1.1447298858494001741;
 
 /// How far rounding may take a point off a simplex or a sphere, or a matrix from symmetry.
 inline double slack(const Tensor& x) { return x.scalar_type() == at::kDouble ? 1e-6 : 1e-4; }
-
-/// The d of vectors [..., d], or of matrices [..., d, d]. Any other shape is refused.
-int64_t vector_size(std::string_view owner, std::string_view name, const Tensor& vector, int64_t least = 1);
-int64_t square_size(std::string_view owner, std::string_view name, const Tensor& matrix);
 
 /// `value`, ending in the shape `event` that the argument `other` has set. A single number is repeated.
 Tensor with_event(std::string_view owner, std::string_view name, const Tensor& value, const Shape& event,
@@ -24,13 +21,12 @@ void require_invertible(std::string_view owner, std::string_view name, const Ten
 void require_symmetric(std::string_view owner, std::string_view name, const Tensor& matrix);
 
 inline Tensor diagonal(const Tensor& matrix) { return matrix.diagonal(0, -2, -1); }
-inline Tensor identity_like(const Tensor& matrix) { return at::eye(matrix.sizes().back(), matrix.options()); }
 inline Tensor outer(const Tensor& a, const Tensor& b) { return a.unsqueeze(-1) * b.unsqueeze(-2); }
 inline Tensor gram(const Tensor& factor) { return factor.matmul(factor.mT()); }
 /// Over the last `rank` dimensions.
 inline Tensor sum_of_squares(const Tensor& x, int64_t rank) { return math::sum_last(x * x, rank); }
 inline Tensor invert_lower(const Tensor& lower) {
-  return at::linalg_solve_triangular(lower, identity_like(lower), /*upper=*/false);
+  return at::linalg_solve_triangular(lower, math::identity_like(lower), /*upper=*/false);
 }
 
 /// weight log x, which is zero where both are.

@@ -9,8 +9,8 @@ constexpr const char* kDiagName = "MultivariateNormalDiag";
 
 std::vector<Tensor> loc_and_diagonal(const Operand& loc, const Operand& scale_diag) {
   const std::vector<Tensor> given = unify(kDiagName, {loc, scale_diag});
-  if (given[1].dim() == 0) return {given[0], given[1].expand({multivariate::vector_size(kDiagName, "loc", given[0])})};
-  const int64_t size = multivariate::vector_size(kDiagName, "scale_diag", given[1]);
+  if (given[1].dim() == 0) return {given[0], given[1].expand({math::vector_size(kDiagName, "loc", given[0])})};
+  const int64_t size = math::vector_size(kDiagName, "scale_diag", given[1]);
   return {multivariate::with_event(kDiagName, "loc", given[0], {size}, "scale_diag", given[1]), given[1]};
 }
 

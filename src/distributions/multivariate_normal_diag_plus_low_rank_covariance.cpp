@@ -2,6 +2,7 @@
 #include <credence/math/linear_algebra.h>
 
 #include "distributions/multivariate.h"
+#include "math/definite_inverse.h"
 
 namespace credence::dist {
 namespace {
@@ -20,45 +21,50 @@ std::vector<Tensor> low_rank_parameters(const Operand& loc, const Operand& diago
   return {vector("loc", given[0]), vector("cov_diag_factor", given[1]), given[2]};
 }
 
-/// Solves with C = D + W W' through the k by k matrix I + W' inv(D) W.
+/// Solves with C = D + W W' through the k by k capacitance, I + W' inv(D) W.
 class Woodbury {
  public:
   explicit Woodbury(const MultivariateNormalDiagPlusLowRankCovariance& normal)
       : diagonal_(normal.cov_diag_factor()),
         factor_(normal.cov_perturb_factor()),
         scaled_((factor_ / diagonal_.unsqueeze(-1)).mT()),
-        lower_(std::get<0>(at::linalg_cholesky_ex(scaled_.matmul(factor_) + multivariate::identity_like(factor_)))) {}
+        capacitance_(scaled_.matmul(factor_) + math::identity_like(factor_)) {}
 
-  [[nodiscard]] Tensor half_log_det() const { return math::triangular_log_det(lower_) + 0.5 * diagonal_.log().sum(-1); }
+  [[nodiscard]] Tensor half_log_det() { return solved().half_log_det + 0.5 * diagonal_.log().sum(-1); }
 
   // x' inv(C) x is the least |z|^2 + (x - W z)' inv(D) (x - W z). Unlike the identity's usual difference, this sum
   // keeps its digits when W dwarfs D.
-  [[nodiscard]] Tensor squared_distance(const Tensor& x) const {
+  [[nodiscard]] Tensor squared_distance(const Tensor& x) {
     const Tensor z = math::matvec(projection(), x);
     const Tensor rest = x - math::matvec(factor_, z);
     return multivariate::sum_of_squares(z, 1) + multivariate::sum_of_squares(rest * diagonal_.rsqrt(), 1);
   }
-  [[nodiscard]] Tensor summed_squared_distance(const Tensor& columns) const {
+  [[nodiscard]] Tensor summed_squared_distance(const Tensor& columns) {
     const Tensor z = projection().matmul(columns);
     const Tensor rest = columns - factor_.matmul(z);
     return multivariate::sum_of_squares(z, 2) + multivariate::sum_of_squares(rest * diagonal_.rsqrt().unsqueeze(-1), 2);
   }
 
+  // This difference would magnify the inverse's rounding, so it takes the factor.
   [[nodiscard]] Tensor precision_diagonal() const {
-    const Tensor whitened = at::linalg_solve_triangular(lower_, scaled_, /*upper=*/false);
+    const Tensor lower = std::get<0>(at::linalg_cholesky_ex(capacitance_));
+    const Tensor whitened = at::linalg_solve_triangular(lower, scaled_, /*upper=*/false);
     return diagonal_.reciprocal() - multivariate::sum_of_squares(whitened.mT(), 1);
   }
 
  private:
-  /// [..., k, d], from x to the best z.
-  [[nodiscard]] Tensor projection() const {
-    return multivariate::gram(multivariate::invert_lower(lower_).mT()).matmul(scaled_);
+  const math::DefiniteInverse& solved() {
+    if (!solved_) solved_ = math::invert_definite(capacitance_);
+    return *solved_;
   }
+  /// [..., k, d], from x to the best z.
+  [[nodiscard]] Tensor projection() { return solved().inverse.matmul(scaled_); }
 
   Tensor diagonal_;
   Tensor factor_;
   Tensor scaled_;  // W' inv(D)
-  Tensor lower_;
+  Tensor capacitance_;
+  std::optional<math::DefiniteInverse> solved_;
 };
 
 }  // namespace
@@ -91,7 +97,7 @@ Tensor MultivariateNormalDiagPlusLowRankCovariance::precision_diagonal() const {
 }
 
 Tensor MultivariateNormalDiagPlusLowRankCovariance::log_density(const Tensor& value) const {
-  const Woodbury solver(*this);
+  Woodbury solver(*this);
   return log_density_from(solver.squared_distance(value - loc()), solver.half_log_det());
 }
 

@@ -11,7 +11,7 @@ constexpr const char* kFullName = "MultivariateNormalFullCovariance";
 std::vector<Tensor> loc_and_factor(const Operand& loc, const Tensor& matrix, bool is_precision, Validate validate) {
   const char* name = is_precision ? "precision_matrix" : "covariance_matrix";
   const std::vector<Tensor> given = unify(kFullName, {loc, matrix});
-  const int64_t size = multivariate::square_size(kFullName, name, given[1]);
+  const int64_t size = math::square_size(kFullName, name, given[1]);
   const Tensor mean = multivariate::with_event(kFullName, "loc", given[0], {size}, name, given[1]);
   // In reverse order a precision factors as M' M with M lower, so that inv(M) is the covariance's factor.
   const auto [factor, error] = at::linalg_cholesky_ex(is_precision ? given[1].flip({-2, -1}) : given[1]);

@@ -10,7 +10,7 @@ constexpr const char* kTriLName = "MultivariateNormalTriL";
 
 std::vector<Tensor> loc_and_triangle(const Operand& loc, const Tensor& scale_tril) {
   const std::vector<Tensor> given = unify(kTriLName, {loc, scale_tril});
-  const int64_t size = multivariate::square_size(kTriLName, "scale_tril", given[1]);
+  const int64_t size = math::square_size(kTriLName, "scale_tril", given[1]);
   return {multivariate::with_event(kTriLName, "loc", given[0], {size}, "scale_tril", given[1]), given[1].tril()};
 }
 

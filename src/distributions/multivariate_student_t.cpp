@@ -12,7 +12,7 @@ constexpr const char* kMultivariateTName = "MultivariateStudentT";
 
 std::vector<Tensor> df_loc_and_triangle(const Operand& df, const Operand& loc, const Tensor& scale_tril) {
   const std::vector<Tensor> given = unify(kMultivariateTName, {df, loc, scale_tril});
-  const int64_t size = multivariate::square_size(kMultivariateTName, "scale_tril", given[2]);
+  const int64_t size = math::square_size(kMultivariateTName, "scale_tril", given[2]);
   return {given[0], multivariate::with_event(kMultivariateTName, "loc", given[1], {size}, "scale_tril", given[2]),
           given[2].tril()};
 }
@@ -47,7 +47,7 @@ Tensor MultivariateStudentT::variance() const {
 
 Tensor MultivariateStudentT::covariance() const {
   const Tensor nu = math::unsqueeze_back(df(), 2);
-  const Tensor is_infinite = (nu > 1).logical_and(multivariate::identity_like(scale_tril()) == 1);
+  const Tensor is_infinite = (nu > 1).logical_and(math::identity_like(scale_tril()) == 1);
   const Tensor otherwise = at::where(is_infinite, kInfinity, at::full_like(nu, kNaN));
   return over_batch(inflated_by_df(multivariate::gram(scale_tril()), nu, otherwise), 2);
 }

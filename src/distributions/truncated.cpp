@@ -34,7 +34,8 @@ Distribution Truncated::map_batch(const BatchMap& map) const {
   return Truncated(base, least, map(high().expand(batch_shape())), Validate::kNo);
 }
 
-Tensor Truncated::log_density(const Tensor& x) const {
+Tensor Truncated::log_density(const Tensor& value) const {
+  const Tensor x = restore_bounds(value, low(), high());
   const Tensor is_outside = (x < low()).logical_or(x > high());
   return where_inside(is_outside.logical_not(), x, 0.618, [this](const Tensor& y) { return base_.log_prob(y); }) -
          log_normalizer();

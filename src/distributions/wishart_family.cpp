@@ -10,7 +10,7 @@ namespace {
 
 std::vector<Tensor> df_and_triangle(const char* name, const Operand& df, const Tensor& scale_tril) {
   const std::vector<Tensor> given = unify(name, {df, scale_tril});
-  multivariate::square_size(name, "scale_tril", given[1]);
+  math::square_size(name, "scale_tril", given[1]);
   return {given[0], given[1].tril()};
 }
 

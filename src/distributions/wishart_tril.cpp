@@ -2,6 +2,7 @@
 #include <credence/math/linear_algebra.h>
 
 #include "distributions/multivariate.h"
+#include "distributions/widening.h"
 
 namespace credence::dist {
 
@@ -19,6 +20,7 @@ Tensor WishartTriL::mode() const {
 }
 
 Tensor WishartTriL::entropy() const {
+  if (needs_float64(df())) return in_float64(*this).entropy().type_as(df());
   const Tensor mean_log_det =
       half_dfs().digamma().sum(-1) + size() * std::numbers::ln2 + 2 * math::triangular_log_det(scale_tril());
   return log_normalizer() - 0.5 * (df() - (size() + 1)) * mean_log_det + 0.5 * size() * df();
@@ -33,6 +35,8 @@ Tensor WishartTriL::draw_factor(at::IntArrayRef shape, const Generator& generato
 }
 
 Tensor WishartTriL::log_density_at_factor(const Tensor& factor) const {
+  if (needs_float64(df()))
+    return in_float64(*this).as<WishartTriL>().log_density_at_factor(factor.to(at::kDouble)).type_as(df());
   const Tensor trace = multivariate::sum_of_squares(multivariate::invert_lower(scale_tril()).matmul(factor), 2);
   return (df() - (size() + 1)) * math::triangular_log_det(factor) - 0.5 * trace - log_normalizer();
 }

@@ -5,9 +5,24 @@
 
 namespace credence::math {
 
+int64_t vector_size(std::string_view owner, std::string_view name, const Tensor& vector, int64_t least) {
+  require(vector.dim() >= 1 && vector.sizes().back() >= least,
+          "{}: {} has shape {}; it must be [..., d] with d at least {}", owner, name, vector.sizes(), least);
+  return vector.sizes().back();
+}
+
+int64_t square_size(std::string_view owner, std::string_view name, const Tensor& matrix, int64_t least) {
+  const at::IntArrayRef shape = matrix.sizes();
+  require(shape.size() >= 2 && shape.back() == shape[shape.size() - 2] && shape.back() >= least,
+          "{}: {} has shape {}; it must be square, [..., d, d], with d at least {}", owner, name, shape, least);
+  return shape.back();
+}
+
+Tensor identity_like(const Tensor& x) { return at::eye(x.sizes().back(), x.options()); }
+
 Tensor jittered_cholesky(const Tensor& matrix, const Tensor& jitter) {
   constexpr int kRetries = 6;
-  const Tensor identity = at::eye(matrix.sizes().back(), matrix.options());
+  const Tensor identity = identity_like(matrix);
   Tensor amount = jitter;
   for (int retry = 0;; ++retry, amount = amount * 10) {
     auto [factor, error] = at::linalg_cholesky_ex(matrix + amount * identity);
@@ -22,10 +37,9 @@ Tensor jittered_cholesky(const Tensor& matrix, const Tensor& jitter) {
 Tensor triangular_log_det(const Tensor& triangle) { return triangle.diagonal(0, -2, -1).abs().log().sum(-1); }
 
 Tensor solve_lower(const Tensor& lower, const Tensor& b) {
-  const int64_t size = lower.sizes().back();
   // Where many vectors share each matrix, one inverse and a product beat a solve for each vector.
   if (b.numel() <= lower.numel()) return at::linalg_solve_triangular(lower, b.unsqueeze(-1), false).squeeze(-1);
-  return matvec(at::linalg_solve_triangular(lower, at::eye(size, lower.options()), false), b);
+  return matvec(at::linalg_solve_triangular(lower, identity_like(lower), false), b);
 }
 
 Tensor matvec(const Tensor& matrix, const Tensor& vector) { return at::einsum("...ij,...j->...i", {matrix, vector}); }

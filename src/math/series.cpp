@@ -7,15 +7,10 @@
 #include <limits>
 #include <numbers>
 
+#include "math/power_series.h"
+
 namespace credence::math {
 namespace {
-
-/// The coefficients start with the constant, and there are at least two.
-Tensor power_series(const Tensor& x, const std::vector<double>& coefficients) {
-  Tensor sum = x * coefficients.back();
-  for (size_t k = coefficients.size() - 2; k > 0; --k) sum = (sum + coefficients[k]) * x;
-  return sum + coefficients.front();
-}
 
 /// series(x) for |x| < radius, and else formula(x). Each sees only its own side, so neither spoils the gradient.
 template <class Series, class Plain>
@@ -40,6 +35,12 @@ constexpr std::array kZeta = {1.6449340668482264, 1.2020569031595942, 1.08232323
 bool is_clear_of_zero(const Tensor& c) { return replay::surely(c.detach().abs() > 0.05); }
 
 }  // namespace
+
+Tensor power_series(const Tensor& x, const std::vector<double>& coefficients) {
+  Tensor sum = x * coefficients.back();
+  for (size_t k = coefficients.size() - 2; k > 0; --k) sum = (sum + coefficients[k]) * x;
+  return sum + coefficients.front();
+}
 
 double epsilon_of(const Tensor& x) {
   return x.scalar_type() == at::kDouble ? std::numeric_limits<double>::epsilon()

@@ -2,6 +2,7 @@
 #include <credence/core/random.h>
 #include <credence/math/scalar_functions.h>
 #include <credence/math/special.h>
+#include <credence/math/stirling.h>
 #include <credence/replay/primitives.h>
 #include <torch/csrc/jit/frontend/tracer.h>
 
@@ -131,12 +132,14 @@ double log_quantile_slope(const Scalars& s) {
 
 /// The density at x, divided by exp(log_divisor); zero outside the support.
 Tensor gamma_density(const Tensor& a, const Tensor& x, const Tensor& log_divisor) {
-  return at::where((x > 0).logical_and(x < kHuge), ((a - 1) * x.log() - x - a.lgamma() - log_divisor).exp(), 0);
+  return at::where((x > 0).logical_and(x < kHuge), (log_gamma_kernel(a, x, x.log()) - x.log() - log_divisor).exp(), 0);
 }
 
 Tensor beta_density(const Tensor& a, const Tensor& b, const Tensor& x, const Tensor& y, const Tensor& log_divisor) {
-  return at::where((x > 0).logical_and(y > 0),
-                   ((a - 1) * x.log() + (b - 1) * y.log() - log_beta(a, b) - log_divisor).exp(), 0);
+  const Tensor left = x.log();
+  const Tensor right = y.log();
+  return at::where((x > 0).logical_and(y > 0), (log_beta_kernel(a, b, left - right) - left - right - log_divisor).exp(),
+                   0);
 }
 
 template <bool kUpper>
@@ -195,7 +198,7 @@ double beta_logit_quantile(const Scalars& s) {
 Tensor beta_logit_partial(size_t index, const Arguments& in, const Tensor& t) {
   const Tensor& a = in[0];
   const Tensor& b = in[1];
-  const Tensor log_density = a * at::log_sigmoid(t) + b * at::log_sigmoid(-t) - log_beta(a, b);
+  const Tensor log_density = log_beta_kernel(a, b, t);
   if (index == 2) return (-log_density).exp();
   const Tensor slope = beta_shape_slope(index, {a, b, t.sigmoid(), at::sigmoid(-t)});
   const Tensor middle = -slope * (in[2].log() - log_density).exp();

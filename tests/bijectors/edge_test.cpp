@@ -180,7 +180,7 @@ TEST(Bijectors, RefuseBadShapes) {
   refuses(FillScaleTriL(), {4}, "d (d + 1) / 2");
   refuses(CorrelationCholesky(), {4}, "d (d - 1) / 2");
   refuses(CholeskyOuterProduct(), {2, 3}, "square");
-  refuses(SoftmaxCentered(), {}, "must end in a size");
+  refuses(SoftmaxCentered(), {}, "must be [..., d]");
   refuses(Permute({1, 0}), {3}, "must be 2");
   refuses(Reshape({4}, {2, 2}), {4, 1}, "must end in [2, 2]");
   refuses(ScaleMatvecDiag(vec({1, 2})), {1}, "must end in 2");

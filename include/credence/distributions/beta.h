@@ -2,6 +2,7 @@
 
 #include <credence/distributions/continuous.h>
 #include <credence/math/special.h>
+#include <credence/math/stirling.h>
 
 namespace credence::dist {
 
@@ -29,17 +30,21 @@ class Beta final : public Parametric<Beta, ContinuousFamily> {
   Tensor entropy() const override {
     const Tensor& a = concentration1();
     const Tensor& b = concentration0();
-    return math::log_beta(a, b) - (a - 1) * a.digamma() - (b - 1) * b.digamma() + (total() - 2) * total().digamma();
+    return math::logit_beta_entropy(a, b) + a.digamma() + b.digamma() - 2 * total().digamma();
+  }
+  /// The log density at x, from log x and log(1 - x), for a caller who knows those better than x.
+  Tensor log_density_from(const Tensor& left, const Tensor& right) const {
+    const Tensor& a = concentration1();
+    const Tensor& b = concentration0();
+    if (!math::is_modest(a) || !math::is_modest(b)) return math::log_beta_kernel(a, b, left - right) - left - right;
+    return (a - 1) * left + (b - 1) * right - math::log_beta(a, b);
   }
 
  private:
   Tensor total() const { return concentration1() + concentration0(); }
 
   Interval interval() const override { return {0, 1, 0.5}; }
-  Tensor inner_log_density(const Tensor& x) const override {
-    return (concentration1() - 1) * x.log() + (concentration0() - 1) * at::log1p(-x) -
-           math::log_beta(concentration1(), concentration0());
-  }
+  Tensor inner_log_density(const Tensor& x) const override { return log_density_from(x.log(), at::log1p(-x)); }
   Operand log_density_at_low() const override { return power_limit(concentration1() - 1, concentration0().log()); }
   Operand log_density_at_high() const override { return power_limit(concentration0() - 1, concentration1().log()); }
   Tensor log_tail(const Tensor& x, bool upper) const override {

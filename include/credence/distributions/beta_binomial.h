@@ -33,6 +33,15 @@ class BetaBinomial final : public Counting<BetaBinomial> {
     return beta_binomial_noise(total_count(), concentration1(), concentration0(), like(shape), generator);
   }
   Tensor log_mass(const Tensor& k) const override {
+    if (!math::is_modest(total_count()) || !math::is_modest(concentration1()) || !math::is_modest(concentration0())) {
+      // Where the count and a concentration are both large these terms still cancel, and need float64.
+      const Tensor a = concentration1().to(at::kDouble);
+      const Tensor b = concentration0().to(at::kDouble);
+      const Tensor n = total_count().to(at::kDouble);
+      const Tensor j = k.to(at::kDouble);
+      const Tensor wide = math::log_multisets(a, j) + math::log_multisets(b, n - j) - math::log_multisets(a + b, n);
+      return wide.to(at::result_type(k, total_count()));
+    }
     return log_choose(total_count(), k) + math::log_beta(concentration1() + k, concentration0() + (total_count() - k)) -
            math::log_beta(concentration1(), concentration0());
   }

@@ -16,7 +16,7 @@ class Cauchy final : public Parametric<Cauchy, LocationScaleFamily> {
   Tensor entropy() const override { return scaled_entropy(std::log(4 * std::numbers::pi)); }
 
  private:
-  Tensor energy(const Tensor& z) const override { return (z * z).log1p(); }
+  Tensor energy(const Tensor& z) const override { return math::log1p_square(z); }
   Operand log_normalizer() const override { return std::log(std::numbers::pi); }
   Tensor standard_tail(const Tensor& z, bool upper) const override {
     const Tensor left = z < 0;

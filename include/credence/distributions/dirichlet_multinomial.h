@@ -42,6 +42,12 @@ class DirichletMultinomial final : public Parametric<DirichletMultinomial> {
   }
   Tensor log_density(const Tensor& x) const override {
     return log_mass_of_counts(x, total_count(), [this](const Tensor& k) {
+      if (!math::is_modest(total_count()) || !math::is_modest(concentration())) {
+        const Tensor a = concentration().to(at::kDouble);  // as in BetaBinomial
+        const Tensor wide = math::log_multisets(a, k.to(at::kDouble)).sum(-1) -
+                            math::log_multisets(a.sum(-1), total_count().to(at::kDouble));
+        return wide.type_as(k);
+      }
       const Tensor sum = concentration().sum(-1);
       return log_arrangements(total_count(), k) + ((concentration() + k).lgamma() - concentration().lgamma()).sum(-1) +
              (sum.lgamma() - (sum + total_count()).lgamma());

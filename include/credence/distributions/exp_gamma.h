@@ -2,6 +2,7 @@
 
 #include <credence/distributions/continuous.h>
 #include <credence/math/special.h>
+#include <credence/math/stirling.h>
 
 namespace credence::dist {
 
@@ -17,14 +18,12 @@ class ExpGamma final : public Parametric<ExpGamma, ContinuousFamily> {
   Tensor mean() const override { return concentration().digamma() - rate().log(); }
   Tensor variance() const override { return over_batch(math::trigamma(concentration())); }
   Tensor mode() const override { return concentration().log() - rate().log(); }
-  Tensor entropy() const override {
-    return over_batch(concentration().lgamma() + concentration() * (1 - concentration().digamma()));
-  }
+  Tensor entropy() const override { return over_batch(math::log_gamma_entropy(concentration())); }
 
  private:
   Tensor inner_log_density(const Tensor& x) const override {
     const Tensor log_g = x + rate().log();
-    return concentration() * log_g - log_g.exp() - concentration().lgamma();
+    return math::log_gamma_kernel(concentration(), log_g.exp(), log_g);
   }
   Tensor log_tail(const Tensor& x, bool upper) const override {
     return math::log_gamma_tail(concentration(), x + rate().log(), upper);

@@ -2,6 +2,7 @@
 
 #include <credence/distributions/continuous.h>
 #include <credence/math/special.h>
+#include <credence/math/stirling.h>
 
 namespace credence::dist {
 
@@ -25,8 +26,7 @@ class FisherSnedecor final : public Parametric<FisherSnedecor, ContinuousFamily>
   Tensor entropy() const override {
     const Tensor a = df1() / 2;
     const Tensor b = df2() / 2;
-    return math::log_beta(a, b) - ratio().log() + (1 - a) * a.digamma() - (1 + b) * b.digamma() +
-           (a + b) * (a + b).digamma();
+    return math::logit_beta_entropy(a, b) + a.digamma() - b.digamma() - ratio().log();
   }
 
  private:
@@ -38,7 +38,9 @@ class FisherSnedecor final : public Parametric<FisherSnedecor, ContinuousFamily>
     const Tensor a = df1() / 2;
     const Tensor b = df2() / 2;
     const Tensor r = ratio();
-    return (a - 1) * x.log() - (a + b) * (r * x).log1p() + (a * r.log() - math::log_beta(a, b));
+    const Tensor log_x = x.log();
+    if (!math::is_modest(a) || !math::is_modest(b)) return math::log_beta_kernel(a, b, log_x + r.log()) - log_x;
+    return (a - 1) * log_x - (a + b) * (r * x).log1p() + (a * r.log() - math::log_beta(a, b));
   }
   Operand log_density_at_low() const override { return power_limit(df1() - 2, at::zeros_like(df1())); }
   Tensor log_tail(const Tensor& x, bool upper) const override {

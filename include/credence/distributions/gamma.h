@@ -2,6 +2,7 @@
 
 #include <credence/distributions/continuous.h>
 #include <credence/math/special.h>
+#include <credence/math/stirling.h>
 
 namespace credence::dist {
 
@@ -16,7 +17,7 @@ class GammaFamily : public ContinuousFamily {
   Tensor mode() const override { return (concentration() - 1).clamp_min(0) / rate(); }
   Tensor entropy() const override {
     const Tensor a = concentration();
-    return a + a.lgamma() + (1 - a) * a.digamma() - rate().log();
+    return math::log_gamma_entropy(a) + a.digamma() - rate().log();
   }
 
  protected:
@@ -26,7 +27,9 @@ class GammaFamily : public ContinuousFamily {
   Interval interval() const override { return {0, kInfinity, 1}; }
   Tensor inner_log_density(const Tensor& x) const override {
     const Tensor a = concentration();
-    return (a - 1) * x.log() - rate() * x + (a * rate().log() - a.lgamma());
+    const Tensor log_x = x.log();
+    if (!math::is_modest(a)) return math::log_gamma_kernel(a, rate() * x, rate().log() + log_x) - log_x;
+    return (a - 1) * log_x - rate() * x + (a * rate().log() - a.lgamma());
   }
   Operand log_density_at_low() const override { return power_limit(concentration() - 1, rate().log()); }
   Tensor log_tail(const Tensor& x, bool upper) const override {

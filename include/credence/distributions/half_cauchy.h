@@ -19,7 +19,7 @@ class HalfCauchy final : public Parametric<HalfCauchy, LocationScaleFamily> {
   static constexpr double kRightAngle = std::numbers::pi / 2;
 
   Interval interval() const override { return {loc(), kInfinity, loc() + scale(), true}; }
-  Tensor energy(const Tensor& z) const override { return (z * z).log1p(); }
+  Tensor energy(const Tensor& z) const override { return math::log1p_square(z); }
   Operand log_normalizer() const override { return std::log(kRightAngle); }
   Tensor standard_tail(const Tensor& z, bool upper) const override {
     const Tensor left = z < 1;

@@ -2,6 +2,7 @@
 
 #include <credence/distributions/continuous.h>
 #include <credence/math/special.h>
+#include <credence/math/stirling.h>
 
 namespace credence::dist {
 
@@ -24,14 +25,16 @@ class InverseGamma final : public Parametric<InverseGamma, ContinuousFamily> {
   Tensor mode() const override { return scale() / (concentration() + 1); }
   Tensor entropy() const override {
     const Tensor& a = concentration();
-    return a + a.lgamma() - (1 + a) * a.digamma() + scale().log();
+    return math::log_gamma_entropy(a) - a.digamma() + scale().log();
   }
 
  private:
   Interval interval() const override { return {0, kInfinity, 1}; }
   Tensor inner_log_density(const Tensor& x) const override {
     const Tensor& a = concentration();
-    return (a * scale().log() - a.lgamma()) - (a + 1) * x.log() - scale() / x;
+    const Tensor log_x = x.log();
+    if (!math::is_modest(a)) return math::log_gamma_kernel(a, scale() / x, scale().log() - log_x) - log_x;
+    return (a * scale().log() - a.lgamma()) - (a + 1) * log_x - scale() / x;
   }
   Tensor log_tail(const Tensor& x, bool upper) const override {
     return math::gamma_tail(concentration(), scale() / x, !upper);

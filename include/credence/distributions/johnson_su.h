@@ -25,7 +25,7 @@ class JohnsonSU final : public Parametric<JohnsonSU, LocationScaleFamily> {
   Tensor to_normal(const Tensor& z) const { return skewness() + tailweight() * z.asinh(); }
   Tensor from_normal(const Tensor& n) const { return ((n - skewness()) / tailweight()).sinh(); }
 
-  Tensor energy(const Tensor& z) const override { return 0.5 * (to_normal(z).square() + (z * z).log1p()); }
+  Tensor energy(const Tensor& z) const override { return 0.5 * (to_normal(z).square() + math::log1p_square(z)); }
   Operand log_normalizer() const override { return math::kLogTwoPi / 2 - tailweight().log(); }
   Tensor standard_tail(const Tensor& z, bool upper) const override { return math::normal_tail(to_normal(z), upper); }
   Tensor standard_quantile(const Tensor& p) const override { return from_normal(at::special_ndtri(p)); }

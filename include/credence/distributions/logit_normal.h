@@ -2,12 +2,10 @@
 
 #include <credence/distributions/continuous.h>
 #include <credence/distributions/normal.h>
-#include <credence/math/fixed_rules.h>
 
 namespace credence::dist {
 
-/// The law of sigmoid(Y), where Y is Normal(loc, scale). Its moments and entropy come from quadrature, which is good to
-/// 1e-10 up to a scale of 15.
+/// The law of sigmoid(Y), where Y is Normal(loc, scale). Its moments and entropy come from quadrature.
 class LogitNormal final : public Parametric<LogitNormal, ContinuousFamily> {
  public:
   LogitNormal(const Operand& loc, const Operand& scale, Validate validate = Validate::kYes)
@@ -18,23 +16,11 @@ class LogitNormal final : public Parametric<LogitNormal, ContinuousFamily> {
   /// The law of Y.
   Normal normal() const { return {loc(), scale(), Validate::kNo}; }
 
-  Tensor mean() const override {
-    return average([](const Tensor& y) { return y.sigmoid(); });
-  }
-  Tensor variance() const override {
-    return average([&](const Tensor& y) { return (y.sigmoid() - mean().unsqueeze(-1)).square(); });
-  }
-  Tensor entropy() const override {
-    return normal().entropy() + average([](const Tensor& y) { return y - 2 * math::softplus(y); });
-  }
+  Tensor mean() const override;
+  Tensor variance() const override;
+  Tensor entropy() const override;
 
  private:
-  Tensor average(const math::Formula& f) const {
-    const auto [z, step] = math::even_rule(-10, 10, 401, options());
-    const Tensor weights = step * (-0.5 * (z * z + math::kLogTwoPi)).exp();
-    return (weights * f(loc().unsqueeze(-1) + scale().unsqueeze(-1) * z)).sum(-1);
-  }
-
   Interval interval() const override { return {0, 1, 0.5}; }
   Tensor inner_log_density(const Tensor& x) const override {
     const Tensor left = x.log();

@@ -29,9 +29,12 @@ class Multinomial final : public Parametric<Multinomial> {
   Tensor variance() const override { return marginals().variance(); }
   Tensor covariance() const override { return math::unsqueeze_back(total_count(), 2) * one_hot_covariance(probs()); }
   Tensor entropy() const override {
-    const auto log_factorial = [](const Tensor& k, const Tensor&) { return (k + 1).lgamma(); };
-    return total_count() * Categorical(logits(), Validate::kNo).entropy() - (total_count() + 1).lgamma() +
-           count_expectation(marginals().family(), log_factorial).sum(-1);
+    // The counts are independent Poisson ones, given their sum.
+    const auto log_poisson = [](const Tensor& k, const Tensor& rate) {
+      return math::log_poisson(k, rate, at::where(rate > 0, rate, 1).log());
+    };
+    const auto term = [&, rate = mean()](const Tensor& k, const Tensor&) { return log_poisson(k.clamp_min(0), rate); };
+    return log_poisson(total_count(), total_count()) - count_expectation(marginals().family(), term).sum(-1);
   }
   Distribution marginals() const override {
     return Binomial(total_count().unsqueeze(-1), marginal_logits(logits()), Validate::kNo);
@@ -43,7 +46,10 @@ class Multinomial final : public Parametric<Multinomial> {
   }
   Tensor log_density(const Tensor& x) const override {
     return log_mass_of_counts(x, total_count(), [this](const Tensor& k) {
-      return log_arrangements(total_count(), k) + weighted_log(k, logits().log_softmax(-1)).sum(-1);
+      const Tensor log_probs = logits().log_softmax(-1);
+      // Adding zero gives the result the batch shape of the total.
+      if (!math::is_modest(total_count())) return math::log_multinomial(k, log_probs) + 0 * total_count();
+      return log_arrangements(total_count(), k) + weighted_log(k, log_probs).sum(-1);
     });
   }
 };

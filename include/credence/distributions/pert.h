@@ -38,11 +38,8 @@ class PERT final : public Parametric<PERT, ContinuousFamily> {
   Interval interval() const override { return {low(), high(), (low() + high()) / 2}; }
   Tensor inner_log_density(const Tensor& x) const override {
     // Each end is measured from its own bound, where it keeps its digits.
-    const Beta beta = unit();
-    const Tensor& a = beta.concentration1();
-    const Tensor& b = beta.concentration0();
-    return (a - 1) * ((x - low()) / width()).log() + (b - 1) * ((high() - x) / width()).log() -
-           (math::log_beta(a, b) + width().log());
+    const Tensor span = width();
+    return unit().log_density_from(((x - low()) / span).log(), ((high() - x) / span).log()) - span.log();
   }
   Operand log_density_at_low() const override { return unit().log_prob(0) - width().log(); }
   Operand log_density_at_high() const override { return unit().log_prob(1) - width().log(); }

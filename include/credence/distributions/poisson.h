@@ -3,6 +3,7 @@
 #include <credence/distributions/count_noise.h>
 #include <credence/distributions/counting.h>
 #include <credence/math/special.h>
+#include <credence/math/stirling.h>
 
 namespace credence::dist {
 
@@ -26,7 +27,8 @@ class Poisson final : public Counting<Poisson> {
     return poisson_noise(rate(), like(shape), generator);
   }
   Tensor log_mass(const Tensor& k) const override {
-    return (surely(rate() > 0) ? k * rate().log() : at::xlogy(k, rate())) - rate() - (k + 1).lgamma();
+    const bool has_events = replay::surely_between(rate(), 0, kInfinity);
+    return math::log_poisson(k, rate(), (has_events ? rate() : at::where(k > 0, rate(), 1)).log());
   }
   Tensor log_tail(const Tensor& k, TailSide side) const override {
     return side == TailSide::kBelow ? math::log_gamma_q(k + 1, rate()) : math::log_gamma_p(k + 1, rate());

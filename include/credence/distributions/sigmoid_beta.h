@@ -2,6 +2,7 @@
 
 #include <credence/distributions/continuous.h>
 #include <credence/math/special.h>
+#include <credence/math/stirling.h>
 
 namespace credence::dist {
 
@@ -18,16 +19,14 @@ class SigmoidBeta final : public Parametric<SigmoidBeta, ContinuousFamily> {
   Tensor mean() const override { return concentration1().digamma() - concentration0().digamma(); }
   Tensor variance() const override { return math::trigamma(concentration1()) + math::trigamma(concentration0()); }
   Tensor mode() const override { return concentration1().log() - concentration0().log(); }
-  Tensor entropy() const override {
-    const Tensor& a = concentration1();
-    const Tensor& b = concentration0();
-    return math::log_beta(a, b) - a * a.digamma() - b * b.digamma() + (a + b) * (a + b).digamma();
-  }
+  Tensor entropy() const override { return math::logit_beta_entropy(concentration1(), concentration0()); }
 
  private:
   Tensor inner_log_density(const Tensor& x) const override {
-    return -math::log_beta(concentration1(), concentration0()) - concentration1() * math::softplus(-x) -
-           concentration0() * math::softplus(x);
+    const Tensor& a = concentration1();
+    const Tensor& b = concentration0();
+    if (!math::is_modest(a) || !math::is_modest(b)) return math::log_beta_kernel(a, b, x);
+    return -math::log_beta(a, b) - a * math::softplus(-x) - b * math::softplus(x);
   }
   Tensor log_tail(const Tensor& x, bool upper) const override {
     return math::logit_beta_tail(concentration1(), concentration0(), x, upper);

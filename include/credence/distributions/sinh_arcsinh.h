@@ -38,7 +38,7 @@ class SinhArcsinh final : public Parametric<SinhArcsinh, LocationScaleFamily> {
     const Tensor y = z / multiplier();
     // The clamp keeps two infinities from meeting.
     const Tensor square = to_normal(y).square();
-    return 0.5 * (square - square.clamp_max(1 / math::tiny_of(square)).log1p() + (y * y).log1p());
+    return 0.5 * (square - square.clamp_max(1 / math::tiny_of(square)).log1p() + math::log1p_square(y));
   }
   Operand log_normalizer() const override { return math::kLogTwoPi / 2 + (multiplier() * tailweight()).log(); }
   Tensor standard_tail(const Tensor& z, bool upper) const override {

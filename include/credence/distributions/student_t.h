@@ -28,7 +28,7 @@ class StudentFamily : public LocationScaleFamily {
   }
 
  private:
-  Tensor energy(const Tensor& z) const final { return (half() + 0.5) * (z * z * df().reciprocal()).log1p(); }
+  Tensor energy(const Tensor& z) const final { return (half() + 0.5) * math::log1p_square(z * df().rsqrt()); }
 };
 
 /// Student's t distribution with `df` degrees of freedom. Draws carry implicit gradients.

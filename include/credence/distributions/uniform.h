@@ -1,6 +1,7 @@
 #pragma once
 
 #include <credence/distributions/continuous.h>
+#include <credence/replay/primitives.h>
 
 namespace credence::dist {
 
@@ -8,8 +9,12 @@ namespace credence::dist {
 class Uniform final : public Parametric<Uniform, ContinuousFamily> {
  public:
   Uniform(const Operand& low, const Operand& high, Validate validate = Validate::kYes)
-      : Parametric("Uniform", {low, high}, {finite("low"), finite("high")}, validate) {
-    if (validate == Validate::kNo) return;
+      : Parametric("Uniform", {low, high}, {}, Validate::kNo) {
+    // A finite, positive width passes all three checks.
+    if (validate == Validate::kNo || replay::surely_between(this->high().detach() - this->low().detach(), 0, kInfinity))
+      return;
+    require_finite(name(), "low", this->low());
+    require_finite(name(), "high", this->high());
     require_all(this->high() > this->low(), name(), "high", this->high(), "it must be above low");
   }
 

@@ -15,6 +15,9 @@ Tensor inverse_softplus(const Tensor& y);
 /// log(1 - exp(x)) for x <= 0, to full precision at both ends.
 Tensor log1m_exp(const Tensor& x);
 
+/// log(1 + x^2), which is finite even where the square overflows.
+Tensor log1p_square(const Tensor& x);
+
 /// log(sum(exp(x))) along `dim`. Unlike ATen's, its gradient reuses the exponentials.
 Tensor log_sum_exp(const Tensor& x, int64_t dim);
 

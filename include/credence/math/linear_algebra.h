@@ -2,7 +2,16 @@
 
 #include <credence/core/tensor.h>
 
+#include <string_view>
+
 namespace credence::math {
+
+/// The d of vectors [..., d], which is refused below `least`, and of matrices [..., d, d]. Any other shape is refused.
+int64_t vector_size(std::string_view owner, std::string_view name, const Tensor& vector, int64_t least = 1);
+int64_t square_size(std::string_view owner, std::string_view name, const Tensor& matrix, int64_t least = 1);
+
+/// The identity [d, d], for a tensor [..., d].
+Tensor identity_like(const Tensor& x);
 
 /// The lower factor of matrix + jitter I, where `jitter` is a scalar tensor. After a failure the jitter grows
 /// tenfold, at most six times; then NumericalError is thrown.
