@@ -75,7 +75,7 @@ Tensor just_below(const Support& support, const Tensor& x) {
 }
 
 Tensor restore_bounds(const Tensor& x, const Tensor& low, const Tensor& high) {
-  if (low.scalar_type() != at::kDouble) return x;
+  if (at::result_type(x, low) != at::kDouble) return x;
   Tensor restored = x;
   for (const Tensor& bound : {low.detach(), high.detach()}) {
     const Tensor rounded = bound.to(at::kFloat).type_as(bound);

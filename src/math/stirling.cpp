@@ -29,8 +29,9 @@ Tensor factorial_rest(const Tensor& k) {
   return plain_or_stirling(k, plain, 1, 0, {1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188});
 }
 
-/// log_poisson() for the mean k + gap. Near k it reads only the gap, which a caller may know better than the mean.
-Tensor log_poisson_at_gap(const Tensor& k, const Tensor& gap, const Tensor& log_mean) {
+/// log_poisson() for the mean count + gap. Near the count it reads only the gap, which a caller may know more exactly.
+Tensor log_poisson_at_gap(const Tensor& count, const Tensor& gap, const Tensor& log_mean) {
+  const Tensor k = count.type_as(gap);
   const Tensor is_near = gap.abs() < 0.5 * k;
   const Tensor t = at::where(is_near, gap, 0) / at::where(is_near, k, 1);
   const Tensor far = k * at::where(k > 0, log_mean - log_unless_zero(k), 0) - gap;
@@ -39,8 +40,9 @@ Tensor log_poisson_at_gap(const Tensor& k, const Tensor& gap, const Tensor& log_
 
 }  // namespace
 
-bool is_modest(const Tensor& n) {
-  return replay::surely_between(n, -HUGE_VAL, n.scalar_type() == at::kDouble ? 0x1p20 : 0x1p8);
+bool is_modest(const Tensor& n, const Tensor& value) {
+  const bool is_wide = n.scalar_type() == at::kDouble && (!value.defined() || value.scalar_type() == at::kDouble);
+  return replay::surely_between(n, -HUGE_VAL, is_wide ? 0x1p20 : 0x1p8);
 }
 
 Tensor log_poisson(const Tensor& k, const Tensor& mean, const Tensor& log_mean) {
@@ -68,7 +70,7 @@ Tensor log_multisets(const Tensor& a, const Tensor& k) {
 }
 
 Tensor log_gamma_kernel(const Tensor& a, const Tensor& x, const Tensor& log_x) {
-  return is_modest(a) ? a * log_x - x - a.lgamma() : log_poisson_at_gap(a, x - a, log_x) + a.log();
+  return is_modest(a, x) ? a * log_x - x - a.lgamma() : log_poisson_at_gap(a, x - a, log_x) + a.log();
 }
 
 Tensor log_gamma_entropy(const Tensor& a) {

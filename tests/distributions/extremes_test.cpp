@@ -61,6 +61,27 @@ TEST(LargeSizes, DoNotChangeTheirSmallNeighboursInABatch) {
   EXPECT_TRUE(close(Poisson(0).log_prob(at::tensor({0.0, 1e9}, at::kDouble)), at::tensor({0.0, -kInfinity})));
 }
 
+TEST(LargeSizes, GivenAsPlainNumbersKeepTheirDigitsAndTheDtypeOfAFloat32Value) {
+  using namespace dist;
+  const std::vector<Distribution> all = {Poisson(1e5),
+                                         Poisson(0),
+                                         Binomial(1e5, 0.5),
+                                         NegativeBinomial(1e5, -8),
+                                         BetaBinomial(20, 1e5, 2e5),
+                                         Gamma(1e5, 2),
+                                         InverseGamma(1e5, 2),
+                                         ExpGamma(1e5, 1e5),
+                                         Chi(1e5),
+                                         Beta(1e5, 2e5),
+                                         SigmoidBeta(1e5, 1e5),
+                                         FisherSnedecor(1e5, 1e5)};
+  for (const Distribution& d : all) {
+    const Tensor x = d.sample({20}, make_generator(0)).to(at::kFloat);
+    EXPECT_EQ(d.log_prob(x).scalar_type(), at::kFloat) << d;
+    EXPECT_TRUE(close(d.log_prob(x), d.log_prob(x.to(at::kDouble)), 2e-4)) << d;
+  }
+}
+
 TEST(LargeSizes, GiveADirichletTheSlopeOfItsFormulaInThePoint) {
   const Tensor a = at::tensor({1e7, 3e7}, at::kDouble);
   const Tensor x = at::tensor({0.25, 0.75}, at::kDouble).requires_grad_();
@@ -184,6 +205,7 @@ TEST(Bounds, AreRecognisedInDataThatWereCutOffInFloat32) {
     const dist::Truncated truncated(base, bounds[0], bounds[1]);
     EXPECT_TRUE(close(truncated.log_prob(rounded), truncated.log_prob(exact)));
   }
+  EXPECT_EQ(dist::Truncated(dist::Normal(0, 1), 0.1, 0.7).log_prob(at::full({2}, 0.5F)).scalar_type(), at::kFloat);
   const dist::Poisson counts(0x1p24);
   EXPECT_TRUE(close(dist::Censored(counts, 0, 0x1p24 + 1).log_prob(0x1p24), counts.log_prob(0x1p24)));
 }

@@ -36,7 +36,8 @@ class Beta final : public Parametric<Beta, ContinuousFamily> {
   Tensor log_density_from(const Tensor& left, const Tensor& right) const {
     const Tensor& a = concentration1();
     const Tensor& b = concentration0();
-    if (!math::is_modest(a) || !math::is_modest(b)) return math::log_beta_kernel(a, b, left - right) - left - right;
+    if (!math::is_modest(a, left) || !math::is_modest(b, left))
+      return math::log_beta_kernel(a, b, left - right) - left - right;
     return (a - 1) * left + (b - 1) * right - math::log_beta(a, b);
   }
 

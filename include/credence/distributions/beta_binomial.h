@@ -33,7 +33,8 @@ class BetaBinomial final : public Counting<BetaBinomial> {
     return beta_binomial_noise(total_count(), concentration1(), concentration0(), like(shape), generator);
   }
   Tensor log_mass(const Tensor& k) const override {
-    if (!math::is_modest(total_count()) || !math::is_modest(concentration1()) || !math::is_modest(concentration0())) {
+    if (!math::is_modest(total_count(), k) || !math::is_modest(concentration1(), k) ||
+        !math::is_modest(concentration0(), k)) {
       // Where the count and a concentration are both large these terms still cancel, and need float64.
       const Tensor a = concentration1().to(at::kDouble);
       const Tensor b = concentration0().to(at::kDouble);

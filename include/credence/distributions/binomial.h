@@ -40,7 +40,7 @@ class Binomial final : public Counting<Binomial> {
     return binomial_noise(total_count(), logits(), like(shape), generator);
   }
   Tensor log_mass(const Tensor& k) const override {
-    if (!math::is_modest(total_count())) return math::log_binomial(k, total_count() - k, logits());
+    if (!math::is_modest(total_count(), k)) return math::log_binomial(k, total_count() - k, logits());
     return log_choose(total_count(), k) - weighted_log(k, math::softplus(-logits())) -
            weighted_log(total_count() - k, math::softplus(logits()));
   }

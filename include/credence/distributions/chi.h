@@ -27,7 +27,7 @@ class Chi final : public Parametric<Chi, ContinuousFamily> {
 
   Interval interval() const override { return {0, kInfinity, 1}; }
   Tensor inner_log_density(const Tensor& x) const override {
-    if (math::is_modest(df())) return (df() - 1) * x.log() - 0.5 * x * x + log_factor();
+    if (math::is_modest(df(), x)) return (df() - 1) * x.log() - 0.5 * x * x + log_factor();
     const Tensor log_half_x = x.log() - std::numbers::ln2;
     return math::log_gamma_kernel(half(), 0.5 * x * x, 2 * log_half_x + std::numbers::ln2) - log_half_x;
   }

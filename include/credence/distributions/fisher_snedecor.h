@@ -39,7 +39,7 @@ class FisherSnedecor final : public Parametric<FisherSnedecor, ContinuousFamily>
     const Tensor b = df2() / 2;
     const Tensor r = ratio();
     const Tensor log_x = x.log();
-    if (!math::is_modest(a) || !math::is_modest(b)) return math::log_beta_kernel(a, b, log_x + r.log()) - log_x;
+    if (!math::is_modest(a, x) || !math::is_modest(b, x)) return math::log_beta_kernel(a, b, log_x + r.log()) - log_x;
     return (a - 1) * log_x - (a + b) * (r * x).log1p() + (a * r.log() - math::log_beta(a, b));
   }
   Operand log_density_at_low() const override { return power_limit(df1() - 2, at::zeros_like(df1())); }

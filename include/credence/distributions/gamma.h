@@ -28,7 +28,7 @@ class GammaFamily : public ContinuousFamily {
   Tensor inner_log_density(const Tensor& x) const override {
     const Tensor a = concentration();
     const Tensor log_x = x.log();
-    if (!math::is_modest(a)) return math::log_gamma_kernel(a, rate() * x, rate().log() + log_x) - log_x;
+    if (!math::is_modest(a, x)) return math::log_gamma_kernel(a, rate() * x, rate().log() + log_x) - log_x;
     return (a - 1) * log_x - rate() * x + (a * rate().log() - a.lgamma());
   }
   Operand log_density_at_low() const override { return power_limit(concentration() - 1, rate().log()); }

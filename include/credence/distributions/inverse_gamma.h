@@ -33,7 +33,7 @@ class InverseGamma final : public Parametric<InverseGamma, ContinuousFamily> {
   Tensor inner_log_density(const Tensor& x) const override {
     const Tensor& a = concentration();
     const Tensor log_x = x.log();
-    if (!math::is_modest(a)) return math::log_gamma_kernel(a, scale() / x, scale().log() - log_x) - log_x;
+    if (!math::is_modest(a, x)) return math::log_gamma_kernel(a, scale() / x, scale().log() - log_x) - log_x;
     return (a * scale().log() - a.lgamma()) - (a + 1) * log_x - scale() / x;
   }
   Tensor log_tail(const Tensor& x, bool upper) const override {

@@ -35,7 +35,7 @@ class NegativeBinomial final : public Counting<NegativeBinomial> {
     return negative_binomial_noise(total_count(), logits(), like(shape), generator);
   }
   Tensor log_mass(const Tensor& k) const override {
-    if (!math::is_modest(total_count()) || !math::is_modest(k))
+    if (!math::is_modest(total_count(), k) || !math::is_modest(k))
       return math::log_binomial(k, total_count(), logits()) - (k / total_count()).log1p();
     const Tensor constant = at::addcmul(total_count().lgamma(), total_count(), math::softplus(logits()));
     return (total_count() + k).lgamma() - (k + 1).lgamma() - constant - weighted_log(k, math::softplus(-logits()));

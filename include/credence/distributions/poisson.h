@@ -28,7 +28,7 @@ class Poisson final : public Counting<Poisson> {
   }
   Tensor log_mass(const Tensor& k) const override {
     const bool has_events = replay::surely_between(rate(), 0, kInfinity);
-    return math::log_poisson(k, rate(), (has_events ? rate() : at::where(k > 0, rate(), 1)).log());
+    return math::log_poisson(k, rate(), (has_events ? rate() : at::where(k > 0, rate(), 1).type_as(k)).log());
   }
   Tensor log_tail(const Tensor& k, TailSide side) const override {
     return side == TailSide::kBelow ? math::log_gamma_q(k + 1, rate()) : math::log_gamma_p(k + 1, rate());

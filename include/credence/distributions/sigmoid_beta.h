@@ -25,7 +25,7 @@ class SigmoidBeta final : public Parametric<SigmoidBeta, ContinuousFamily> {
   Tensor inner_log_density(const Tensor& x) const override {
     const Tensor& a = concentration1();
     const Tensor& b = concentration0();
-    if (!math::is_modest(a) || !math::is_modest(b)) return math::log_beta_kernel(a, b, x);
+    if (!math::is_modest(a, x) || !math::is_modest(b, x)) return math::log_beta_kernel(a, b, x);
     return -math::log_beta(a, b) - a * math::softplus(-x) - b * math::softplus(x);
   }
   Tensor log_tail(const Tensor& x, bool upper) const override {

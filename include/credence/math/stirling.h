@@ -7,8 +7,9 @@
 namespace credence::math {
 
 /// Whether every n is surely small enough for the plain form, which is several times quicker. That then errs by at
-/// most about 3e-4 in float32, and 1e-8 in float64.
-bool is_modest(const Tensor& n);
+/// most about 3e-4 in float32, and 1e-8 in float64. Give the `value` at which a distribution of plain numbers is taken,
+/// since that sets the dtype.
+bool is_modest(const Tensor& n, const Tensor& value = {});
 
 /// k log(mean) - mean - log k!, for any real k >= 0. `log_mean` must be finite where k is zero.
 Tensor log_poisson(const Tensor& k, const Tensor& mean, const Tensor& log_mean);
