@@ -17,6 +17,7 @@ NAMES = {
     "gpytorch": "GPyTorch",
     "jax": "JAX",
     "libtorch": "LibTorch",
+    "libtorch_durable": "LibTorch with fsync and rename",
     "numpy": "NumPy",
     "numpyro": "NumPyro",
     "pyabc": "pyABC",
@@ -209,8 +210,10 @@ def report(rows: list[Row], problems: list[str]) -> str:
     direct = [row for row in of("predict") if row not in exported]
     contested = [
         row
-        for row in of("train", "nuts", "kalman")
-        if not row.case.endswith(" compiled") and (len(row.peers) > 1 + (row.part != "train")) and row.threads > 1
+        for row in of("train", "files", "nuts", "kalman")
+        if not row.case.endswith(" compiled")
+        and (len(row.peers) > 1 + (row.part not in ("train", "files")))
+        and row.threads > 1
     ]
     misses = sorted((row for row in rows if row.ratio < row.target), key=lambda row: row.ratio / row.target)
     sides = ["Case", "Threads", "Credence", "Best peer", "Ratio"]

@@ -1,6 +1,7 @@
 // The mean and variance over the draws, or a density model's log density, for the models of workloads.h. A case is
 // "MODEL DTYPE ROWSxDRAWS WAY". A word that is a whole case may have any sizes, and "MODEL:SIZE" for another model's.
 // The exported file's peer is plain LibTorch, and so is that of saving and loading. "first" and "eager" have none.
+#include <fcntl.h>
 #include <torch/csrc/jit/serialization/import.h>
 #include <torch/serialize.h>
 #include <unistd.h>
@@ -152,6 +153,19 @@ class Predicting {
   bool is_density_ = false;
 };
 
+/// torch::save with the same care as ours: the file reaches the disk under another name, and then so does its name.
+void save_durably(const Sequential& model, const std::filesystem::path& path) {
+  const auto flush = [](const std::filesystem::path& name) {
+    const int file = open(name.c_str(), O_RDONLY | O_CLOEXEC);
+    require(file >= 0 && fsync(file) == 0 && close(file) == 0, "cannot flush {}", name.string());
+  };
+  const std::string partial = path.string() + ".partial";
+  torch::save(model, partial);
+  flush(partial);
+  std::filesystem::rename(partial, path);
+  flush(path.parent_path());
+}
+
 /// Ours also sums the contents, and waits for the disk. The check is the mean of the weights that a load gives back.
 void time_files(const Suite& suite, int64_t width) {
   const auto title = [&](const char* verb) { return fmt::format("{} {} weights", verb, 2 * width * (width + 1)); };
@@ -160,6 +174,7 @@ void time_files(const Suite& suite, int64_t width) {
   const std::string ours = scratch_file().string();
   const std::string theirs = ours + ".pt";
   const auto saving = bench::least_of_each([&] { save(model, ours); }, [&] { torch::save(model, theirs); }, kSeconds);
+  const double durable = bench::least_microseconds([&] { save_durably(model, theirs); }, kSeconds);
   const std::array<std::function<void()>, 2> loads{[&] { load(model, ours); }, [&] { torch::load(model, theirs); }};
   const auto loading = bench::least_of_each(loads[0], loads[1], kSeconds);
   const auto loaded = [&](int side) {
@@ -171,6 +186,11 @@ void time_files(const Suite& suite, int64_t width) {
     if (!suite.wants(title(verb))) continue;
     const bench::Case own = row_for(title(verb), times.first, loaded(0));
     report_beside_libtorch(own, row_for(title(verb), times.second, loaded(1)));
+  }
+  if (suite.wants(title("save"))) {
+    bench::Case row = row_for(title("save"), durable, loaded(1));
+    row.side = "libtorch_durable";
+    Suite::report(row);
   }
   std::filesystem::remove(theirs);
 }

@@ -57,6 +57,8 @@ void Allowance::inspect(const c10::FunctionSchema& schema, std::span<c10::IValue
       broadcast = broadcast_shapes(broadcast, value.toTensor().sizes()).value_or(broadcast);
   }
   check(broadcast);
+  if (skips_fills_ && (schema.name() == "aten::uniform_" || schema.name() == "aten::normal_"))
+    arguments[0] = arguments[0].toTensor().new_empty({0});
   if (schema.name() == "aten::mm" || schema.name() == "aten::bmm") {
     const at::IntArrayRef left = arguments[0].toTensor().sizes();
     check(concatenate(left.slice(0, left.size() - 1), {arguments[1].toTensor().size(-1)}));

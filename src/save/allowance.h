@@ -16,6 +16,8 @@ class Allowance {
   void charge(at::IntArrayRef shape);
   /// Counts a new module's own tensors.
   void charge_tensor(const Tensor& tensor);
+  /// Whether random fills are left out, as they can be for a module that only fills the tensors that the file holds.
+  void skip_fills(bool skips) { skips_fills_ = skips; }
 
  private:
   void inspect(const c10::FunctionSchema& schema, std::span<c10::IValue> arguments);
@@ -25,6 +27,7 @@ class Allowance {
   double elements_kept_ = 0;
   int64_t tensors_left_;
   int64_t operations_left_;
+  bool skips_fills_ = false;
   at::Generator generator_;
   SeedSource seeds_;
   replay::ArgumentWatcher watcher_;

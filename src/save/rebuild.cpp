@@ -105,7 +105,9 @@ class Rebuilder final : public Reading {
               "model in code and call load(model, path)");
       const Json none = Json::object();
       const Json& options = node.contains("options") ? member(node, "options", Json::value_t::object, "it") : none;
+      allowance_.skip_fills(name.starts_with("torch."));
       read_field(*this, options, [&](Field& field) { module = kind->read(field); });
+      allowance_.skip_fills(false);
       require(module != nullptr, "its registered maker gave a null pointer");
       charge_module(*module);
     });

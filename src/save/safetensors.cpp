@@ -8,6 +8,7 @@
 #include <bit>
 #include <charconv>
 
+#include "core/huge_pages.h"
 #include "core/replace_file.h"
 #include "save/json.h"
 #include "save/transfer.h"
@@ -227,7 +228,7 @@ Archive read_safetensors(const std::filesystem::path& path, int64_t most_bytes) 
   const c10::InferenceMode ordinary_tensors(false);
   Layout layout;
   for (const Extent& extent : read_extents(header, bytes_left))
-    layout.emplace_back(extent.name, archive.tensors[extent.name] = at::empty(extent.shape, extent.dtype));
+    layout.emplace_back(extent.name, archive.tensors[extent.name] = empty_on_huge_pages(extent.shape, extent.dtype));
   const std::string actual = transfer_tensors(read_stretches, file, status.st_size - bytes_left, layout, archive);
   for (const auto& [name, tensor] : layout) {
     if (tensor.scalar_type() != at::kBool) continue;

@@ -85,6 +85,13 @@ void check_weights(const Inventory& own, const Json& roles, const Json& ties, co
   refuse_mismatches(mismatches);
 }
 
+/// Whether the tensor may as well take the value's memory: nothing else holds its own, which is of the same kind.
+bool can_trade_memory(const Tensor& own, const Tensor& value) {
+  const c10::Storage& storage = own.storage();
+  return own.is_cpu() && own.strides() == value.strides() && storage.use_count() == 1 &&
+         storage.data_ptr().get_deleter() == value.storage().data_ptr().get_deleter();
+}
+
 struct ModuleState {
   torch::nn::Module* module;
   bool is_training;
@@ -157,10 +164,11 @@ void restore_weights(torch::nn::Module& model, const Archive& archive) {
     const at::NoGradGuard no_grad;
     const Tensor& value = values[name];
     if (held.tensor.sizes() == value.sizes() && held.tensor.dtype() == value.dtype() &&
-        held.tensor.is_non_overlapping_and_dense()) {
-      held.tensor.copy_(value);  // keeps its strides, and any views of it
+        held.tensor.is_non_overlapping_and_dense() && !can_trade_memory(held.tensor, value)) {
+      held.tensor.copy_(value);  // keeps its strides, and any views and recordings of it
     } else {
       held.tensor.set_data(value);
+      held.tensor.unsafeGetTensorImpl()->bump_version();  // so that autograd refuses a graph of the earlier values
     }
     if (held.is_buffer) continue;
     held.tensor.set_requires_grad(roles[name] == "trainable");

@@ -1,5 +1,7 @@
 #include "simd/crc.h"
 
+#include <cstring>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/crc.cpp"
 #include <hwy/foreach_target.h>
@@ -9,43 +11,42 @@
 HWY_BEFORE_NAMESPACE();
 namespace credence::simd::HWY_NAMESPACE {
 
-#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET <= HWY_NEON)
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// x^power modulo the CRC's polynomial, with x^0 in bit 32.
-constexpr uint64_t power_of_x(int power) {
-  uint32_t bits = 0x80000000;
-  for (; power > 0; --power) bits = (bits >> 1U) ^ ((bits & 1U) != 0 ? 0xEDB88320 : 0);
-  return uint64_t{bits} << 1U;
+constexpr size_t kResidue = sizeof(CrcResidue);
+
+// A message is a polynomial, of which only the remainder matters. The CRC's polynomial divides
+// y^300 + y^155 + y^117 + y^89 + 1 for y = x, and so for y = x^64. A word of 8 bytes can therefore be dropped, if it is
+// added to those 145, 183, 211 and 300 words later.
+constexpr std::array<size_t, 4> kLags = {145 * size_t{8}, 183 * size_t{8}, 211 * size_t{8}, 300 * size_t{8}};
+
+/// out = message + the dropped bytes at each lag before `dropped`, which may be `out`.
+HWY_INLINE void add_dropped(uint8_t* out, const uint8_t* message, const uint8_t* dropped, size_t size) {
+  const hn::CappedTag<uint8_t, 64> d;
+  _Pragma("GCC unroll 2") for (size_t i = 0; i < size; i += hn::Lanes(d)) {
+    const auto at = [&](size_t lag) HWY_ATTR { return hn::LoadU(d, dropped + i - kLags[lag]); };
+    hn::StoreU(hn::Xor3(hn::Xor3(hn::LoadU(d, message + i), at(0), at(1)), at(2), at(3)), d, out + i);
+  }
 }
 
-// A message is a polynomial, of which only the remainder matters. So each 16 bytes can be multiplied by x^512, in a
-// form that fits, and added to those 64 bytes later.
 size_t shorten(const uint8_t* message, size_t size, CrcResidue& residue) {
-  constexpr size_t kBlock = sizeof(CrcResidue);
-  constexpr uint64_t kForLower = power_of_x(512 + 32);
-  constexpr uint64_t kForUpper = power_of_x(512 - 32);
-  if (size < 2 * kBlock) return 0;
-  const hn::Full128<uint64_t> words;
-  const hn::Full128<uint8_t> bytes;
-  const auto factors = hn::Dup128VecFromValues(words, kForLower, kForUpper);
-  const auto start = hn::Dup128VecFromValues(words, 0xFFFFFFFF, 0);  // the CRC inverts a message's first 32 bits
-  const auto at = [&](size_t position) HWY_ATTR { return hn::BitCast(words, hn::LoadU(bytes, message + position)); };
-  hn::Vec<decltype(words)> parts[4] = {hn::Xor(at(0), start), at(16), at(32), at(48)};
-  size_t done = kBlock;
-  while (done + kBlock <= size) {
-    _Pragma("GCC unroll 4") for (auto& part : parts) {
-      part = hn::Xor3(hn::CLMulLower(part, factors), hn::CLMulUpper(part, factors), at(done));
-      done += 16;
-    }
+  constexpr size_t kChunk = 12288;  // stays in the first-level cache
+  if (size < 2 * kResidue) return 0;
+  alignas(64) uint8_t window[kResidue + kChunk];
+  uint8_t* const dropped = window + kResidue;
+  std::memset(window, 0, kResidue);
+  std::memset(dropped - kLags.back(), 0xFF, 4);  // the CRC inverts a message's first 32 bits
+  const size_t end = (size - kResidue) / 64 * 64;
+  for (size_t done = 0; done < end; done += kChunk) {
+    const size_t count = HWY_MIN(kChunk, end - done);
+    add_dropped(dropped, message + done, dropped, count);
+    std::memmove(window, window + count, kResidue);
   }
-  parts[0] = hn::Xor(parts[0], start);
-  for (size_t i = 0; i < 4; ++i) hn::StoreU(hn::BitCast(bytes, parts[i]), bytes, residue.data() + 16 * i);
-  return done;
+  std::memset(dropped, 0, kResidue);
+  add_dropped(residue.data(), message + end, dropped, kResidue);
+  for (size_t i = 0; i < 4; ++i) residue[i] ^= 0xFFU;
+  return end + kResidue;
 }
-#else
-size_t shorten(const uint8_t* /*message*/, size_t /*size*/, CrcResidue& /*residue*/) { return 0; }
-#endif
 
 }  // namespace credence::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -55,7 +55,7 @@ TEST_F(SavedFile, HasTheLayoutOfSafetensors) {
 }
 
 TEST_F(SavedFile, TheChecksumIsCrc32AtEveryLength) {
-  for (const int64_t size : {0, 1, 127, 128, 129, 191, 192, 1000, 262'144, 900'001}) {
+  for (const int64_t size : {0, 1, 1000, 4863, 4864, 4927, 4928, 14'720, 14'784, 262'144, 900'001}) {
     const Tensor bytes = at::randint(256, {size}, at::kByte);
     std::string summed = fmt::format("credence.format\n1\nx\nU8\n{}\n", size);
     summed.append(static_cast<const char*>(bytes.const_data_ptr()), size);

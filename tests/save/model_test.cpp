@@ -268,6 +268,24 @@ TEST_F(Saving, AnyModuleTakesItsWeights) {
   EXPECT_TRUE(close(served.forward(x), again.forward(x), 0));
 }
 
+TEST_F(Saving, ViewsAndBorrowedMemorySeeTheLoadedWeights) {
+  const torch::nn::Linear model(3, 2);
+  save(model, path);
+  torch::nn::Linear again(3, 2);
+  std::array<float, 2> memory{};
+  again->bias.set_data(at::from_blob(memory.data(), {2}));
+  const Tensor row = again->weight.detach()[1];
+  load(again, path);
+  EXPECT_TRUE(row.equal(model->weight[1]));
+  EXPECT_EQ(memory[1], model->bias[1].item<float>());
+
+  torch::nn::Linear unshared(3, 2);
+  const Tensor earlier = unshared->bias.square().sum();
+  load(unshared, path);
+  EXPECT_TRUE(unshared->weight.equal(model->weight));
+  EXPECT_THROW(earlier.backward(), c10::Error);
+}
+
 TEST_F(Saving, WhatABuildMakesOfSmallUnitsGivesWayToAFile) {
   const Tensor x = 1e-3 * at::randn({40, 2}, at::kDouble);
   const Tensor y = at::randn({40, 1}, at::kDouble);
