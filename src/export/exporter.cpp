@@ -7,6 +7,7 @@
 #include <credence/distributions/independent.h>
 
 #include "distributions/combining.h"
+#include "export/fusions.h"
 #include "export/module_builder.h"
 #include "export/public_methods.h"
 #include "export/shortcuts.h"
@@ -118,10 +119,15 @@ class Exporter {
   /// Traces `body` as the method `traced`, which stands behind the public `method`, and checks it at other sizes.
   void add(std::string_view method, const std::string& traced, const TensorGroup& inputs, const Body& body) {
     Graph graph = trace(body, inputs, weights_);
-    refuse_frozen_rows(graph, trace(body, rows_like(inputs, 4), weights_));
+    const Graph at_other_size = trace(body, rows_like(inputs, 4), weights_);
+    refuse_frozen_rows(graph, at_other_size);
+    multiply_short_sums(graph, at_other_size);
     skip_idle_operations(graph);
     precompute(graph);
+    fuse_operations(graph);
     spare_copies(graph, y_.front().options());
+    own_results(graph);
+    reuse_memory(graph);
     refuse_own_operations(graph, method);
     builder_.add_method(traced, graph);
     for (const int64_t rows : {1, 5}) {

@@ -11,10 +11,10 @@ def _input_{index}(self, x: Tensor, first: Tensor) -> Tensor:
     if x.dim() == 1 and {takes_column}:
         x = x.unsqueeze(1)
     row: List[int] = {row}
-    assert x.dim() > 0 and x.shape[1:] == row, "{name} has shape {{}}; each row must have shape {{}}".format(x.shape, row)
-    assert x.size(0) == first.size(0), "{name} has {{}} rows; it must have {{}}".format(x.size(0), first.size(0))
+    assert {has_row}, "{name} has shape {{}}; each row must have shape {{}}".format(x.shape, row)
+    assert {index} == 0 or x.size(0) == first.size(0), "{name} has {{}} rows; it must have {{}}".format(x.size(0), first.size(0))
     taken = x.to({dtype})
-    if not taken.is_floating_point():
+    if {is_whole}:
         assert torch.equal(taken.to(x.dtype), x), "{name} must hold integers that fit the dtype of the exported example"
     return taken
 )";
@@ -29,13 +29,12 @@ def _target_{index}(self, y: Tensor, first: Tensor) -> Tensor:
 )";
 
 // A list of small results, to be joined at the end, would keep the heap between them from being used again.
-// A result is always a copy, since the traced method may give a view of an input or a buffer.
 constexpr const char* kInBatches = R"(
 def {traced}_in_batches(self, inputs: List[Tensor], size: int):
     rows = inputs[0].size(0)
     if rows <= size:
         whole = self.{traced}({inputs})
-        return {copies}
+        return {wholes}
     results: List[Tensor] = []
     for start in range(0, rows, size):
         batch = self.{traced}({slices})
@@ -85,10 +84,17 @@ std::string for_indices(const char* pattern, size_t count) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+/// Lists are slow in TorchScript, so the sizes are compared one by one.
+std::string row_condition(at::IntArrayRef row) {
+  std::string condition = fmt::format("x.dim() == {}", row.size() + 1);
+  for (size_t i = 0; i < row.size(); ++i) condition += fmt::format(" and x.size({}) == {}", i + 1, row[i]);
+  return condition;
+}
+
 std::string in_batches(const char* traced, size_t inputs, size_t results) {
   return fmt::format(
       fmt::runtime(kInBatches), fmt::arg("traced", traced), fmt::arg("inputs", for_indices("inputs[{}]", inputs)),
-      fmt::arg("copies", for_indices("whole[{}].clone(memory_format=0)", results)),
+      fmt::arg("wholes", for_indices("whole[{}]", results)),
       fmt::arg("slices", for_indices("inputs[{}][start:start + size]", inputs)),
       fmt::arg("parts", for_indices("batch[{}]", results)), fmt::arg("results", for_indices("results[{}]", results)));
 }
@@ -104,7 +110,8 @@ std::string for_tensors(const Signature& signature, at::ScalarType dtype, const 
         fmt::format(fmt::runtime(pattern), fmt::arg("index", i), fmt::arg("row", row),
                     fmt::arg("name", argument_name(&group == &signature.x ? "x" : "y", group, i)),
                     fmt::arg("first", argument_name("x", signature.x, 0)),
-                    fmt::arg("takes_column", python(row == at::IntArrayRef{1})),
+                    fmt::arg("has_row", row_condition(row)), fmt::arg("is_whole", python(!at::isFloatingType(own))),
+ fmt::arg("takes_column", python(row == at::IntArrayRef{1})),
                     fmt::arg("dtype", own == dtype ? "self.like.dtype" : std::to_string(static_cast<int>(own)))));
   }
   return fmt::format("{}", fmt::join(parts, separator));

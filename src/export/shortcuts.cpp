@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 #include <ATen/TensorGeometry.h>
 #include <torch/csrc/jit/ir/alias_analysis.h>
+#include <torch/csrc/jit/frontend/schema_matching.h>
 #include <torch/csrc/jit/passes/dead_code_elimination.h>
 
 #include <algorithm>
@@ -50,6 +51,16 @@ std::optional<at::Scalar> number_operand(const jit::Node* node) {
   return fits ? std::optional(value->toScalar()) : std::nullopt;
 }
 
+/// Some operations return their input though their schemas do not say so, hence a list.
+bool is_fresh(const jit::Value* value) {
+  const std::array kinds{jit::aten::add,  jit::aten::sub,   jit::aten::mul,    jit::aten::div,    jit::aten::addcmul,
+                         jit::aten::sum,  jit::aten::mean,  jit::aten::exp,    jit::aten::where,  jit::aten::sigmoid,
+                         jit::aten::matmul, jit::aten::softmax};
+  const jit::Node* node = value->node();
+  if (node->kind() == jit::aten::squeeze) return node->input(0)->node()->kind() == jit::aten::bmm;
+  return std::ranges::count(kinds, node->kind()) > 0;
+}
+
 }  // namespace
 
 void skip_idle_operations(const Graph& graph) {
@@ -80,6 +91,23 @@ void spare_copies(const Graph& graph, const at::TensorOptions& options) {
     const jit::WithInsertPoint here(node);
     node->replaceInput(1, graph->insertConstant(at::scalar_tensor(number->toDouble(), at::kDouble).to(options)));
   }
+  jit::EliminateDeadCode(graph);
+}
+
+void own_results(const Graph& graph) {
+  const jit::WithInsertPoint at_end(graph->block());
+  // Constant results may have been folded into one tuple.
+  jit::Node* tuple = graph->outputs().front()->node();
+  const std::vector<jit::Value*> results = tuple->kind() == jit::prim::TupleConstruct
+                                               ? tuple->inputs().vec()
+                                               : jit::createTupleUnpack(graph->outputs().front()).vec();
+  std::vector<jit::Value*> owned;
+  for (jit::Value* result : results) {
+    const bool is_own = is_fresh(result) && std::ranges::count(results, result) == 1;
+    owned.push_back(graph->insert(is_own ? jit::aten::contiguous : jit::aten::clone, {result},
+                                  {{"memory_format", at::MemoryFormat::Contiguous}}));
+  }
+  graph->return_node()->replaceInput(0, graph->insertNode(graph->createTuple(owned))->output());
   jit::EliminateDeadCode(graph);
 }
 

@@ -13,4 +13,8 @@ void skip_idle_operations(const Graph& graph);
 /// arithmetic become tensors of that dtype, to which ATen would otherwise convert them on each call.
 void spare_copies(const Graph& graph, const at::TensorOptions& options);
 
+/// Makes each result contiguous and the caller's own. It copies those that may be views of an input, a buffer or each
+/// other.
+void own_results(const Graph& graph);
+
 }  // namespace credence::script

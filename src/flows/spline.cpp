@@ -18,8 +18,9 @@ BinMasks find_bin(const Tensor& sizes, const Tensor& offset) {
   const int64_t bins = sizes.sizes().back();
   const Tensor ones = at::ones({bins, bins}, sizes.options());
   const Tensor identity = at::eye(bins, sizes.options());
-  // No point passes the last bin, whatever the rounding.
-  const Tensor before = (offset.unsqueeze(-1) >= sizes.matmul(ones.triu())).type_as(sizes) * (1 - identity[bins - 1]);
+  // The last bin's end is moved far out, so that no point passes it, whatever the rounding.
+  const Tensor ends = sizes.matmul(ones.triu() + 3 * identity[bins - 1]);
+  const Tensor before = (offset.unsqueeze(-1) >= ends).type_as(sizes);
   const Tensor difference = ones.triu(1) - ones.triu(2) - identity;  // own[k] = before[k - 1] - before[k]
   return {before, before.matmul(difference) + identity[0]};
 }

@@ -181,6 +181,16 @@ TEST_F(Export, LeavesOutOperationsThatChangeNothing) {
   expect_exports(model, x.t().contiguous().t());
 }
 
+TEST_F(Export, WorksInPlaceAndStillHasAGradient) {
+  const Tensor x = at::randn({9, 3}, at::kDouble).requires_grad_();
+  auto model = Sequential(layers::Dense(4), torch::nn::Tanh(), layers::Dense(21), layers::MixtureNormal(3, 3));
+  model->build(x.detach(), x.detach());
+  torch::jit::Module module = round_trip(model, x);
+  EXPECT_THAT(operations(module), testing::HasSubstr("tanh_"));
+  const auto slope = [&](const Tensor& result) { return torch::autograd::grad({result.sum()}, {x})[0]; };
+  EXPECT_TRUE(close(slope(moments(module, x).second), slope(Model(model)(x).front().variance())));
+}
+
 TEST_F(Export, KeepsTheLayoutOfACopy) {
   const torch::nn::Functional copy([](const Tensor& x) { return x.t().clone().t().view({-1}).view({-1, 2}); });
   expect_exports(Sequential(copy, layers::IndependentNormal(1)), at::randn({9, 2}, at::kDouble));
