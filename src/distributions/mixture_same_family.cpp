@@ -1,14 +1,16 @@
 #include <ATen/ATen.h>
 #include <ATen/TracerMode.h>
 #include <credence/core/error.h>
+#include <credence/distributions/bernoulli.h>
 #include <credence/distributions/independent.h>
 #include <credence/distributions/mixture_same_family.h>
 #include <credence/distributions/one_hot_categorical.h>
 #include <credence/math/functions.h>
-#include <credence/replay/primitives.h>
 
 #include "distributions/combining.h"
+#include "distributions/in_batches.h"
 #include "distributions/masses.h"
+#include "distributions/quantile_search.h"
 
 namespace credence::dist {
 namespace {
@@ -33,6 +35,12 @@ bool mixes_classes(const Distribution& d) {
   return d.is<Categorical>() || d.is<OneHotCategorical>();
 }
 
+/// The logits of independent binary elements. Undefined for any other distribution.
+Tensor binary_logits(const Distribution& d) {
+  if (d.is<Independent>()) return binary_logits(d.as<Independent>().base());
+  return d.is<Bernoulli>() ? d.as<Bernoulli>().logits() : Tensor();
+}
+
 }  // namespace
 
 Tensor class_probs(const Distribution& distribution) {
@@ -55,19 +63,19 @@ MixtureSameFamily::MixtureSameFamily(Categorical weights, Distribution component
       weights_(std::move(weights)),
       components_(std::move(components)) {}
 
-Tensor MixtureSameFamily::in_blocks(int64_t elements, const Partial& partial,
+Tensor MixtureSameFamily::in_blocks(const Tensor& weights, int64_t elements, const Partial& partial,
                                     Tensor (*combine)(const Tensor&, const Tensor&)) const {
   constexpr int64_t kBlockElements = 1 << 20;
-  const Tensor log_weights = weights_.log_probs().type_as(parameters().front());
+  const Tensor shares = weights.type_as(parameters().front());
   const int64_t count = weights_.categories();
   const int64_t block = std::max<int64_t>(kBlockElements / std::max<int64_t>(elements, 1), 1);
   // Autograd would keep every block anyway.
-  if (block >= count || (at::GradMode::is_enabled() && requires_grad())) return partial(log_weights, components_);
+  if (block >= count || (at::GradMode::is_enabled() && requires_grad())) return partial(shares, components_);
   const int64_t axis = std::ssize(components_.batch_shape()) - 1;
   Tensor total;
   for (int64_t start = 0; start < count; start += block) {
     const int64_t length = std::min(block, count - start);
-    const Tensor part = partial(log_weights.narrow(-1, start, length),
+    const Tensor part = partial(shares.narrow(-1, start, length),
                                 components_.map_batch([&](const Tensor& t) { return t.narrow(axis, start, length); }));
     total = total.defined() ? combine(total, part) : part;
   }
@@ -76,16 +84,18 @@ Tensor MixtureSameFamily::in_blocks(int64_t elements, const Partial& partial,
 
 Tensor MixtureSameFamily::average(int64_t elements, int64_t trailing,
                                   const std::function<Tensor(const Distribution&)>& statistic) const {
-  const auto partial = [&](const Tensor& log_weights, const Distribution& components) {
-    return (math::unsqueeze_back(log_weights.exp(), trailing) * statistic(components)).sum(-1 - trailing);
+  const auto partial = [&](const Tensor& weights, const Distribution& components) {
+    return (math::unsqueeze_back(weights, trailing) * statistic(components)).sum(-1 - trailing);
   };
-  return in_blocks(elements, partial, added);
+  return in_blocks(weights_.probs(), elements, partial, added);
 }
 
 int64_t MixtureSameFamily::elements_with(const Tensor& value) const {
   const Shape own = concatenate(batch_shape(), event_shape());
   return c10::multiply_integers(value.defined() ? at::infer_size(own, value.sizes()) : own);
 }
+
+int64_t MixtureSameFamily::cost() const { return weights_.categories() * c10::multiply_integers(event_shape()); }
 
 Support MixtureSameFamily::support() const {
   Support each = components_.support();
@@ -102,11 +112,20 @@ Support MixtureSameFamily::support() const {
 }
 
 Tensor MixtureSameFamily::mean() const {
+  // Under shared weights a moment is a few long passes, which ATen runs as quickly.
+  if (!weights_.batch_shape().empty() && suits_batches(*this, {}, cost()))
+    return in_batches(*this, {}, cost(), [](const Distribution& part, const Tensor&) { return part.mean(); });
   return average(elements_with({}), std::ssize(event_shape()), &Distribution::mean);
 }
 
 Tensor MixtureSameFamily::variance() const {
+  if (!weights_.batch_shape().empty() && suits_batches(*this, {}, cost()))
+    return in_batches(*this, {}, cost(), [](const Distribution& part, const Tensor&) { return part.variance(); });
   const int64_t rank = std::ssize(event_shape());
+  // A mixture of binary elements is binary too.
+  if (binary_logits(components_).defined())
+    return mean() *
+           average(elements_with({}), rank, [](const Distribution& c) { return (-binary_logits(c)).sigmoid(); });
   const Tensor centre = mean().unsqueeze(-1 - rank);
   return average(elements_with({}), rank,
                  [&](const Distribution& c) { return c.variance() + (c.mean() - centre).square(); });
@@ -167,60 +186,45 @@ Tensor MixtureSameFamily::draw(at::IntArrayRef shape, const Generator& generator
 }
 
 Tensor MixtureSameFamily::log_density(const Tensor& value) const {
+  if (suits_batches(*this, value, cost())) return in_batches(*this, value, cost(), unchecked_log_prob);
   const Tensor spread = value.unsqueeze(-1 - std::ssize(event_shape()));
   const auto partial = [&](const Tensor& log_weights, const Distribution& components) {
     return math::log_sum_exp(components.log_prob(spread) + log_weights, -1);
   };
-  return in_blocks(elements_with(value), partial, at::logaddexp);
+  return in_blocks(weights_.log_probs(), elements_with(value), partial, at::logaddexp);
 }
 
 Tensor MixtureSameFamily::log_tail(const Tensor& value, Tensor (Distribution::*tail)(const Operand&) const) const {
+  if (suits_batches(*this, value, cost())) return in_batches(*this, value, cost(), tail);
   const auto partial = [&](const Tensor& log_weights, const Distribution& components) {
     return math::log_sum_exp((components.*tail)(value.unsqueeze(-1)) + log_weights, -1);
   };
-  return in_blocks(elements_with(value), partial, at::logaddexp).clamp_max(0);
+  return in_blocks(weights_.log_probs(), elements_with(value), partial, at::logaddexp).clamp_max(0);
 }
 
 Tensor MixtureSameFamily::log_below(const Tensor& value) const { return log_tail(value, &Distribution::log_cdf); }
 Tensor MixtureSameFamily::log_above(const Tensor& value) const { return log_tail(value, &Distribution::log_survival); }
 
 Tensor MixtureSameFamily::probability_below(const Tensor& value) const {
+  if (suits_batches(*this, value, cost())) return in_batches(*this, value, cost(), &Distribution::cdf);
   return average(elements_with(value), 0, [&](const Distribution& c) { return c.cdf(value.unsqueeze(-1)); })
       .clamp_max(1);
 }
 
 Tensor MixtureSameFamily::value_at(const Tensor& probability) const {
   if (masses_of(components_) == Masses::kWhole && is_counted(support())) return count_quantile(*this, probability);
-  Tensor x = bisect(probability);
-  return components_.is_reparameterized() ? with_quantile_gradient(x, probability) : x;
-}
-
-Tensor MixtureSameFamily::bisect(const Tensor& probability) const {
-  const at::NoGradGuard no_grad;
-  const int64_t elements = elements_with(probability);
-  const auto quantiles = [&](const Distribution& c) { return c.quantile(probability.unsqueeze(-1)); };
-  // The mixture's quantile lies between the least and the greatest of its components'. Bisect.
-  Tensor low =
-      in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amin(-1); }, at::minimum);
-  Tensor high =
-      in_blocks(elements, [&](const Tensor&, const Distribution& c) { return quantiles(c).amax(-1); }, at::maximum);
-  // The cdf is the quicker, but has too few digits near 1.
-  const Tensor is_far = probability > 0.9999;
-  const bool any_far = !replay::is_done(is_far.logical_not());
-  const auto reaches = [&](const Tensor& x) {
-    const Tensor reached = probability_below(x) >= probability;
-    return any_far ? at::where(is_far, log_above(x) <= at::log1p(-probability), reached) : reached;
-  };
-  high = at::where(reaches(low), low, high);
-  const int halvings = options().dtype() == at::kDouble ? 64 : 32;
-  for (int i = 0; i < halvings; ++i) {
-    const Tensor middle = 0.5 * low + 0.5 * high;
-    if (replay::is_done((middle <= low).logical_or(middle >= high))) break;
-    const Tensor reached = reaches(middle);
-    high = at::where(reached, middle, high);
-    low = at::where(reached, low, middle);
+  Tensor x;
+  {
+    const at::NoGradGuard no_grad;
+    // The mixture's quantile lies between the least and the greatest of its components'.
+    const auto extremes = [&](const Tensor& /*weights*/, const Distribution& components) {
+      const Tensor each = components.quantile(probability.unsqueeze(-1));
+      return at::stack({-each.amin(-1), each.amax(-1)});
+    };
+    const Tensor ends = in_blocks(weights_.logits(), elements_with(probability), extremes, at::maximum);
+    x = quantile_between(*this, probability, -ends[0], ends[1]);
   }
-  return high;
+  return components_.is_reparameterized() ? with_quantile_gradient(x, probability) : x;
 }
 
 }  // namespace credence::dist

@@ -150,8 +150,9 @@ void gather_input(jit::Node* node) {
 /// Writes over a tensor that nothing else reads. Autograd needs neither these results nor these inputs, so a file's
 /// gradients still work.
 jit::Value* in_place(jit::Node* node) {
-  const std::array writers{jit::aten::add, jit::aten::sub, jit::aten::relu, jit::aten::tanh, jit::aten::sigmoid, jit::aten::exp};
-  const std::array sources{jit::aten::add, jit::aten::sub, jit::aten::mul, jit::aten::mm, jit::aten::matmul,
+  const std::array writers{jit::aten::add,  jit::aten::sub,     jit::aten::relu,
+                           jit::aten::tanh, jit::aten::sigmoid, jit::aten::exp};
+  const std::array sources{jit::aten::add, jit::aten::sub,     jit::aten::mul,  jit::aten::mm,  jit::aten::matmul,
                            jit::aten::neg, jit::aten::addcmul, jit::aten::add_, jit::aten::sub_};
   if (std::ranges::count(writers, node->kind()) == 0) return nullptr;
   const jit::Value* input = node->input(0);

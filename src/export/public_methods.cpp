@@ -109,9 +109,9 @@ std::string for_tensors(const Signature& signature, at::ScalarType dtype, const 
     parts.push_back(
         fmt::format(fmt::runtime(pattern), fmt::arg("index", i), fmt::arg("row", row),
                     fmt::arg("name", argument_name(&group == &signature.x ? "x" : "y", group, i)),
-                    fmt::arg("first", argument_name("x", signature.x, 0)),
-                    fmt::arg("has_row", row_condition(row)), fmt::arg("is_whole", python(!at::isFloatingType(own))),
- fmt::arg("takes_column", python(row == at::IntArrayRef{1})),
+                    fmt::arg("first", argument_name("x", signature.x, 0)), fmt::arg("has_row", row_condition(row)),
+                    fmt::arg("is_whole", python(!at::isFloatingType(own))),
+                    fmt::arg("takes_column", python(row == at::IntArrayRef{1})),
                     fmt::arg("dtype", own == dtype ? "self.like.dtype" : std::to_string(static_cast<int>(own)))));
   }
   return fmt::format("{}", fmt::join(parts, separator));

@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 #include <ATen/TensorGeometry.h>
-#include <torch/csrc/jit/ir/alias_analysis.h>
 #include <torch/csrc/jit/frontend/schema_matching.h>
+#include <torch/csrc/jit/ir/alias_analysis.h>
 #include <torch/csrc/jit/passes/dead_code_elimination.h>
 
 #include <algorithm>
@@ -53,9 +53,9 @@ std::optional<at::Scalar> number_operand(const jit::Node* node) {
 
 /// Some operations return their input though their schemas do not say so, hence a list.
 bool is_fresh(const jit::Value* value) {
-  const std::array kinds{jit::aten::add,  jit::aten::sub,   jit::aten::mul,    jit::aten::div,    jit::aten::addcmul,
-                         jit::aten::sum,  jit::aten::mean,  jit::aten::exp,    jit::aten::where,  jit::aten::sigmoid,
-                         jit::aten::matmul, jit::aten::softmax};
+  const std::array kinds{jit::aten::add,     jit::aten::sub,     jit::aten::mul,    jit::aten::div,
+                         jit::aten::addcmul, jit::aten::sum,     jit::aten::mean,   jit::aten::exp,
+                         jit::aten::where,   jit::aten::sigmoid, jit::aten::matmul, jit::aten::softmax};
   const jit::Node* node = value->node();
   if (node->kind() == jit::aten::squeeze) return node->input(0)->node()->kind() == jit::aten::bmm;
   return std::ranges::count(kinds, node->kind()) > 0;

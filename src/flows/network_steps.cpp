@@ -45,7 +45,8 @@ struct NetworkFormula {
     const Tensor offset = context_size > 0 ? at::linear(context, w[0].narrow(1, size, context_size), w[1]) : w[1];
     // Moves `moving` by the curves that the network gives for `known`.
     const auto move = [&](const Tensor& known, const Tensor& moving, bool invert) {
-      Tensor hidden = (context_size > 0 ? at::linear(known, matrix) + offset : at::linear(known, matrix, offset)).relu();
+      Tensor hidden =
+          (context_size > 0 ? at::linear(known, matrix) + offset : at::linear(known, matrix, offset)).relu();
       for (int64_t i = 1; i < depth; ++i) hidden = at::linear(hidden, w[2 * i], w[(2 * i) + 1]).relu();
       const auto head = [&](int64_t i) { return at::linear(hidden, w[2 * (depth + i)], w[(2 * (depth + i)) + 1]); };
       const auto [value, log_slope] = curve == Curve::kAffine ? affine(head(0), head(1), moving, invert)

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "distributions/in_batches.h"
 #include "flows/fixed_noise.h"
 
 namespace credence::dist {
@@ -44,6 +45,9 @@ std::vector<Tensor> flow_parameters(const std::vector<FlowMap>& maps, const std:
   for (const FlowMap& map : maps) all.insert(all.end(), map.weights.begin(), map.weights.end());
   return all;
 }
+
+/// Roughly, the elements that the maps work on for each point.
+int64_t cost_of(const std::vector<FlowMap>& maps) { return 8 * maps.front().size * std::ssize(maps); }
 
 }  // namespace
 
@@ -110,7 +114,11 @@ Mapped NormalizingFlow::through_maps(const Tensor& point, Direction direction) c
 }
 
 Tensor NormalizingFlow::draw(at::IntArrayRef shape, const Generator& generator) const {
-  return through_maps(base_distribution().sample(shape, generator), Direction::kForward).value;
+  const Tensor start = base_distribution().sample(shape, generator);
+  if (!suits_batches(*this, start, cost_of(maps_))) return through_maps(start, Direction::kForward).value;
+  return in_batches(*this, start, cost_of(maps_), [](const Distribution& part, const Tensor& x) {
+    return part.as<NormalizingFlow>().through_maps(x, Direction::kForward).value;
+  });
 }
 
 Draw NormalizingFlow::draw_with_density(at::IntArrayRef shape, const Generator& generator) const {
@@ -120,6 +128,7 @@ Draw NormalizingFlow::draw_with_density(at::IntArrayRef shape, const Generator& 
 }
 
 Tensor NormalizingFlow::log_density(const Tensor& value) const {
+  if (suits_batches(*this, value, cost_of(maps_))) return in_batches(*this, value, cost_of(maps_), unchecked_log_prob);
   const auto formula = [&](const Tensor& y) {
     const auto [x, log_det] = through_maps(y, Direction::kInverse);
     return base_distribution().log_prob(x) + log_det;

@@ -6,6 +6,7 @@
 
 #include "core/huge_pages.h"
 #include "distributions/combining.h"
+#include "distributions/in_batches.h"
 #include "model/data.h"
 #include "prediction/moments.h"
 #include "replay/record/interception.h"
@@ -15,7 +16,7 @@ namespace {
 
 TensorGroup tensors_within(const std::vector<Distribution>& all) {
   TensorGroup tensors;
-  for (const Distribution& each : all) std::ranges::copy(batch_tensors(each), std::back_inserter(tensors));
+  for (const Distribution& each : all) std::ranges::copy(dist::batch_tensors(each), std::back_inserter(tensors));
   return tensors;
 }
 

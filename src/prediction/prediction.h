@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/batcher.h"
 #include "model/purity.h"
-#include "prediction/batcher.h"
 #include "prediction/predictor.h"
 
 namespace credence {

@@ -165,10 +165,4 @@ int64_t batch_size_for(const PredictOptions& options, int64_t samples) {
   return options.batch_size().value_or(rows < kPanel / 2 ? rows : (rows + kPanel / 2) / kPanel * kPanel);
 }
 
-std::vector<Tensor> batch_tensors(const Distribution& distribution) {
-  std::vector<Tensor> tensors;
-  std::ignore = distribution.map_batch([&](const Tensor& tensor) { return tensors.emplace_back(tensor); });
-  return tensors;
-}
-
 }  // namespace credence

@@ -72,7 +72,4 @@ void check_prediction(std::string_view caller, const Model& model, const TensorG
 /// The rows that go through the model at once.
 int64_t batch_size_for(const PredictOptions& options, int64_t samples);
 
-/// The tensors that map_batch() visits, in its order.
-std::vector<Tensor> batch_tensors(const Distribution& distribution);
-
 }  // namespace credence

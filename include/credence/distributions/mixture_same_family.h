@@ -31,18 +31,19 @@ class MixtureSameFamily final : public Family {
   [[nodiscard]] Tensor probability_below(const Tensor& value) const override;
   [[nodiscard]] Tensor value_at(const Tensor& probability) const override;
 
-  /// Gives its part of a total over the components, from their log weights and their distributions.
-  using Partial = std::function<Tensor(const Tensor& log_weights, const Distribution& components)>;
+  /// Gives its part of a total over the components, from their weights, or the logs of those, and their distributions.
+  using Partial = std::function<Tensor(const Tensor& weights, const Distribution& components)>;
   /// Totals over a few components at a time, so that a mixture of many predictions needs little more memory.
   /// `elements` is how many one component yields.
-  [[nodiscard]] Tensor in_blocks(int64_t elements, const Partial& partial,
+  [[nodiscard]] Tensor in_blocks(const Tensor& weights, int64_t elements, const Partial& partial,
                                  Tensor (*combine)(const Tensor&, const Tensor&)) const;
   /// The weighted mean of a statistic, which has `trailing` dimensions after that of the components.
   [[nodiscard]] Tensor average(int64_t elements, int64_t trailing,
                                const std::function<Tensor(const Distribution&)>& statistic) const;
   [[nodiscard]] Tensor log_tail(const Tensor& value, Tensor (Distribution::*tail)(const Operand&) const) const;
-  [[nodiscard]] Tensor bisect(const Tensor& probability) const;
   [[nodiscard]] int64_t elements_with(const Tensor& value) const;
+  /// The elements of all the components, for one member of the batch.
+  [[nodiscard]] int64_t cost() const;
 
   Categorical weights_;
   Distribution components_;

@@ -21,6 +21,10 @@ class Batcher {
   /// Fills `results` for all of `data`, with at most `most` rows in a batch. The rows' shapes and dtypes must be the
   /// same in every call.
   void run(const TensorGroup& data, const TensorGroup& results, int64_t most);
+  /// The results for one batch, as `compute` gives them.
+  [[nodiscard]] TensorGroup run_eagerly(const TensorGroup& data) const;
+  /// Whether this thread is inside some Batcher's `compute`.
+  static bool is_running();
   /// The memory that its recordings hold.
   [[nodiscard]] int64_t bytes() const;
 
@@ -40,7 +44,9 @@ class Batcher {
   at::Device device_;
   bool may_replay_;
   int64_t rows_asked_ = 0;
-  std::list<Size> sizes_;  // the latest first
+  int64_t last_rows_ = 0;
+  int64_t calls_alike_ = 0;  // the latest ones that had `last_rows_`
+  std::list<Size> sizes_;    // the latest first
 };
 
 }  // namespace credence

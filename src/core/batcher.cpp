@@ -1,6 +1,8 @@
-#include "prediction/batcher.h"
+#include "core/batcher.h"
 
 #include <ATen/ATen.h>
+#include <ATen/ExpandUtils.h>
+#include <c10/util/ScopeExit.h>
 #include <credence/core/operand.h>
 
 #include <algorithm>
@@ -15,15 +17,20 @@ namespace {
 /// Recording and checking cost about as much as this many eager batches would save.
 constexpr int64_t kBatchesWorthReplaying = 6;
 constexpr int64_t kBatchesWorthGrowing = 48;
+constexpr int64_t kCallsWorthFitting = 12;
 constexpr int64_t kFewRows = 16;
 constexpr size_t kMostSizes = 32;
+
+thread_local bool is_in_batch = false;
 
 int64_t divided_up(int64_t count, int64_t parts) { return (count + parts - 1) / parts; }
 
 /// Equal batches, rounded up to three binary digits, so that few sizes serve all row counts and little work is wasted.
-int64_t recorded_size(int64_t rows, int64_t most) {
+/// A row count that keeps coming gets six.
+int64_t recorded_size(int64_t rows, int64_t most, bool is_steady) {
   const int64_t even = divided_up(rows, divided_up(rows, most));
-  const int64_t unit = std::max<int64_t>(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(even))) / 4, 1);
+  const auto leading = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(even)));
+  const int64_t unit = std::max<int64_t>(leading / (is_steady ? 32 : 4), 1);
   return std::min(divided_up(even, unit) * unit, most);
 }
 
@@ -65,7 +72,10 @@ Batcher::Size* Batcher::recording_for(const TensorGroup& data, int64_t most) {
   // Recording and its checks run a few batches eagerly, so batches are smaller until there have been many.
   rows_asked_ += data.rows();
   const bool starts_small = data.rows() / most >= kBatchesWorthReplaying && rows_asked_ / most < kBatchesWorthGrowing;
-  const int64_t rows = recorded_size(data.rows(), starts_small ? std::min(most, std::max(most / 4, kFewRows)) : most);
+  calls_alike_ = std::exchange(last_rows_, data.rows()) == data.rows() ? calls_alike_ + 1 : 1;
+  const bool is_steady = calls_alike_ >= kCallsWorthFitting || calls_alike_ * data.rows() == rows_asked_;
+  const int64_t rows =
+      recorded_size(data.rows(), starts_small ? std::min(most, std::max(most / 4, kFewRows)) : most, is_steady);
   if (const auto found = std::ranges::find(sizes_, rows, &Size::rows); found != sizes_.end()) {
     sizes_.splice(sizes_.begin(), sizes_, found);
   } else {
@@ -74,12 +84,16 @@ Batcher::Size* Batcher::recording_for(const TensorGroup& data, int64_t most) {
   }
   Size& size = sizes_.front();
   size.batches += divided_up(data.rows(), rows);
-  if (size.batches < kBatchesWorthReplaying) return nullptr;
+  if (std::max(size.batches, calls_alike_) < kBatchesWorthReplaying) return nullptr;
   if (!size.step) {
     size.inputs = data.map([&](const Tensor& each) {
-      return at::empty(concatenate({rows}, each.sizes().slice(1)), each.options().device(device_));
+      // In the data's layout, which is the quickest to copy to.
+      const Shape shape = concatenate({rows}, each.sizes().slice(1));
+      const at::TensorOptions options = each.options().device(device_);
+      return each.is_contiguous() ? at::empty(shape, options)
+                                  : at::empty_strided(shape, at::infer_dense_strides(shape, each.strides()), options);
     });
-    size.step.emplace([this, &size] { return compute_(size.inputs); });
+    size.step.emplace([this, &size] { return run_eagerly(size.inputs); });
   }
   return size.step->report().eager_reason.empty() ? &size : nullptr;
 }
@@ -91,7 +105,7 @@ void Batcher::run(const TensorGroup& data, const TensorGroup& results, int64_t m
   for (int64_t start = 0; start < rows; start += size) {
     const int64_t count = std::min(size, rows - start);
     if (recording == nullptr || !recording->step) {
-      const TensorGroup parts = compute_(data.narrow(start, count));
+      const TensorGroup parts = run_eagerly(data.narrow(start, count));
       for (size_t i = 0; i < results.size(); ++i) copy_rows({results[i], start}, {parts[i], 0}, count, axis_);
       continue;
     }
@@ -104,6 +118,13 @@ void Batcher::run(const TensorGroup& data, const TensorGroup& results, int64_t m
     for (size_t i = 0; i < results.size(); ++i) copy_recorded_rows({results[i], start}, {parts[i], 0}, count, axis_);
   }
 }
+
+TensorGroup Batcher::run_eagerly(const TensorGroup& data) const {
+  const auto restore = c10::make_scope_exit([before = std::exchange(is_in_batch, true)] { is_in_batch = before; });
+  return compute_(data);
+}
+
+bool Batcher::is_running() { return is_in_batch; }
 
 int64_t Batcher::bytes() const {
   int64_t total = 0;
