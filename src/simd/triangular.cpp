@@ -48,9 +48,11 @@ struct Substitution {
 
   template <int kRows>
   HWY_INLINE void solve_next(int64_t cols) {
-    const int64_t step = loop.strides[1].row + loop.strides[1].depth;
-    CREDENCE_UNROLL
-    for (int r = 0; r < kRows && !kUnitDiagonal; ++r) inverses[r] = 1 / a[(row + r) * step];
+    if constexpr (!kUnitDiagonal) {
+      const int64_t step = loop.strides[1].row + loop.strides[1].depth;
+      CREDENCE_UNROLL
+      for (int r = 0; r < kRows; ++r) inverses[r] = 1 / a[(row + r) * step];
+    }
     for_each_block<T, kRows>(*this, cols);
     row += kRows;
   }
