@@ -25,8 +25,18 @@ bool is_in_plain_grad_mode() {
          torch::autograd::ForwardADLevel::try_get_by_idx(0) == nullptr;
 }
 
+bool is_ordinary_array(const Tensor& tensor) { return tensor.layout() == at::kStrided && !tensor.is_nested(); }
+
 bool is_plain_data(const Tensor& tensor) {
-  return tensor.defined() && !tensor.requires_grad() && tensor.layout() == at::kStrided && !tensor.is_nested();
+  return tensor.defined() && !tensor.requires_grad() && is_ordinary_array(tensor);
+}
+
+/// A replayed loss watches where each of the model's tensors lies, and the version of each parameter.
+bool has_watchable_tensors(const Model& model) {
+  const std::vector<Tensor> parameters = model->parameters();
+  return std::ranges::all_of(parameters, is_ordinary_array) &&
+         std::ranges::none_of(parameters, &Tensor::is_inference) &&
+         std::ranges::all_of(model->buffers(), is_ordinary_array);
 }
 
 /// What calls must have in common to share a recording.
@@ -92,7 +102,7 @@ struct LossHabit {
     if (!replayed && waited++ == patience) {
       // What the user has vouched for may read numbers that the loop changes unseen.
       Purity purity(without_owning(model), {});
-      if (purity.objection().empty() && !purity.has_vouched_code()) {
+      if (purity.objection().empty() && !purity.has_vouched_code() && has_watchable_tensors(model)) {
         replayed.emplace(model, std::move(purity), batch, options);
       } else {
         start_over();

@@ -88,6 +88,20 @@ TEST(OwnLoop, LeavesEagerWhatItCannotWatch) {
   EXPECT_TRUE(sparse->weight.grad().is_sparse());
 }
 
+TEST(OwnLoop, LeavesEagerAModelWithSparseOrInferenceTensors) {
+  OwnLoop sparse;
+  sparse.model->register_buffer("links", at::eye(3).to_sparse());
+  OwnLoop inferred;
+  {
+    const c10::InferenceMode inference;
+    inferred.model->register_parameter("fixed", at::ones({2}), /*requires_grad=*/false);
+  }
+  for (OwnLoop* loop : {&sparse, &inferred}) {
+    loop->steps(5);
+    EXPECT_EQ(loop->replays, 0);
+  }
+}
+
 TEST(OwnLoop, RecordingsGoWithTheModelOrWhenForgotten) {
   auto loop = std::make_optional<OwnLoop>();
   loop->steps(3);
