@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 #include <ATen/TracerMode.h>
 #include <credence/distributions/guards.h>
+#include <credence/distributions/parametric.h>
 #include <credence/math/functions.h>
 
 #include "distributions/in_batches.h"
