@@ -102,7 +102,7 @@ Draws Clustering::components(std::optional<int64_t> clusters, const Generator& g
        model_->parameters(at::tensor(coefficients, at::kDouble).view({chains, -1, k, data.features()})))
     drawn.set(name, value);
   const Relabelling relabelled = zswitch(labels.unflatten(0, {chains, -1}), drawn, lp);
-  const Tensor order = relabelled.parameters["weights"].mean({0, 1}).argsort(0, /*descending=*/true);
+  const Tensor order = relabelled.parameters["weights"].mean(at::IntArrayRef{0, 1}).argsort(0, /*descending=*/true);
   Draws result(relabelled.parameters.map([&](const Tensor& value) { return value.index_select(2, order); }),
                {{"lp", lp}, {"is_ambiguous", relabelled.is_ambiguous}});
   if (const auto share = relabelled.is_ambiguous.to(at::kDouble).mean().item<double>(); share > 0.5) {

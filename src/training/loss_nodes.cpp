@@ -12,6 +12,16 @@ namespace {
 
 namespace autograd = torch::autograd;
 
+using NodePointer = decltype(autograd::Edge::function);
+
+/// LibTorch has changed the kind of pointer that holds a node.
+template <class Node, class... Arguments>
+NodePointer make_node(Arguments&&... arguments) {
+  using Pointer = std::conditional_t<std::is_base_of_v<c10::intrusive_ptr_target, Node>, c10::intrusive_ptr<Node>,
+                                     std::shared_ptr<Node>>;
+  return Pointer(std::make_unique<Node>(std::forward<Arguments>(arguments)...));
+}
+
 /// A node that tells a loop's credit how it was used.
 class CreditedNode : public autograd::Node {
  public:
@@ -84,7 +94,7 @@ class ReplayedLossBackward final : public CreditedNode {
 };
 
 /// `value` as the node's next input, which keeps its place even if `like` has no history.
-Tensor attached_to(const c10::intrusive_ptr<autograd::Node>& node, const Tensor& value, const Tensor& like) {
+Tensor attached_to(const NodePointer& node, const Tensor& value, const Tensor& like) {
   autograd::set_history(like.requires_grad() ? value : Tensor(), node);
   return value;
 }
@@ -109,15 +119,13 @@ std::vector<Tensor> tensors_of(const Loss& terms) {
 
 Loss with_credit(const Loss& eager, const std::shared_ptr<Credit>& credit) {
   return map_terms(eager, [&](const Tensor& term) {
-    return attached_to(c10::make_intrusive<EagerTermBackward>(term, credit, term.is_same(eager.total)), term.detach(),
-                       term);
+    return attached_to(make_node<EagerTermBackward>(term, credit, term.is_same(eager.total)), term.detach(), term);
   });
 }
 
 Loss with_gradients(const Loss& pattern, std::span<const Tensor> values, const std::vector<Tensor>& parameters,
                     StoredGradients gradients, std::shared_ptr<Credit> credit) {
-  const c10::intrusive_ptr<autograd::Node> node =
-      c10::make_intrusive<ReplayedLossBackward>(parameters, std::move(gradients), std::move(credit));
+  const NodePointer node = make_node<ReplayedLossBackward>(parameters, std::move(gradients), std::move(credit));
   auto next = values.begin();
   return map_terms(pattern, [&](const Tensor& term) { return attached_to(node, *next++, term); });
 }

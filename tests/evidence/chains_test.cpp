@@ -121,7 +121,9 @@ TEST(WarpUMove, CarriesNutsBetweenSeparatedModesInTheRightProportions) {
   const Tensor mode = target.components().log_prob(draws["x"].unsqueeze(-2)).argmax(-1);
   const Tensor visits = at::one_hot(mode, 5).to(at::kDouble);
   EXPECT_LT(mcse_mean(visits).max().item<double>(), 0.02);
-  EXPECT_TRUE(((visits.mean({0, 1}) - target.weights().probs()).abs() < 4 * mcse_mean(visits)).all().item<bool>());
+  EXPECT_TRUE(((visits.mean(at::IntArrayRef{0, 1}) - target.weights().probs()).abs() < 4 * mcse_mean(visits))
+                  .all()
+                  .item<bool>());
   const BridgeResult result = bridge_sampling(posterior, draws, BridgeOptions().warp(Warp::kU));
   EXPECT_NEAR(result.log_evidence, 0, 3.5 * result.standard_error);
   EXPECT_LT(result.standard_error, 0.02);

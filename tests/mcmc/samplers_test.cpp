@@ -68,7 +68,7 @@ TEST(Samplers, NutsLearnsAThousandScales) {
       density_of(1000, [&](const Tensor& x) { return -0.5 * ((x - 1) / scales).square().sum(); });
   const Draws draws = nuts(posterior, seeded().chains(2).draws(300));
   const Tensor white = (draws["x"] - 1) / scales;
-  EXPECT_LT(white.mean({0, 1}).abs().max().item<double>(), 0.2);
+  EXPECT_LT(white.mean(at::IntArrayRef{0, 1}).abs().max().item<double>(), 0.2);
   EXPECT_NEAR(white.square().mean().item<double>(), 1, 0.015);
   EXPECT_LT(mean_of(draws, "n_steps"), 4);
   EXPECT_GT(mean_of(draws, "acceptance_rate"), 0.99);

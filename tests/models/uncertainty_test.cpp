@@ -84,7 +84,7 @@ TEST(Standardize, UsesEveryRowAndLeavesConstantColumnsAtZero) {
 
   const Tensor images = at::randint(256, {10, 2, 4, 4}, at::kByte);
   Standardize by_channel(StandardizeOptions().dim(1));
-  EXPECT_TRUE(close(by_channel(images).square().mean({0, 2, 3}), at::ones({2}), 1e-5));
+  EXPECT_TRUE(close(by_channel(images).square().mean(at::IntArrayRef{0, 2, 3}), at::ones({2}), 1e-5));
 }
 
 TEST(Standardize, AChangeOfUnitsChangesOnlyTheUnits) {

@@ -103,7 +103,7 @@ TEST(Cluster, ComponentsHaveTheConjugatePosterior) {
   const Tensor scale = prior.scale()->tensor() + centred.t().mm(centred) + 0.4 * 6 / 6.4 * shift.outer(shift);
   const Tensor covariance = scale / (4.5 + 6 - 3 - 1);
   const Tensor means = draws.flat()["mean"].select(1, 0);
-  EXPECT_TRUE(close(draws["covariance"].mean({0, 1, 2}), covariance, 0.02));
+  EXPECT_TRUE(close(draws["covariance"].mean(at::IntArrayRef{0, 1, 2}), covariance, 0.02));
   EXPECT_TRUE(close(means.mean(0), prior.mean()->tensor() + shift * 6 / 6.4, 0.02));
   EXPECT_TRUE(close(means.t().cov() * 6.4, covariance, 0.04));
 
@@ -111,7 +111,7 @@ TEST(Cluster, ComponentsHaveTheConjugatePosterior) {
   const Tensor a = std::get<BetaBernoulli>(bits.prior).concentration1()->tensor();
   const Draws probs =
       cluster(bits.points, ClusterOptions(one_cluster).component(bits.prior)).components({}, make_generator(0));
-  EXPECT_TRUE(close(probs["probs"].mean({0, 1, 2}), (a + bits.points.sum(0)) / (a + 6.4), 0.01));
+  EXPECT_TRUE(close(probs["probs"].mean(at::IntArrayRef{0, 1, 2}), (a + bits.points.sum(0)) / (a + 6.4), 0.01));
 }
 
 // An iteration with the moves costs about two sweeps.
@@ -143,10 +143,10 @@ TEST(Cluster, DefaultsFindTheClustersInAnyUnits) {
   EXPECT_TRUE(torch::equal(cluster((points + 1000) * units, short_run(300)).labels(), plain.labels()));
 
   const Draws parameters = plain.components(3, make_generator(0));
-  const Tensor means = parameters["mean"].mean({0, 1});
+  const Tensor means = parameters["mean"].mean(at::IntArrayRef{0, 1});
   for (int64_t k = 0; k < 3; ++k)
     EXPECT_LT((means - points.index({truth == k}).mean(0)).norm(2, 1).min().item<double>(), 0.15);
-  EXPECT_LT(parameters["mean"].std({0, 1}).max().item<double>(), 0.3);
+  EXPECT_LT(parameters["mean"].std(at::IntArrayRef{0, 1}).max().item<double>(), 0.3);
 
   const at::Generator generator = make_generator(2);
   const Tensor patterns = 0.1 + 0.8 * (torch::rand({3, 40}, generator) < 0.5);

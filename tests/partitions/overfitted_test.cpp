@@ -65,9 +65,11 @@ TEST(Overfitted, RecoversSimulatedMixtures) {
     EXPECT_GT(result.swap_rates.min().item<double>(), 0.02);
     EXPECT_GT(adjusted_rand_index(result.point_estimate(), truth), 0.95);
     const Draws parameters = result.components({}, make_generator(0));
-    EXPECT_TRUE(close(parameters["weights"].mean({0, 1}) * count, torch::ones(count), 0.05));
-    EXPECT_LT(std::get<0>(torch::cdist(centres, parameters["mean"].mean({0, 1})).min(1)).max().item<double>(), 0.3);
-    EXPECT_LT(parameters["mean"].std({0, 1}).max().item<double>(), 0.15);
+    EXPECT_TRUE(close(parameters["weights"].mean(at::IntArrayRef{0, 1}) * count, torch::ones(count), 0.05));
+    EXPECT_LT(
+        std::get<0>(torch::cdist(centres, parameters["mean"].mean(at::IntArrayRef{0, 1})).min(1)).max().item<double>(),
+        0.3);
+    EXPECT_LT(parameters["mean"].std(at::IntArrayRef{0, 1}).max().item<double>(), 0.15);
     EXPECT_LT(parameters.max_rhat(), 1.05);
   }
 }
