@@ -10,6 +10,9 @@
 
 namespace credence::bench {
 
+/// On a device a step is compiled by this run, and a peer's compiling is left out too.
+inline constexpr int kDeviceWarmUp = 140;
+
 /// The least microseconds that `work` takes over about `seconds`, and at least three runs, or two if those are long.
 inline double least_microseconds(const std::function<void()>& work, double seconds = 0.5) {
   double least = std::numeric_limits<double>::infinity();

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <ATen/ATen.h>
+#include <ATen/DeviceAccelerator.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -48,9 +50,21 @@ class Suite {
 
   [[nodiscard]] std::span<const std::string> words() const { return std::span(words_).subspan(1); }
 
+  /// Where `train` and `predict` put their models and data.
+  static at::Device device() {
+    const char* name = std::getenv("CREDENCE_BENCH_DEVICE");
+    return {name == nullptr ? "cpu" : name};
+  }
+
+  /// Waits for the device, if it is not the CPU.
+  static void wait() {
+    static const at::Device kDevice = device();
+    if (!kDevice.is_cpu()) at::accelerator::synchronizeDevice(kDevice.index());
+  }
+
   /// Leaves a tensor for the peers, as float64.
   void share(const std::string& name, const at::Tensor& tensor) const {
-    const at::Tensor flat = tensor.detach().to(at::kDouble).contiguous();
+    const at::Tensor flat = tensor.detach().to(at::kCPU, at::kDouble).contiguous();
     std::ofstream(std::filesystem::path(words_[0]) / fmt::format("{}@{}", name, fmt::join(flat.sizes(), "x")),
                   std::ios::binary)
         .write(static_cast<const char*>(flat.const_data_ptr()), static_cast<std::streamsize>(flat.nbytes()));

@@ -49,6 +49,7 @@ class Setup:
     peers_env: Path | None = BENCH.parent / ".peers"  # None to time only Credence
     keeps_programs: bool = True  # whether JAX keeps what it has compiled, for later runs
     is_brief: bool = False  # see suite_peer.is_brief
+    device: str = "cpu"  # with any other, the peers are those of this Python
 
 
 def lines_of(side: str, command: list[str], environment: dict[str, str], threads: int) -> Iterator[Result]:
@@ -69,13 +70,17 @@ def lines_of(side: str, command: list[str], environment: dict[str, str], threads
 
 def peer_lines(script: Path, arguments: list[str], job: Job, setup: Setup, peers_env: Path) -> Iterator[Result]:
     peer = script.stem.removeprefix(f"{job.suite}_")
-    prefix = peers_env.resolve() / ENVIRONMENTS.get(peer, "inference")
-    if cause := install(prefix.name, prefix):
+    is_pinned = setup.device == "cpu"
+    prefix = peers_env.resolve() / ENVIRONMENTS.get(peer, "inference") if is_pinned else Path(sys.prefix)
+    if is_pinned and (cause := install(prefix.name, prefix)):
         yield {"side": peer, "error": cause}
         return
     progress(script.stem)
     environment = peer_environment(prefix) | ({"CREDENCE_BENCH_BRIEF": "1"} if setup.is_brief else {})
-    if setup.keeps_programs:
+    if not is_pinned:
+        # LibTorch multiplies float32 matrices in full precision, and JAX on a GPU does so only if asked.
+        environment |= {"CREDENCE_BENCH_DEVICE": setup.device, "JAX_DEFAULT_MATMUL_PRECISION": "highest"}
+    elif setup.keeps_programs:
         # XLA shares out the work as it compiles, so a program suits only one number of threads.
         environment["JAX_COMPILATION_CACHE_DIR"] = str(prefix / f"jax-programs-{job.threads}")
         environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
@@ -93,7 +98,7 @@ def measure(job: Job, setup: Setup) -> Iterator[Result]:
     ours: dict[str, Result] = {}
     with tempfile.TemporaryDirectory() as folder:
         command = [str(setup.build / "bench" / job.suite), folder, *job.words]
-        for line in lines_of(OURS, command, dict(os.environ), job.threads):
+        for line in lines_of(OURS, command, os.environ | {"CREDENCE_BENCH_DEVICE": setup.device}, job.threads):
             if "error" in line:
                 yield line
             elif line["side"] == OURS:
@@ -144,12 +149,16 @@ def main() -> int:
     parser.add_argument("words", nargs="*", metavar="WORD", help="run only the cases whose names hold one of these")
     parser.add_argument("--threads", type=thread_count, default=len(CORES), help="cores for each side (default: all)")
     parser.add_argument("--peer", action="append", help="run only this peer; may be repeated")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="for train and predict")
     add_options(parser)
     arguments = parser.parse_intermixed_args()
+    if arguments.device != "cpu" and arguments.name not in ("train", "predict"):
+        parser.error(f"--device is {arguments.device}, but {arguments.name} runs only on the CPU")
 
     words = training_cases(arguments.words) if arguments.name == "train" else arguments.words
     job = Job(arguments.name, tuple(words), arguments.threads, arguments.peer and tuple(arguments.peer))
-    lines = list(measure(job, Setup(arguments.build, None if arguments.no_peers else Setup.peers_env)))
+    setup = Setup(arguments.build, None if arguments.no_peers else Setup.peers_env, device=arguments.device)
+    lines = list(measure(job, setup))
     if not lines:
         parser.error(f"no case of {arguments.name} holds any of {arguments.words}")
     failures = [line for line in lines if "error" in line]

@@ -28,6 +28,10 @@ def is_brief() -> bool:
     return "CREDENCE_BENCH_BRIEF" in os.environ
 
 
+def device() -> str:
+    return os.environ.get("CREDENCE_BENCH_DEVICE", "cpu")
+
+
 def least_seconds(work: Callable[[], object], seconds: float = 0.5) -> float:
     """The least time over at least three runs, or two long ones, so that compiling in the first does not count."""
     times: list[float] = []

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from launch import progress
 from numpy.typing import NDArray
-from suite_peer import cases, least_seconds, report, shared
+from suite_peer import cases, device, least_seconds, report, shared
 from workloads import Sizes
 
 LEARNING_RATE, EPSILON, JITTER = 1e-3, 1e-8, 1e-6
@@ -30,6 +30,8 @@ class Problem:
         self.name, self.dtype, sizes = self.stem.split()
         self.sizes = Sizes(*map(int, sizes.split("x")))
         self.steps = min(max(round(WORK[self.name] / (self.sizes.batch * self.sizes.size)), 2), 2000)
+        if device() != "cpu":  # enough to hide the start and end of a run
+            self.steps = 200
 
     def get(self, key: str) -> NDArray[Any]:
         """One of Credence's weights by its name, or the "x", "y" or "noise" of the batch that is checked."""

@@ -14,7 +14,10 @@ struct Sizes {
   int64_t batch = 0;
   int64_t size = 0;
 
-  [[nodiscard]] Tensor draw_rows() const { return batch >= rows ? torch::arange(rows) : torch::randint(rows, {batch}); }
+  [[nodiscard]] Tensor draw_rows(at::Device device = at::kCPU) const {
+    return batch >= rows ? torch::arange(rows, device)
+                         : torch::randint(rows, {batch}, at::dtype(at::kLong).device(device));
+  }
 };
 
 struct FitTimes {
@@ -23,7 +26,7 @@ struct FitTimes {
   double replayed_share = 0;
 };
 
-/// The best of five stretches of whole epochs, after the epoch that includes compiling. A short last batch counts as
+/// The best of five stretches of whole epochs, after those that include compiling. A short last batch counts as
 /// its share of a step.
 inline FitTimes time_fit(const Sequential& model, const Tensor& x, const Tensor& y, const Sizes& sizes,
                          double stretch_seconds) {
@@ -31,12 +34,13 @@ inline FitTimes time_fit(const Sequential& model, const Tensor& x, const Tensor&
   int stretches = 0;
   int64_t start_epoch = 0;
   double start_seconds = 0;
+  const int64_t warm_up = x.is_cpu() ? 0 : kDeviceWarmUp;
   const auto watch = [&](EpochEnd& end) {
     const double seconds = end.history.seconds - start_seconds;
-    if (end.epoch > 0 && seconds < stretch_seconds) return;
-    const double steps = static_cast<double>((end.epoch - start_epoch) * sizes.rows) / static_cast<double>(sizes.batch);
     if (end.epoch == 0) times.first_epoch_seconds = seconds;
-    if (end.epoch > 0) times.us_per_step = std::min(times.us_per_step, 1e6 * seconds / steps);
+    if (end.epoch < warm_up || (end.epoch > warm_up && seconds < stretch_seconds)) return;
+    const double steps = static_cast<double>((end.epoch - start_epoch) * sizes.rows) / static_cast<double>(sizes.batch);
+    if (end.epoch > warm_up) times.us_per_step = std::min(times.us_per_step, 1e6 * seconds / steps);
     start_epoch = end.epoch;
     start_seconds = end.history.seconds;
     end.stop = ++stretches > 5;

@@ -93,7 +93,7 @@ class Predicting {
     seed(0);
     const bench::Workload workload = bench::make_workload(name_, size);
     model_ = workload.model;
-    distinct_ = workload.make_x(kDistinctRows).to(dtype);
+    distinct_ = workload.make_x(kDistinctRows).to(Suite::device(), dtype);
     const Tensor y = workload.make_y(distinct_);
     is_density_ = !y.defined();
     bench::prepare_for_peers(model_, distinct_, y);
@@ -122,7 +122,8 @@ class Predicting {
     const auto late = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);  // a long call needs none
     bench::Case row = row_for(title, 0, call(PredictOptions(options).seed(0)));
     for (int i = 0; i < 6 && std::chrono::steady_clock::now() < late; ++i) call(options);
-    row.seconds = bench::least_microseconds([&] { call(options); }, kSeconds) / 1e6;
+    for (int i = 0; !x.is_cpu() && i < bench::kDeviceWarmUp; ++i) call(options);
+    row.seconds = bench::least_microseconds([&] { call(options), Suite::wait(); }, kSeconds) / 1e6;
     // The check is of a replay, unless another call would take long.
     if (row.seconds < 0.3) row.check = row_for(title, 0, call(PredictOptions(options).seed(0))).check;
     Suite::report(row);

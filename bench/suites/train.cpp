@@ -28,7 +28,7 @@ class RepeatedNoise : public NoiseSource {
   /// [rows, width], in the order of drawing.
   [[nodiscard]] Tensor side_by_side(int64_t rows) const {
     std::vector<Tensor> columns{at::empty({rows, 0})};
-    for (const Tensor& each : draws_) columns.push_back(each.reshape({rows, -1}));
+    for (const Tensor& each : draws_) columns.push_back(each.reshape({rows, -1}).cpu());
     return at::cat(columns, 1);
   }
 
@@ -44,10 +44,10 @@ class Training {
       : name_(std::move(name)), sizes_(sizes) {
     seed(0);
     const Workload workload = make_workload(name_, sizes.size);
-    x_ = workload.make_x(sizes.rows).to(dtype);
+    x_ = workload.make_x(sizes.rows).to(Suite::device(), dtype);
     y_ = workload.make_y(x_);
     prepare_for_peers(workload.model, x_, y_);
-    const Tensor rows = at::arange(sizes.batch);
+    const Tensor rows = at::arange(sizes.batch, x_.device());
     suite.share(stem + ".x", x_.slice(0, 0, sizes.batch));
     if (y_.defined() && !y_.is_same(x_)) suite.share(stem + ".y", y_.slice(0, 0, sizes.batch));
     const auto weights = copy_weights(workload.model);
@@ -84,13 +84,14 @@ class Training {
     prepare_for_peers(model, x_, y_);
     torch::optim::Adam optimizer(model->parameters(), kLearningRate);
     auto step = compile(optimizer, objective_of(model, x_, y_));
-    const Tensor all = torch::arange(sizes_.rows);
+    const Tensor all = torch::arange(sizes_.rows, x_.device());
     const auto epoch = [&] {
       if (sizes_.batch == sizes_.rows) return void(step(all));  // the peers choose no rows either
-      const Tensor order = torch::randperm(sizes_.rows);
+      const Tensor order = torch::randperm(sizes_.rows, x_.device());
       for (int64_t end = sizes_.batch; end <= sizes_.rows; end += sizes_.batch)
         step(order.slice(0, end - sizes_.batch, end));
     };
+    for (int64_t steps = 0; !x_.is_cpu() && steps < kDeviceWarmUp; steps += sizes_.rows / sizes_.batch) epoch();
     double microseconds = least_microseconds(epoch, 2 * kStretchSeconds);
     // A peer's time is a mean over a stretch, which the luckiest of many short epochs would undercut.
     if (const auto epochs = static_cast<int64_t>(1e6 * kStretchSeconds / microseconds); epochs > 1) {
@@ -131,11 +132,16 @@ class Training {
     const RowsToLoss other = plain_objective(plain, [](const Tensor& like) { return at::randn_like(like); });
     torch::optim::Adam own_optimizer(model->parameters(), kLearningRate);
     torch::optim::Adam other_optimizer(plain.parameters(), kLearningRate);
+    const auto stepper = [this](torch::optim::Adam& optimizer, const RowsToLoss& objective) {
+      return [&, this] {
+        take_step(optimizer, objective, sizes_.draw_rows(x_.device()));
+        Suite::wait();
+      };
+    };
     const auto [ours, theirs] =
-        least_of_each([&] { take_step(own_optimizer, eager, sizes_.draw_rows()); },
-                      [&] { take_step(other_optimizer, other, sizes_.draw_rows()); }, 4 * kStretchSeconds);
-    const auto step = [&] { take_step(own_optimizer, replayed, sizes_.draw_rows()); };
-    for (int i = 0; i < kStepsToSettle; ++i) step();
+        least_of_each(stepper(own_optimizer, eager), stepper(other_optimizer, other), 4 * kStretchSeconds);
+    const auto step = stepper(own_optimizer, replayed);
+    for (int i = 0; i < (x_.is_cpu() ? kStepsToSettle : kDeviceWarmUp); ++i) step();
     return {least_microseconds(step, 2 * kStretchSeconds), ours, theirs};
   }
 
