@@ -49,9 +49,6 @@ credence_plain_loops(src/diagnostics/chain_statistics.cpp src/diagnostics/pareto
 add_library(credence_tensors OBJECT)
 credence_sources(credence_tensors ATEN_ONLY src/core src/replay src/bijectors src/distributions src/diagnostics src/mcmc
                  src/ascent src/ep src/partitions)
-if(TARGET torch_cuda)
-  target_compile_definitions(credence_tensors PRIVATE CREDENCE_WITH_CUDA)
-endif()
 
 add_library(credence SHARED $<TARGET_OBJECTS:credence_simd> $<TARGET_OBJECTS:credence_tensors>)
 add_library(credence::core ALIAS credence)
@@ -63,6 +60,10 @@ foreach(target IN ITEMS credence_tensors credence)
   target_include_directories(${target} SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
   target_link_libraries(${target} PUBLIC torch fmt::fmt PRIVATE hwy::hwy indicators::indicators)
 endforeach()
+if(TARGET torch_cuda)
+  target_compile_definitions(credence_tensors PRIVATE CREDENCE_WITH_CUDA)
+  target_link_libraries(credence PRIVATE CUDA::nvrtc)
+endif()
 # A linker with a sysroot, such as conda's, does not follow a library's run path to its private dependencies.
 foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
   target_link_options(credence INTERFACE "$<$<PLATFORM_ID:Linux>:LINKER:-rpath-link=${prefix}/lib>")

@@ -145,7 +145,8 @@ TensorGroup Prediction::tensors(const Question& question) {
     if (is_one_for_all || rows == 1) return first_row_.map([](const Tensor& tensor) { return tensor.clone(); });
   }
   TensorGroup results = allocate(rows, question.options.max_bytes());
-  const int64_t most = predictor_.is_series() ? rows : batch_size_for(question.options, predictor_.samples());
+  const int64_t most =
+      predictor_.is_series() ? rows : batch_size_for(question.options, predictor_.samples(), results.front().device());
   batcher_.run(question.data, results, most);
   return results;
 }

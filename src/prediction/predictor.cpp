@@ -158,10 +158,11 @@ void check_prediction(std::string_view caller, const Model& model, const TensorG
   require_built(caller, model);
 }
 
-int64_t batch_size_for(const PredictOptions& options, int64_t samples) {
-  // About 4,096 rows and draws, in whole panels of the vector kernels where that is close.
+int64_t batch_size_for(const PredictOptions& options, int64_t samples, at::Device device) {
+  // Rows times draws suit the cache, or fill a GPU. Rows come in whole panels of the vector kernels where that is
+  // close.
   constexpr int64_t kPanel = 64;
-  const int64_t rows = std::max<int64_t>(4096 / samples, 1);
+  const int64_t rows = std::max<int64_t>((device.is_cpu() ? 4096 : 65536) / samples, 1);
   return options.batch_size().value_or(rows < kPanel / 2 ? rows : (rows + kPanel / 2) / kPanel * kPanel);
 }
 

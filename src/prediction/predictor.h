@@ -70,6 +70,6 @@ void check_prediction(std::string_view caller, const Model& model, const TensorG
                       const TensorGroup& y = {});
 
 /// The rows that go through the model at once.
-int64_t batch_size_for(const PredictOptions& options, int64_t samples);
+int64_t batch_size_for(const PredictOptions& options, int64_t samples, at::Device device = at::kCPU);
 
 }  // namespace credence

@@ -75,6 +75,13 @@ Checkpoint Checkpoint::now() const {
   return other;
 }
 
+std::vector<at::Generator> Checkpoint::generators() const {
+  std::vector<at::Generator> live;
+  live.reserve(generators_.size());
+  for (const SavedGenerator& saved : generators_) live.push_back(saved.live);
+  return live;
+}
+
 std::vector<Tensor> Checkpoint::tensors() const {
   std::vector<Tensor> copies;
   copies.reserve(tensors_.size());
@@ -82,8 +89,8 @@ std::vector<Tensor> Checkpoint::tensors() const {
   return copies;
 }
 
-at::Generator resolve(const Generator& generator) {
-  return generator && generator->defined() ? *generator : at::detail::getDefaultCPUGenerator();
+at::Generator resolve(const Generator& generator, at::Device device) {
+  return generator && generator->defined() ? *generator : at::globalContext().defaultGenerator(device);
 }
 
 }  // namespace credence::replay

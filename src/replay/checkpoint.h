@@ -17,6 +17,7 @@ class Checkpoint {
 
   [[nodiscard]] bool has_generators() const { return !generators_.empty(); }
   [[nodiscard]] bool is_empty() const { return tensors_.empty() && generators_.empty(); }
+  [[nodiscard]] std::vector<at::Generator> generators() const;
   /// Tracks the same things, and saves them as they are now.
   [[nodiscard]] Checkpoint now() const;
   /// The saved copies of the tensors.
@@ -42,7 +43,7 @@ class Checkpoint {
   std::vector<SavedGenerator> generators_;
 };
 
-/// The given generator, or else LibTorch's global one for the CPU.
-at::Generator resolve(const Generator& generator);
+/// The given generator, or else LibTorch's global one for the device.
+at::Generator resolve(const Generator& generator, at::Device device = at::kCPU);
 
 }  // namespace credence::replay

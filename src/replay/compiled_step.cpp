@@ -35,12 +35,13 @@ CompiledStep::CompiledStep(Recording recording, const std::optional<std::vector<
   graph_ = std::move(graph);
 }
 
-CompiledStep::CompiledStep(std::unique_ptr<DeviceProgram> program, at::Device device)
+CompiledStep::CompiledStep(std::unique_ptr<DeviceProgram> program)
     : device_program_(std::move(program)),
-      results_(device_program_->results()),
-      watches_(std::move(device_program_->script().watches)),
-      start_(std::move(device_program_->script().start)),
-      listing_("a graph on " + device.str()) {}
+      results_(device_program_->results),
+      watches_(std::move(device_program_->watches)),
+      start_(std::move(device_program_->start)),
+      library_calls_(device_program_->library_calls),
+      listing_(device_program_->listing) {}
 
 std::unique_ptr<CompiledStep> CompiledStep::copy(std::span<const Tensor> from, std::span<const Tensor> to) const {
   if (!graph_) return nullptr;

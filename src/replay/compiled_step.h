@@ -13,7 +13,7 @@ class CompiledStep {
  public:
   /// If `varying` is given, the caller's other tensors are constants.
   CompiledStep(Recording recording, const std::optional<std::vector<Tensor>>& varying);
-  CompiledStep(std::unique_ptr<DeviceProgram> program, at::Device device);
+  explicit CompiledStep(std::unique_ptr<DeviceProgram> program);
 
   /// The same program with the varying tensors `to` in place of `from`, and results of its own. Null if it has no
   /// constants to share, or draws or writes.
@@ -36,7 +36,7 @@ class CompiledStep {
   [[nodiscard]] Checkpoint& start() { return start_; }
   /// Of the last run, on a device.
   [[nodiscard]] const Digest* digest() const { return digest_ ? &*digest_ : nullptr; }
-  [[nodiscard]] int64_t bytes() const { return program_ ? program_->bytes() : 0; }
+  [[nodiscard]] int64_t bytes() const { return program_ ? program_->bytes() : device_program_->bytes; }
   [[nodiscard]] const std::vector<std::string>& library_calls() const { return library_calls_; }
   [[nodiscard]] const std::string& listing() const { return listing_; }
 

@@ -25,7 +25,7 @@ double fold_flat(simd::Fold op, const Tensor& x) {
 
 /// Both are NaN if any element is.
 std::pair<double, double> extremes(const Tensor& x) {
-  if (!is_real(x.scalar_type()) || !x.is_non_overlapping_and_dense() || x.is_neg()) {
+  if (!x.is_cpu() || !is_real(x.scalar_type()) || !x.is_non_overlapping_and_dense() || x.is_neg()) {
     const auto [least, greatest] = x.aminmax();
     return {least.item<double>(), greatest.item<double>()};
   }
@@ -33,7 +33,12 @@ std::pair<double, double> extremes(const Tensor& x) {
   return {fold(simd::Fold::kMin, x), fold(simd::Fold::kMax, x)};
 }
 
-bool may_look_at(const Tensor& tensor) { return tensor.is_cpu() && !torch::jit::tracer::isTracing(); }
+/// On a device a look is a wait, unless it becomes a guard in a generated kernel.
+bool may_look_at(const Tensor& tensor) {
+  const Recorder* recorder = Interception::recorder();
+  return (tensor.is_cpu() || (recorder != nullptr && tensor.device() == recorder->home())) &&
+         !torch::jit::tracer::isTracing();
+}
 
 bool all_true(const Tensor& condition, bool guard_if_false) {
   require(condition.scalar_type() == at::kBool, "holds: condition has dtype {}; it must be boolean",

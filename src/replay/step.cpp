@@ -7,7 +7,10 @@
 #include "replay/agreement.h"
 #include "replay/compiled_step.h"
 #include "replay/copies.h"
+#include "replay/device/device_graph.h"
 #include "replay/device/digest.h"
+#include "replay/device/kernel_module.h"
+#include "replay/fusion/fused_program.h"
 #include "replay/record/interception.h"
 #include "replay/record/recorded_run.h"
 
@@ -24,6 +27,7 @@ class Step::State {
     if (compiled_ && !compiled_->is_current()) reset({});
     if (!compiled_) return record();
     compiled_->start().save();
+    if (tally_.runs == tally_.fusing_run) return fuse();
     if (++tally_.runs == tally_.next_check) {
       tally_.next_check *= kCheckSpacing;
       return replay_and_compare(body_());
@@ -79,6 +83,7 @@ class Step::State {
 
   void reset(std::string eager_reason) {
     device_.reset();
+    capture_failure_.clear();
     compiled_.reset();
     report_.bytes = 0;
     report_.library_calls.clear();
@@ -96,6 +101,7 @@ class Step::State {
   /// After a disagreement, each of this many runs is compared. The third disagreement ends replay.
   static constexpr int64_t kProbationRuns = 16;
   static constexpr int64_t kDisagreementsAllowed = 3;
+  static constexpr int kMostFusings = 8;
 
   /// Of the present recording.
   struct Tally {
@@ -103,6 +109,8 @@ class Step::State {
     int64_t next_check = 1;
     int64_t probation_end = 0;
     int64_t trips = 0;
+    int64_t fusing_run = -1;  // on a device
+    bool is_fused = false;
   };
 
   /// Nothing if this run needs the eager step, which reads the inputs themselves, or if nothing is large.
@@ -135,7 +143,7 @@ class Step::State {
   }
 
   const std::vector<Tensor>& record() {
-    if (device_) return capture(*device_);
+    if (device_) return capture_failure_.empty() ? capture(*device_) : fuse();
     reset({});
     ++report_.recordings;
     auto [results, recording, reason, device] = record_run(body_);
@@ -143,7 +151,7 @@ class Step::State {
       // The recorder could not undo this run, so the next is the one to capture.
       --report_.recordings;
       if (DeviceGraph::factory(device->type()) == nullptr) {
-        reset(fmt::format("this build has no graphs for {}; CUDA graphs need LibTorch 2.14 or later", device->str()));
+        reset(fmt::format("this build has no graphs for {}", device->str()));
       }
       device_ = device;
       return keep_eager(std::move(results));
@@ -160,12 +168,39 @@ class Step::State {
   const std::vector<Tensor>& capture(at::Device device) {
     compiled_.reset();
     ++report_.recordings;
-    auto [results, program, reason] = DeviceProgram::capture(body_, device);
+    auto [results, program, reason, may_fuse] = capture_step(body_, device);
+    const KernelModule::Compiler& compiler = KernelModule::compiler(device.type());
+    const bool can_fuse = compiler.compile != nullptr && unfused_reason_.empty() && fusings_ < kMostFusings;
     if (program == nullptr) {
-      reset(fmt::format("the step cannot be captured on {}: {}", device.str(), reason));
+      capture_failure_ = fmt::format("the step cannot be captured on {}: {}", device.str(), reason);
+      if (!may_fuse || !can_fuse) reset(capture_failure_);
       return keep_eager(std::move(results));
     }
-    adopt(std::make_unique<CompiledStep>(std::move(program), device));
+    adopt(std::make_unique<CompiledStep>(std::move(program)));
+    if (can_fuse) tally_.fusing_run = compiler.patience << (2 * fusings_);
+    if (!unfused_reason_.empty()) listing_ += ", since " + unfused_reason_;
+    return replay_and_compare(std::move(results));
+  }
+
+  /// Makes a graph of generated kernels. If it cannot, the step goes on as it is, for good.
+  const std::vector<Tensor>& fuse() {
+    tally_.fusing_run = -1;
+    ++fusings_;
+    auto [results, recording, reason, device] = record_run(body_, device_);
+    unfused_reason_ = reason;
+    try {
+      if (recording && device_) {
+        adopt(std::make_unique<CompiledStep>(fuse_step(std::move(*recording), *device_)));
+        tally_.is_fused = true;
+      }
+    } catch (const std::exception& error) {
+      unfused_reason_ = first_line(error);
+    }
+    if (const std::string failure = std::exchange(capture_failure_, {}); !compiled_) {
+      reset(failure);
+      return keep_eager(std::move(results));
+    }
+    if (!unfused_reason_.empty()) listing_ += ", since " + unfused_reason_;
     return replay_and_compare(std::move(results));
   }
 
@@ -201,6 +236,10 @@ class Step::State {
   void note_disagreement() {
     tally_.probation_end = tally_.runs + kProbationRuns;
     if (++report_.disagreements % kDisagreementsAllowed != 0) return;
+    if (tally_.is_fused) {
+      unfused_reason_ = "generated ones disagreed with the eager step";
+      return reset({});
+    }
     reset(
         fmt::format("replays disagreed with the eager step, the last {} runs after it was recorded. It reads something "
                     "that a recording cannot see, or is too ill-conditioned to check",
@@ -212,6 +251,9 @@ class Step::State {
   std::unique_ptr<CompiledStep> compiled_;
   Tally tally_;
   std::optional<at::Device> device_;  // once a run has shown that the step needs one
+  int fusings_ = 0;                   // each waits four times as long, so that a step that keeps changing pays little
+  std::string unfused_reason_;
+  std::string capture_failure_;  // of the last run, if the next is to try generated kernels instead
   std::vector<Tensor> eager_results_;
   std::optional<Digest> eager_digest_;
   bool last_was_replayed_ = false;

@@ -39,7 +39,7 @@ class ElementShares {
   int64_t total_ = 0;
 };
 
-/// data_ptr() of a dense CPU tensor, without the checks that take longer than the work on a small one.
+/// data_ptr() of a dense tensor, without the checks that take longer than the work on a small one.
 [[gnu::always_inline]] inline char* first_element(const at::Tensor& tensor) {
   const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   char* const base = static_cast<char*>(impl.unsafe_storage().mutable_data());

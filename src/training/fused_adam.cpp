@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "replay/graph/graph.h"
+#include "training/device_adam.h"
 #include "training/element_shares.h"
 
 namespace credence {
@@ -28,7 +29,7 @@ bool covers(optim::Optimizer& optimizer) {
         return is_flat_real(t) && t.sizes() == parameter.sizes() && t.dtype() == parameter.dtype() &&
                t.device() == parameter.device();
       };
-      if (!is_flat_real(parameter)) return false;
+      if (!is_flat_real(parameter) || !(parameter.is_cpu() || DeviceAdam::runs_on(parameter.device()))) return false;
       const auto found = optimizer.state().find(parameter.unsafeGetTensorImpl());
       if (found == optimizer.state().end()) continue;
       const auto& state = static_cast<const State&>(*found->second);
@@ -67,29 +68,6 @@ simd::AdamStep coefficients(const Options& options, int64_t step) {
           .shrink = kDecoupled ? 1 - (options.lr() * options.weight_decay()) : 1};
 }
 
-/// The parameters on a device that take the same step. ATen updates them together, and the host does not wait.
-struct DeviceAdamBatch {
-  std::vector<Tensor> parameters;
-  std::vector<Tensor> means;
-  std::vector<Tensor> variances;
-  std::vector<Tensor> gradients;
-
-  void flush(const simd::AdamStep& step) {
-    if (parameters.empty()) return;
-    const at::NoGradGuard no_grad;
-    if (step.weight_decay != 0) gradients = at::_foreach_add(gradients, parameters, step.weight_decay);
-    if (step.shrink != 1) at::_foreach_mul_(parameters, step.shrink);
-    at::_foreach_lerp_(means, gradients, 1 - step.beta1);
-    at::_foreach_mul_(variances, step.beta2);
-    at::_foreach_addcmul_(variances, gradients, gradients, 1 - step.beta2);
-    const std::vector<Tensor> scales = at::_foreach_sqrt(variances);
-    at::_foreach_mul_(scales, step.variance_scale);
-    at::_foreach_add_(scales, step.epsilon);
-    at::_foreach_addcdiv_(parameters, means, scales, -step.step_size);
-    *this = {};
-  }
-};
-
 struct HostAdamTask {
   simd::Type type;
   simd::AdamStep step;
@@ -103,35 +81,28 @@ void update(optim::Optimizer& optimizer, std::span<const Tensor> gradients) {
     simd::adam(task.type, task.step, task.arrays, begin, end);
   };
   ElementShares<HostAdamTask, decltype(run)> on_host(kElementsPerThread, run);
+  DeviceAdam on_device;
   auto next = gradients.begin();
   for (const optim::OptimizerParamGroup& group : optimizer.param_groups()) {
     simd::AdamStep step{};
     int64_t step_number = 0;
-    DeviceAdamBatch on_device;
     for (const Tensor& parameter : group.params()) {
       if (!parameter.requires_grad()) continue;
       const Tensor& gradient = *next++;
       if (!gradient.defined()) continue;
       auto& state = state_of<State>(optimizer, parameter);
       if (++state.step() != step_number) {
-        on_device.flush(step);
         step_number = state.step();
         step = coefficients(static_cast<const Options&>(group.options()), step_number);
       }
-      if (!parameter.is_cpu()) {
-        on_device.parameters.push_back(parameter);
-        on_device.means.push_back(state.exp_avg());
-        on_device.variances.push_back(state.exp_avg_sq());
-        on_device.gradients.push_back(gradient);
-        continue;
-      }
       const simd::AdamArrays arrays{first_element(parameter), first_element(state.exp_avg()),
                                     first_element(state.exp_avg_sq()), first_element(gradient)};
-      on_host.add({replay::real_type(parameter.scalar_type()), step, arrays}, parameter.numel());
+      parameter.is_cpu() ? on_host.add({replay::real_type(parameter.scalar_type()), step, arrays}, parameter.numel())
+                         : on_device.add(parameter, step, arrays);
       parameter.unsafeGetTensorImpl()->bump_version();
     }
-    on_device.flush(step);
   }
+  on_device.finish();
   on_host.finish();
 }
 

@@ -139,7 +139,9 @@ Evaluation Scorer::run(bool checks_data) {
                     batch.y.empty() ? batch.x : batch.y);
     require(!predictor_->is_series() || !total.defined(),
             "{}: the loader gives several batches, which would cut the time series; give x and y as tensors", caller_);
-    const int64_t size = predictor_->is_series() ? batch.x.rows() : batch_size_for(options_, predictor_->samples());
+    const int64_t size = predictor_->is_series()
+                             ? batch.x.rows()
+                             : batch_size_for(options_, predictor_->samples(), batch.x.front().device());
     for (int64_t start = 0; start < batch.x.rows(); start += size) {
       const Tensor part = sums_quickly(some_rows(batch, start, size)).to(at::kDouble);
       total = total.defined() ? total + part : part;

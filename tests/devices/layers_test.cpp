@@ -1,3 +1,5 @@
+#include <torch/autograd.h>
+
 #include "devices/on_device.h"
 
 namespace credence::test {
@@ -15,7 +17,7 @@ std::optional<Tensor> if_it_has(const std::function<Tensor()>& statistic) {
 class OnDevice : public testing::TestWithParam<std::tuple<ModelRow, at::Device>> {
  protected:
   void SetUp() override {
-    if (is_missing(device())) GTEST_SKIP() << "there is no CUDA device";
+    if (is_missing(device())) GTEST_SKIP();
   }
   static const ModelRow& row() { return std::get<0>(GetParam()); }
   static at::Device device() { return std::get<1>(GetParam()); }
@@ -47,6 +49,32 @@ TEST_P(OnDevice, GraphsTrainAsEagerStepsDoAndWaitOnce) {
     EXPECT_EQ(waits[5] - waits[3], 2);  // the first three steps are watched, captured and checked
   }
   EXPECT_TRUE(close(replayed, train(false), 1e-9));
+}
+
+TEST_P(OnDevice, GeneratedKernelsGiveTheEagerLossAndGradients) {
+  // The mock's compiler takes a second for each model.
+  const auto sum = std::reduce(row().name.begin(), row().name.end(), GTEST_FLAG_GET(random_seed));
+  if (!device().is_cuda() && sum % 8 != 0) GTEST_SKIP() << "another --gtest_random_seed chooses this model";
+  if (row().name == "KernelChangePoints") GTEST_SKIP() << "the gradient of its sort gives ATen indices";
+  const Data some = data(16);
+  Sequential model = make();
+  model->to(device());
+  const Tensor x = some.x.to(device());
+  const Tensor y = some.y.defined() ? some.y.to(device()) : some.y;
+  model->build(x, y);
+  const Batch batch{x, y, at::arange(16, device())};
+  std::vector<Tensor> trainable = model->parameters();
+  std::erase_if(trainable, [](const Tensor& parameter) { return !parameter.requires_grad(); });
+  const auto body = [&] {
+    const Tensor total = loss(model, batch, LossOptions().samples(2)).total;
+    std::vector<Tensor> results = torch::autograd::grad({total}, trainable, {}, false, false, /*allow_unused=*/true);
+    results.push_back(total);
+    return results;
+  };
+  const auto shake = [&] {
+    for (const Tensor& parameter : trainable) parameter.detach().add_(at::randn_like(parameter), 0.01);
+  };
+  expect_fuses(device(), body, shake, 1e-8);
 }
 
 TEST_P(OnDevice, AModelMovesThereAndPredictsTheSame) {

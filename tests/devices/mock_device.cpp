@@ -4,6 +4,7 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/NativeFunctions.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
+#include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
 #include <credence/core/random.h>
 #include <torch/library.h>
@@ -29,6 +30,7 @@ thread_local c10::StreamId current_stream = 0;
 struct Tape {
   std::vector<std::function<void()>> kernels;
   std::vector<std::function<void()>> undo;
+  std::vector<std::shared_ptr<void>> memory;  // a graph keeps what was allocated while it was captured
   bool is_spoilt = false;
 };
 Tape* tape = nullptr;
@@ -41,7 +43,7 @@ void wait_for_device(std::string_view why) {
 
 class Graph final : public replay::DeviceGraph {
  public:
-  void begin() override {
+  void begin(std::span<const at::Generator> /*generators*/) override {
     TORCH_CHECK(current_stream != 0, "the default stream cannot be captured");
     tape = &tape_;
   }
@@ -93,6 +95,7 @@ struct Hooks final : at::PrivateUse1HooksInterface {
   bool isBuilt() const override { return true; }
   bool isAvailable() const override { return true; }
   bool hasPrimaryContext(c10::DeviceIndex) const override { return true; }
+  c10::Allocator* getPinnedMemoryAllocator() const override { return c10::GetDefaultCPUAllocator(); }
   const at::Generator& getDefaultGenerator(c10::DeviceIndex) const override { return generator; }
 
   at::Generator generator = at::make_generator<CountingGenerator>();
@@ -120,7 +123,9 @@ struct Runtime final : c10::impl::DeviceGuardImplInterface {
 struct Memory final : c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
     void* data = c10::alloc_cpu(bytes);
-    return {data, data, &c10::free_cpu, kDevice};
+    if (tape == nullptr) return {data, data, &c10::free_cpu, kDevice};
+    auto* owner = new std::shared_ptr<void>(tape->memory.emplace_back(data, &c10::free_cpu));
+    return {data, owner, [](void* shared) { delete static_cast<std::shared_ptr<void>*>(shared); }, kDevice};
   }
   void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
 } memory;
@@ -158,9 +163,9 @@ c10::IValue for_cpu(const c10::IValue& value) {
 }
 
 void keep_cudas_rules(const c10::OperatorHandle& op, std::span<const c10::IValue> arguments) {
-  static const std::set<std::string> kTakeHostNumbers = {"add", "sub",     "rsub",    "mul",   "div", "eq",
-                                                         "ne",  "lt",      "le",      "gt",    "ge",  "where",
-                                                         "pow", "maximum", "minimum", "xlogy", "fill"};
+  static const std::set<std::string> kTakeHostNumbers = {"add",     "sub",     "rsub",  "mul", "div", "eq",
+                                                         "ne",      "lt",      "le",    "gt",  "ge",  "pow",
+                                                         "maximum", "minimum", "xlogy", "fill"};
   std::string name = op.schema().name().substr(std::strlen("aten::"));
   if (name.ends_with('_')) name.pop_back();
   if (name == "_local_scalar_dense" || name == "equal" || name == "_linalg_eigh" || name == "_linalg_svd" ||
@@ -170,8 +175,9 @@ void keep_cudas_rules(const c10::OperatorHandle& op, std::span<const c10::IValue
   for (const Tensor& tensor : replay::tensors_in(arguments)) {
     if (!tensor.is_cpu() || replay::is_number(tensor) || (tensor.dim() == 0 && kTakeHostNumbers.contains(name)))
       continue;
-    TORCH_CHECK(name == "copy" || name == "index" || name == "_index_put_impl", name,
-                " is given tensors on two devices");
+    TORCH_CHECK(
+        name == "copy" || (name == "where" && tensor.dim() == 0) || name == "index" || name == "_index_put_impl", name,
+        " is given tensors on two devices");
     const bool is_queued = name == "copy" && arguments[2].toBool() && arguments[1].toTensor().is_cpu();
     if (!is_queued || tape != nullptr) wait_for_device("a copy to or from the host");
   }
@@ -249,6 +255,7 @@ bool shares_layout(const Tensor&, const Tensor&) { return true; }
 
 /// An operation with a kernel of its own for the CPU has one for CUDA too, and so gets one here.
 const bool kIsInstalled = [] {
+  if (at::hasCUDA()) return false;
   c10::register_privateuse1_backend("mock");
   c10::impl::registerDeviceGuard(kDevice.type(), new Runtime());
   c10::SetAllocator(kDevice.type(), &memory);
@@ -277,6 +284,8 @@ const bool kIsInstalled = [] {
 }();
 
 }  // namespace
+
+void enqueue(std::function<void()> kernel) { tape != nullptr ? tape->kernels.push_back(std::move(kernel)) : kernel(); }
 
 int64_t waits() { return wait_count; }
 int64_t launches() { return launch_count; }

@@ -7,7 +7,7 @@ class DeviceLoop : public testing::TestWithParam<at::Device> {};
 
 TEST_P(DeviceLoop, AReplayedLossEqualsTheEagerOne) {
   const at::Device device = GetParam();
-  if (is_missing(device)) GTEST_SKIP() << "there is no CUDA device";
+  if (is_missing(device)) GTEST_SKIP();
   const Data data = make_data(10);
   const auto train = [&](bool replay) {
     seed_with_device(0, device);

@@ -13,7 +13,7 @@ using replay::Step;
 class DeviceStep : public testing::TestWithParam<at::Device> {
  protected:
   void SetUp() override {
-    if (is_missing(device())) GTEST_SKIP() << "there is no CUDA device";
+    if (is_missing(device())) GTEST_SKIP();
     seed_with_device(0, device());
   }
   static at::Device device() { return GetParam(); }
@@ -65,7 +65,7 @@ TEST_P(DeviceStep, NothingOnTheHostIsFrozen) {
   const Tensor sign = at::ones({1});
   const auto body = [&] {
     const Tensor shift = at::arange(2, at::kDouble).to(device()) + at::empty_like(x).copy_(copied);
-    return std::vector{(x * factor.exp() + copied.to(x.options()) + shift) *
+    return std::vector{(at::where(x > 1, x, factor) * factor.exp() + copied.to(x.options()) + shift) *
                        (replay::surely_between(sign, 0, 9) ? 1 : 2)};
   };
   Step step = settled(body);
@@ -229,6 +229,7 @@ INSTANTIATE_TEST_SUITE_P(Devices, DeviceStep, testing::ValuesIn(kDevices),
                          [](const auto& each) { return name_of(each.param); });
 
 TEST(MockDevice, KeepsCudasRules) {
+  if (is_missing(mock::kDevice)) GTEST_SKIP();
   const Tensor x = at::ones({2}, mock::kDevice);
   EXPECT_TRUE(throws([&] { return x + at::ones({2}); }, {"two devices"}));
   EXPECT_TRUE(throws([&] { return normal_noise(x, make_generator(0)); }, {"another device"}));

@@ -139,7 +139,7 @@ class Run {
     const std::array<std::function<Tensor()>, 10> choices = {
         [&] { return x.sum(dim, keep) / x.size(dim); },
         [&] { return x.mean(); },
-        [&] { return x.dim() > 1 ? x.mean({0, -1}, keep) : x.mean(0); },
+        [&] { return x.dim() > 1 ? x.mean(at::IntArrayRef{0, -1}, keep) : x.mean(0); },
         [&] { return (x * fitted(any(), x)).mean(dim, keep); },
         [&] { return x - 0.9 * x.mean(dim, true); },
         [&] { return options_.gradients ? x - x.detach().amax(dim, true) : x.amax(dim, keep); },
@@ -251,13 +251,18 @@ class Run {
 }  // namespace
 
 RandomProgram::RandomProgram(uint64_t seed, const ProgramOptions& options)
-    : seed_(seed), options_(options), generator_(make_generator(seed)), indices_(at::zeros({5}, at::kLong)) {
+    : seed_(seed),
+      options_(options),
+      generator_(make_generator(seed)),
+      indices_(at::zeros({5}, at::dtype(at::kLong).device(options.device))) {
   std::mt19937_64 random(seed + 1);
   constexpr std::array<int64_t, 10> kSizes = {1, 2, 3, 4, 5, 8, 9, 16, 19, 33};
   const int64_t a = options.large ? 300 + static_cast<int64_t>(random() % 900) : kSizes[random() % 10];
   const int64_t b = kSizes[options.large ? 5 + (random() % 5) : random() % 10];
   const int64_t c = kSizes[random() % 5];
-  const auto empty = [&](const Shape& shape) { return at::empty(shape, options.dtype); };
+  const auto empty = [&](const Shape& shape) {
+    return at::empty(shape, at::dtype(options.dtype).device(options.device));
+  };
   // Contiguous, transposed, strided with an offset, and two that overlap.
   inputs_ = {empty({}),
              empty({b}),
@@ -274,13 +279,13 @@ void RandomProgram::refill() {
   const at::NoGradGuard no_grad;
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   for (const Tensor& input : inputs_) {
-    input.copy_(at::randn(input.sizes(), generator_, input.options()));
+    input.copy_(at::randn(input.sizes(), generator_, input.scalar_type()));
     if (!options_.special_values || input.dim() == 0) continue;
     for (const double special : {kInfinity, -kInfinity, 0.0, std::numeric_limits<double>::quiet_NaN()}) {
-      input.masked_fill_(at::rand(input.sizes(), generator_) < 0.02, special);
+      input.masked_fill_((at::rand(input.sizes(), generator_) < 0.02).to(input.device()), special);
     }
   }
-  indices_.random_(1000, generator_);
+  indices_.copy_(at::empty({5}, at::kLong).random_(1000, generator_));
 }
 
 std::vector<Tensor> RandomProgram::operator()() const { return Run(seed_, options_, inputs_, indices_).results(); }

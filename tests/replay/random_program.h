@@ -14,6 +14,7 @@ struct ProgramOptions {
   bool gradients = false;
   /// One dimension is long enough for tiles and threads.
   bool large = false;
+  at::Device device = at::kCPU;
 };
 
 /// A seeded straight-line program of ATen operations. The same seed gives the same operations, whatever the inputs.

@@ -131,12 +131,13 @@ TEST(StateSpaceDevice, AnswersWhereItsParametersAre) {
   seed(5);
   const Tensor variances = vec({0.3, 0.01, 0.1, 0.5}).requires_grad_();
   const Ssm here = seasonal_model(variances, {}, 10);
-  const Ssm there = Distribution(here).to(at::device(mock::kDevice)).as<Ssm>();
+  const at::Device device = at::hasCUDA() ? at::Device(at::kCUDA, 0) : mock::kDevice;
+  const Ssm there = Distribution(here).to(at::device(device)).as<Ssm>();
   const Tensor y = normals({10, 1});
-  const Tensor log_prob = there.log_prob(y.to(mock::kDevice));
-  EXPECT_EQ(log_prob.device(), mock::kDevice);
+  const Tensor log_prob = there.log_prob(y.to(device));
+  EXPECT_EQ(log_prob.device(), device);
   EXPECT_TRUE(close(gradients(log_prob, {variances}).front(), gradients(here.log_prob(y), {variances}).front()));
-  EXPECT_EQ(there.posterior_sample(y).device(), mock::kDevice);
+  EXPECT_EQ(there.posterior_sample(y).device(), device);
   EXPECT_TRUE(close(there.smooth(y).covariance, here.smooth(y).covariance));
   EXPECT_TRUE(close(there.forecast(y, 3).variance(), here.forecast(y, 3).variance()));
 }

@@ -1,16 +1,19 @@
 #include "replay/device/device_program.h"
 
 #include <ATen/ATen.h>
-#include <c10/core/StreamGuard.h>
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 
+#include "replay/device/device_graph.h"
 #include "replay/device/digest.h"
+#include "replay/device/rehearsal.h"
+#include "replay/graph/library_call.h"
 
 namespace credence::replay {
 namespace {
+
+constexpr const char* kStrays = "it does not run the same operations each time";
 
 /// Takes a step through its script while the device only keeps the kernels, so that no value can be read.
 class ScriptFollower final : public Interposer {
@@ -22,6 +25,7 @@ class ScriptFollower final : public Interposer {
     const std::span arguments = std::span(stack).last(schema.arguments().size());
     if (!uploaded_by(op, arguments).defined()) {
       bound_index(schema, arguments);
+      if (schema.name() == "aten::where") move_numbers_to_device(arguments);
       return kernel();
     }
     TORCH_CHECK(uploads_ < script_.uploads.size(), kStrays);
@@ -47,8 +51,6 @@ class ScriptFollower final : public Interposer {
   }
 
  private:
-  static constexpr const char* kStrays = "it does not run the same operations each time";
-
   /// A graph runs on past a guard that has tripped, and an index out of range would end all use of the device.
   void bound_index(const c10::FunctionSchema& schema, std::span<c10::IValue> arguments) {
     if (guards_.empty() || arguments.size() < 3 || schema.arguments()[1].name() != "dim" ||
@@ -60,6 +62,16 @@ class ScriptFollower final : public Interposer {
     if (indexed.dim() == 0) return;
     arguments[2] = index.clamp(0, indexed.size(arguments[1].toInt()) - 1);
     guards_.push_back((arguments[2].toTensor() == index).all());
+  }
+
+  /// where() would copy them there, and wait.
+  static void move_numbers_to_device(std::span<c10::IValue> arguments) {
+    const std::vector<Tensor> given = tensors_in(arguments);
+    const auto on_device = std::ranges::find_if_not(given, &Tensor::is_cpu);
+    for (size_t i = 0; i < 3 && on_device != given.end(); ++i) {
+      const at::ScalarType dtype = i == 0 ? at::kBool : at::result_type(given[1], given[2]);
+      if (given[i].is_cpu()) arguments[i] = at::full({}, given[i].item(), on_device->options().dtype(dtype));
+    }
   }
 
   const Script& script_;
@@ -78,76 +90,62 @@ std::vector<Tensor> run_through(Interposer& interposer, const Step::Body& body) 
   return results;
 }
 
+/// The graph of the kernels that LibTorch launches for an eager step.
+class CapturedProgram final : public DeviceProgram {
+ public:
+  CapturedProgram(const Step::Body& body, at::Device where, Script script, const CaptureStream& stream)
+      : DeviceProgram(where, {}, std::move(script.watches), std::move(script.start)), script_(std::move(script)) {
+    bytes = script_.bytes;
+    listing = "a graph of LibTorch's kernels on " + device.str();
+    graph_ = stream.capture(start.generators(), [&] {
+      ScriptFollower follower(script_);
+      results = run_through(follower, body);
+      const Unrecorded unrecorded;
+      for (Tensor& result : results) {
+        if (result.defined()) result = result.clone(at::MemoryFormat::Contiguous);
+      }
+      digest_ = pack_digest(results, follower.take_guards());
+    });
+  }
+
+  std::optional<Digest> run() override {
+    const auto has_changed = [](const HostCopy& each) {
+      return std::memcmp(each.source.const_data_ptr(), each.copy.const_data_ptr(), each.copy.nbytes()) != 0;
+    };
+    if (std::ranges::any_of(script_.frozen, has_changed)) return std::nullopt;
+    const Unrecorded unrecorded;
+    const c10::DeviceGuard on_device(device);
+    // The read below waits for these copies too, so the caller may change their sources after it.
+    for (const auto& [source, staged] : script_.uploads) {
+      if (source.defined()) staged.copy_(source, /*non_blocking=*/true);
+    }
+    graph_->replay();
+    return read_digest(digest_, results);
+  }
+
+ private:
+  Script script_;
+  std::unique_ptr<DeviceGraph> graph_;
+  Tensor digest_;
+};
+
 }  // namespace
 
-DeviceProgram::Attempt DeviceProgram::capture(const Step::Body& body, at::Device device) {
-  // The default stream cannot be captured. One other serves all steps in turn, since BLAS keeps memory for each.
-  static std::mutex mutex;
-  static std::unordered_map<at::Device, c10::Stream> streams;
-  const std::scoped_lock lock(mutex);
-  const c10::impl::VirtualGuardImpl runtime(device.type());
-  const c10::Stream stream = streams.try_emplace(device, runtime.getStreamFromGlobalPool(device)).first->second;
-  runtime.getStream(device).synchronize();
-  const c10::StreamGuard on_stream(stream);
-
+CaptureAttempt capture_step(const Step::Body& body, at::Device device) {
+  const CaptureStream stream(device);
   // The eager run is also the warm-up, in which libraries set themselves up for this thread and stream.
-  Attempt attempt;
+  CaptureAttempt attempt;
   Rehearsal rehearsal(device);
-  try {
-    attempt.eager_results = run_through(rehearsal, body);
-  } catch (...) {
-    stream.synchronize();
-    throw;
-  }
-  stream.synchronize();
+  attempt.eager_results = run_through(rehearsal, body);
   std::optional<Script> script = rehearsal.finish(attempt.eager_results);
   attempt.reason = rehearsal.reason();
   try {
-    if (script) attempt.program.reset(new DeviceProgram(body, device, std::move(*script)));
+    if (script) attempt.program = std::make_unique<CapturedProgram>(body, device, std::move(*script), stream);
   } catch (const std::exception& error) {
-    const std::string_view message = error.what();
-    attempt.reason = "the capture failed: " + std::string(message.substr(0, message.find('\n')));
+    attempt.reason = "the capture failed: " + first_line(error);
+    attempt.may_fuse = !attempt.reason.ends_with(kStrays);
   }
-  stream.synchronize();
   return attempt;
-}
-
-DeviceProgram::DeviceProgram(const Step::Body& body, at::Device device, Script script)
-    : device_(device), script_(std::move(script)), graph_(DeviceGraph::factory(device.type())()) {
-  ScriptFollower follower(script_);
-  std::exception_ptr failure;
-  graph_->begin();
-  try {
-    results_ = run_through(follower, body);
-    const Unrecorded unrecorded;
-    for (Tensor& result : results_) {
-      if (result.defined()) result = result.clone(at::MemoryFormat::Contiguous);
-    }
-    digest_ = pack_digest(results_, follower.take_guards());
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  try {
-    graph_->end();
-  } catch (const std::exception&) {
-    if (!failure) throw;  // or else it only echoes the first failure
-  }
-  if (failure) std::rethrow_exception(failure);
-}
-
-std::optional<Digest> DeviceProgram::run() {
-  const auto has_changed = [](const HostCopy& each) {
-    return std::memcmp(each.source.const_data_ptr(), each.copy.const_data_ptr(), each.copy.nbytes()) != 0;
-  };
-  if (std::ranges::any_of(script_.frozen, has_changed)) return std::nullopt;
-  const Unrecorded unrecorded;
-  const c10::DeviceGuard on_device(device_);
-  // The read below waits for these copies too, so the caller may change their sources after it.
-  for (const auto& [source, staged] : script_.uploads) {
-    if (source.defined()) staged.copy_(source, /*non_blocking=*/true);
-  }
-  graph_->replay();
-  return read_digest(digest_, results_);
 }
 
 }  // namespace credence::replay

@@ -16,10 +16,6 @@ bool names_a_device(Recorder::Values arguments) {
          std::ranges::any_of(arguments, [](const c10::IValue& v) { return v.isDevice() && !v.toDevice().is_cpu(); });
 }
 
-Tensor all_memory_of(const Tensor& tensor) {
-  return tensor.as_strided({static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize())}, {1}, 0);
-}
-
 }  // namespace
 
 Tensor uploaded_by(const c10::OperatorHandle& op, Recorder::Values arguments) {
@@ -36,8 +32,10 @@ void Rehearsal::give_up(std::string reason) {
 Rehearsal::Origin& Rehearsal::meet(const Tensor& tensor, Origin if_new) {
   if (is_number(tensor)) if_new = Origin::kStep;
   const c10::Storage& storage = tensor.storage();
-  Origin& origin = memories_.try_emplace(storage.unsafeGetStorageImpl(), Memory{storage.getWeakStorageImpl(), if_new})
-                       .first->second.origin;
+  const auto [entry, is_new_storage] =
+      memories_.try_emplace(storage.unsafeGetStorageImpl(), Memory{storage.getWeakStorageImpl(), if_new});
+  Origin& origin = entry->second.origin;
+  if (is_new_storage && origin == Origin::kStep) script_.bytes += static_cast<int64_t>(storage.nbytes());
   const bool is_new = seen_.try_emplace(tensor.unsafeGetTensorImpl(), tensor.getIntrusivePtr()).second;
   if (is_new && origin != Origin::kStep && if_new != Origin::kStep) script_.watches.emplace_back(tensor);
   if (!tensor.is_cpu() && tensor.device() != device_) give_up("it uses more than one device");
@@ -46,7 +44,7 @@ Rehearsal::Origin& Rehearsal::meet(const Tensor& tensor, Origin if_new) {
 
 void Rehearsal::read_on_host(const Tensor& tensor) {
   if (!reason_.empty() || meet(tensor) != Origin::kCaller) return;
-  const Tensor memory = all_memory_of(tensor);
+  const Tensor memory = whole_storage(tensor);
   if (is_large(memory)) return give_up("it computes on the CPU, from a large tensor; move that to the device");
   meet(tensor) = Origin::kCallerAndKept;
   script_.frozen.push_back({memory, memory.clone()});
@@ -56,7 +54,7 @@ void Rehearsal::note_write(const Tensor& tensor) {
   Origin& origin = meet(tensor);
   if (origin == Origin::kStep) return;
   if (tensor.is_cpu()) return give_up("it writes to a tensor on the CPU");
-  if (std::exchange(origin, Origin::kCallerAndKept) == Origin::kCaller) script_.start.track(all_memory_of(tensor));
+  if (std::exchange(origin, Origin::kCallerAndKept) == Origin::kCaller) script_.start.track(whole_storage(tensor));
 }
 
 bool Rehearsal::branch(const Tensor& condition, bool /*guard_if_false*/) {

@@ -20,6 +20,7 @@ struct Script {
   std::vector<HostCopy> frozen;   // the caller's tensors that the host reads: a graph is right only for these values
   std::vector<Watch> watches;
   Checkpoint start;
+  int64_t bytes = 0;  // of all that the step made
 };
 
 /// The tensor of the host's that this operation copies to a device, if that is what it does.

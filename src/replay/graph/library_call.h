@@ -30,6 +30,7 @@ class LibraryCall {
   LibraryCall(const c10::OperatorHandle& op, std::span<const c10::IValue> arguments, Slots slots);
 
   [[nodiscard]] std::string name() const;
+  [[nodiscard]] const c10::FunctionSchema& schema() const { return op_.schema(); }
   /// Whether equal inputs always give equal results, with no other effect.
   [[nodiscard]] bool is_deterministic() const;
   /// The call on these operands. It gives false if ATen throws or a result has another shape than it had.

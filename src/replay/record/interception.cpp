@@ -26,7 +26,8 @@ bool is_composite(const c10::OperatorHandle& op) {
   static const std::set<std::string_view> kExplicit = {"aten::slice_backward",    "aten::select_backward",
                                                        "aten::diagonal_backward", "aten::constant_pad_nd",
                                                        "aten::diag_embed",        "aten::repeat"};
-  if (op.hasKernelForDispatchKey(c10::DispatchKey::CPU)) return false;
+  if (op.hasKernelForDispatchKey(c10::DispatchKey::CPU) || op.hasKernelForDispatchKey(c10::DispatchKey::CUDA))
+    return false;
   return op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) ||
          kExplicit.contains(op.schema().name());
 }

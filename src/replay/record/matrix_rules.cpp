@@ -1,5 +1,6 @@
 #include <ATen/ATen.h>
 
+#include "replay/device/kernel_module.h"
 #include "replay/record/rules.h"
 
 namespace credence::replay {
@@ -47,7 +48,12 @@ Term triangle(const Operation& o) {
   return where(x.with(mask), x, x.number(0));
 }
 
+bool fits_its_device(const Tensor& matrix) {
+  return matrix.is_cpu() || matrix.size(-1) <= KernelModule::kLargestTriangle;
+}
+
 Term solve_triangular(const Operation& o) {
+  covered_if(fits_its_device(o.tensor("self")));
   const bool left = o.argument("left").toBool();
   const Term term = o["B"];
   // x a = b is a' x' = b'. The iteration space is [..., right-hand side, i, j].
@@ -67,6 +73,7 @@ Term solve_triangular(const Operation& o) {
 
 Term cholesky(const Operation& o) {
   covered_if(!o.argument("check_errors").toBool() && o.tensor("self").size(-1) <= kLargestCholesky);
+  covered_if(fits_its_device(o.tensor("self")));
   const bool upper = o.argument("upper").toBool();
   const Term term = o["self"];
   const Dims& space = term.view.sizes;

@@ -4,8 +4,8 @@
 
 namespace credence::replay {
 
-RecordedRun record_run(const Step::Body& body) {
-  Recorder recorder;
+RecordedRun record_run(const Step::Body& body, std::optional<at::Device> device) {
+  Recorder recorder(device.value_or(at::kCPU));
   std::vector<Tensor> results;
   {
     const Interception interception(recorder);

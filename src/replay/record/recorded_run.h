@@ -14,6 +14,7 @@ struct RecordedRun {
   std::optional<at::Device> device;  // if that is the reason
 };
 
-RecordedRun record_run(const Step::Body& body);
+/// Tensors may lie on the CPU, or on `device`.
+RecordedRun record_run(const Step::Body& body, std::optional<at::Device> device = {});
 
 }  // namespace credence::replay

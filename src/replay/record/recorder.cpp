@@ -28,8 +28,8 @@ bool allocates_only(const std::string& name) {
 }
 
 bool is_plain(const Tensor& tensor) {
-  return tensor.is_cpu() && tensor.layout() == at::kStrided && tensor.has_storage() && !tensor.is_quantized() &&
-         !tensor.is_nested() && !tensor.is_conj() && !tensor.is_neg() && !tensor._is_zerotensor();
+  return tensor.layout() == at::kStrided && tensor.has_storage() && !tensor.is_quantized() && !tensor.is_nested() &&
+         !tensor.is_conj() && !tensor.is_neg() && !tensor._is_zerotensor();
 }
 
 /// Numbers and empty tensors have no contents to follow.
@@ -62,7 +62,7 @@ bool is_setting_grad() {
 }
 
 void Recorder::note_device(at::Device device) {
-  if (device.is_cpu() || has_given_up()) return;
+  if (device.is_cpu() || device == home_ || has_given_up()) return;
   device_ = device;
   give_up("it runs on " + device.str());
 }
@@ -82,7 +82,7 @@ void Recorder::note_autograd_node() {
 
 void Recorder::meet(const Tensor& tensor) {
   note_device(tensor.device());
-  if (!is_plain(tensor)) return give_up("only dense tensors are replayed");
+  if (has_given_up() || !is_plain(tensor)) return give_up("only dense tensors are replayed");
   if (!is_number(tensor) && !tensors_.meet(tensor)) give_up("it views one storage as two dtypes");
 }
 
@@ -100,7 +100,7 @@ void Recorder::before(const c10::OperatorHandle& op, Values arguments) {
   for (const c10::IValue& argument : arguments) {
     if (argument.isGenerator()) generator = argument.toGenerator();
   }
-  if (op.hasTag(at::Tag::nondeterministic_seeded)) recording_.start.track(resolve(generator));
+  if (op.hasTag(at::Tag::nondeterministic_seeded)) recording_.start.track(resolve(generator, home_));
   for (size_t i = 0; i < arguments.size() && !has_given_up(); ++i) {
     for (const Tensor& tensor : tensors_in(arguments.subspan(i, 1))) {
       reads ? prepare_to_read(tensor) : meet(tensor);
@@ -122,7 +122,7 @@ void Recorder::after(const c10::OperatorHandle& op, Values arguments, Values ret
   const std::vector<Tensor> results = tensors_in(returned);
   for (const Tensor& result : results) {
     note_device(result.device());
-    if (!is_plain(result)) return give_up("only dense tensors are replayed");
+    if (has_given_up() || !is_plain(result)) return give_up("only dense tensors are replayed");
     if (tensors_.has_outgrown(result)) return give_up(schema.name() + " grows a tensor in place");
     tensors_.made(result);
   }

@@ -23,6 +23,9 @@ class Recorder {
  public:
   using Values = std::span<const c10::IValue>;
 
+  /// It gives up on a tensor that lies neither on the CPU nor on `home`.
+  explicit Recorder(at::Device home = at::kCPU) : home_(home) {}
+
   void before(const c10::OperatorHandle& op, Values arguments);
   void after(const c10::OperatorHandle& op, Values arguments, Values returned);
 
@@ -37,6 +40,7 @@ class Recorder {
   void give_up(std::string reason);
   [[nodiscard]] bool has_given_up() const { return !reason_.empty(); }
   [[nodiscard]] const std::string& reason() const { return reason_; }
+  [[nodiscard]] at::Device home() const { return home_; }
   /// The device that made it give up, if one did.
   [[nodiscard]] std::optional<at::Device> device() const { return device_; }
 
@@ -56,6 +60,7 @@ class Recorder {
   void refuse_overlapping_writes();
   void record_library_call(const c10::OperatorHandle& op, Values arguments, const std::vector<Tensor>& results);
 
+  at::Device home_;
   Recording recording_;
   TensorMap tensors_{recording_.graph};
   std::string reason_;

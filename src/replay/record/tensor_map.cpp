@@ -11,8 +11,6 @@ int64_t storage_size(const Tensor& tensor) {
   return static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize());
 }
 
-Tensor whole_storage(const Tensor& tensor) { return at::empty({0}, at::dtype(tensor.dtype())).set_(tensor.storage()); }
-
 View window(int buffer, const Tensor& tensor) {
   const View view{buffer, tensor.storage_offset(), Dims(tensor.sizes()), Dims(tensor.strides())};
   return view.expand(view.sizes);  // clears the strides of dimensions of size 1
@@ -24,6 +22,8 @@ View window(int buffer, const Tensor& tensor) {
 }
 
 }  // namespace
+
+Tensor whole_storage(const Tensor& tensor) { return tensor.as_strided({storage_size(tensor)}, {1}, 0); }
 
 bool covers_storage(const Tensor& tensor) {
   return tensor.is_non_overlapping_and_dense() && tensor.numel() == storage_size(tensor);

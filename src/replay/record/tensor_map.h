@@ -83,6 +83,9 @@ class TensorMap {
 /// A plain number that ATen wrapped in a tensor on its way to a kernel.
 inline bool is_number(const Tensor& tensor) { return tensor.unsafeGetTensorImpl()->is_wrapped_number(); }
 
+/// A flat alias of all of it. Autograd must not be looking.
+Tensor whole_storage(const Tensor& tensor);
+
 /// Whether the tensor has each element of its storage exactly once.
 bool covers_storage(const Tensor& tensor);
 
