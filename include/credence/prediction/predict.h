@@ -9,7 +9,7 @@ struct PredictOptions {
   TORCH_ARG(int64_t, samples) = 100;
   /// Which of a model's distributions is meant, if it gives several.
   TORCH_ARG(std::optional<int64_t>, head);
-  /// The rows that go through the model at once. By default about 4,096 rows and draws do.
+  /// The rows that go through the model at once. By default about 4,096 rows and draws do, or 65,536 on a GPU.
   TORCH_ARG(std::optional<int64_t>, batch_size);
   /// For the draws. By default one is drawn from the global generator.
   TORCH_ARG(std::optional<uint64_t>, seed);
