@@ -59,7 +59,6 @@ class Row:
         has_own = (
             self.part in ("nuts", "kalman", "sts", "startup")
             or (self.part == "train" and self.case in TARGETS and self.threads > 1)
-            or (self.part == "train" and self.case.endswith(" eager"))
             or (self.part == "vi" and self.case.startswith("faithful"))
         )
         return float(self.ours["target"]) if has_own else 1
@@ -189,7 +188,7 @@ def summary(rows: list[Row]) -> str:
 
     def line(title: str, group: list[Row]) -> list[str]:
         ratios = [row.ratio for row in group]
-        misses = sum(row.ratio < row.target for row in group) if any(row.target for row in group) else "no target"
+        misses = sum(row.ratio < row.target for row in group)
         return [title, str(len(group)), f"{geometric_mean(ratios):.2f}", f"{min(ratios):.2f}", str(misses)]
 
     head = ["Part", "Rows", "Geometric mean", "Least", "Misses"]

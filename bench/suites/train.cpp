@@ -145,11 +145,11 @@ class Training {
     return {least_microseconds(step, 2 * kStretchSeconds), ours, theirs};
   }
 
-  /// Both loops stand beside one timing of plain LibTorch. The eager one has no target.
+  /// Both loops stand beside one timing of plain LibTorch.
   void report_loop(const std::string& title, bool is_eager) {
     if (!loops_) loops_ = time_loops();
     Case row = row_for(title, is_eager ? loops_->eager : loops_->replayed, losses_);
-    row.target = is_eager ? 0 : 1;
+    row.target = 1;
     Suite::report(row);
     row = row_for(title, loops_->plain, plain_losses_);
     row.side = "libtorch";
