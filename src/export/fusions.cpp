@@ -147,19 +147,26 @@ void gather_input(jit::Node* node) {
   node->replaceInput(0, node->owningGraph()->insert(jit::aten::contiguous, {node->input(0)}));
 }
 
+/// Whether the value has one use, and memory that no other value shows.
+bool is_spare(const jit::Value* value) {
+  const std::array sources{jit::aten::add,    jit::aten::sub, jit::aten::mul,    jit::aten::mm,
+                           jit::aten::matmul, jit::aten::neg, jit::aten::addcmul};
+  const jit::Node* node = value->node();
+  if (value->uses().size() != 1) return false;
+  // The model itself may have added to a view.
+  if (node->kind() == jit::aten::add_ || node->kind() == jit::aten::sub_) return is_spare(node->input(0));
+  return std::ranges::count(sources, node->kind()) > 0;
+}
+
 /// Writes over a tensor that nothing else reads. Autograd needs neither these results nor these inputs, so a file's
 /// gradients still work.
 jit::Value* in_place(jit::Node* node) {
   const std::array writers{jit::aten::add,  jit::aten::sub,     jit::aten::relu,
                            jit::aten::tanh, jit::aten::sigmoid, jit::aten::exp};
-  const std::array sources{jit::aten::add, jit::aten::sub,     jit::aten::mul,  jit::aten::mm,  jit::aten::matmul,
-                           jit::aten::neg, jit::aten::addcmul, jit::aten::add_, jit::aten::sub_};
   if (std::ranges::count(writers, node->kind()) == 0) return nullptr;
   const jit::Value* input = node->input(0);
   const auto result = seen(node->output());
-  if (!result || !has_dtype(input, *result) || seen(input)->sizes != result->sizes || input->uses().size() != 1 ||
-      std::ranges::count(sources, input->node()->kind()) == 0)
-    return nullptr;
+  if (!result || !has_dtype(input, *result) || seen(input)->sizes != result->sizes || !is_spare(input)) return nullptr;
   jit::Graph& graph = *node->owningGraph();
   const auto kind = c10::Symbol::fromQualString(node->kind().toQualString() + std::string("_"));
   return graph.insertNode(graph.create(kind, node->inputs()))->output();

@@ -191,6 +191,15 @@ TEST_F(Export, WorksInPlaceAndStillHasAGradient) {
   EXPECT_TRUE(close(slope(moments(module, x).second), slope(Model(model)(x).front().variance())));
 }
 
+TEST_F(Export, DoesNotWriteOverAViewThatTheModelAddedTo) {
+  const torch::nn::Functional shift([](const Tensor& x) {
+    const Tensor both = 2 * x;
+    const Tensor bent = both.narrow(1, 0, 1).add_(1).tanh();
+    return both + bent;
+  });
+  expect_exports(Sequential(shift, layers::IndependentNormal(1)), at::randn({9, 2}, at::kDouble));
+}
+
 TEST_F(Export, KeepsTheLayoutOfACopy) {
   const torch::nn::Functional copy([](const Tensor& x) { return x.t().clone().t().view({-1}).view({-1, 2}); });
   expect_exports(Sequential(copy, layers::IndependentNormal(1)), at::randn({9, 2}, at::kDouble));
