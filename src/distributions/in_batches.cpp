@@ -1,6 +1,7 @@
 #include "distributions/in_batches.h"
 
 #include <ATen/ATen.h>
+#include <torch/csrc/autograd/forward_grad.h>
 
 #include <algorithm>
 
@@ -18,6 +19,16 @@ constexpr int64_t kFewestBatches = 8;
 Shape members_of(const Family& family, const Tensor& value) {
   if (!value.defined()) return family.batch_shape();
   return at::infer_size(family.batch_shape(), value.sizes().slice(0, value.dim() - family.event_shape().size()));
+}
+
+/// A Transformed may refuse, for one.
+bool can_be_split(const Family& family) {
+  try {
+    std::ignore = family.map_batch([](const Tensor& tensor) { return tensor; });
+  } catch (const std::invalid_argument&) {
+    return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -38,7 +49,9 @@ bool suits_batches(const Family& family, const Tensor& value, int64_t cost) {
   const bool needs_gradient = family.requires_grad() || (value.defined() && value.requires_grad());
   return std::ranges::max(members) >= kFewestBatches && !(at::GradMode::is_enabled() && needs_gradient) &&
          family.is_pure() && std::ranges::all_of(family.parameters(), &Tensor::is_cpu) &&
-         (!value.defined() || value.is_cpu()) && !replay::is_observed() && !Batcher::is_running();
+         (!value.defined() || value.is_cpu()) && !replay::is_observed() && !Batcher::is_running() &&
+         torch::autograd::ForwardADLevel::try_get_by_idx(0) == nullptr &&
+         (family.batch_shape().empty() || can_be_split(family));
 }
 
 Tensor in_batches(const Distribution& distribution, const Tensor& value, int64_t cost, const Method& method) {

@@ -63,6 +63,29 @@ TEST(Methods, DensitiesTakeAGridAndKeepItsGradient) {
   }
 }
 
+TEST(Methods, ALargeMixtureThatCannotBeSplitRunsWhole) {
+  seed(0);
+  const Tensor loc = at::randn({3001, 200}, at::kDouble);
+  const Tensor skewness = at::randn({200}, at::kDouble);
+  const Distribution components = dist::Transformed(dist::Normal(loc, 1.0), bijectors::SinhArcsinh(skewness, 1.0));
+  const MixtureSameFamily p(Categorical(at::zeros({200}, at::kDouble)), components);
+  const Tensor value = at::randn({3001}, at::kDouble);
+  EXPECT_TRUE(close(p.log_prob(value), components.log_prob(value.unsqueeze(1)).logsumexp(1) - std::log(200)));
+}
+
+TEST(Methods, ALargeMixtureKeepsAForwardDerivative) {
+  seed(0);
+  const Tensor loc = at::randn({40}, at::kDouble);
+  const MixtureSameFamily p(Categorical(at::zeros_like(loc)), dist::Normal(loc, 1.0));
+  const Tensor value = at::randn({20'003}, at::kDouble);
+  const auto level = static_cast<int64_t>(torch::autograd::forward_ad::enter_dual_level());
+  const Tensor dual = p.log_prob(at::_make_dual(value, at::ones_like(value), level));
+  const Tensor slope = std::get<1>(at::_unpack_dual(dual, level));
+  torch::autograd::forward_ad::exit_dual_level(level);
+  const Tensor offsets = loc - value.unsqueeze(1);
+  EXPECT_TRUE(close(slope, ((-0.5 * offsets.square()).softmax(1) * offsets).sum(1)));
+}
+
 TEST(Methods, AMixturesQuantileInvertsItsCdf) {
   seed(0);
   const Categorical weights(3 * at::randn({50, 4}, at::kDouble));
