@@ -92,6 +92,7 @@ class HostModule final : public KernelModule {
     const std::string source = stem.string() + ".cpp";
     const std::string library = stem.string() + ".so";
     std::ofstream(source) << unit;
+    // NOLINTNEXTLINE(bugprone-command-processor): the host's compiler stands in for NVRTC.
     const int status = std::system(
         fmt::format("'{}' -std=c++17 -w -shared -fPIC '{}' -o '{}'", CREDENCE_HOST_COMPILER, source, library).c_str());
     TORCH_CHECK(status == 0, "the kernels in ", source, " do not compile");

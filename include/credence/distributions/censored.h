@@ -25,9 +25,9 @@ class Censored final : public Family {
   Censored(const Distribution& base, const std::vector<Tensor>& bounds, Validate validate);
 
   Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
-  Tensor log_density(const Tensor& x) const override;
-  Tensor log_below(const Tensor& x) const override;
-  Tensor log_above(const Tensor& x) const override;
+  Tensor log_density(const Tensor& value) const override;
+  Tensor log_below(const Tensor& value) const override;
+  Tensor log_above(const Tensor& value) const override;
   Tensor value_at(const Tensor& p) const override { return base_.quantile(p).clamp(low(), high()); }
 
   Distribution base_;

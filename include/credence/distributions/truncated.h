@@ -25,7 +25,7 @@ class Truncated final : public Family {
   Truncated(const Distribution& base, const std::vector<Tensor>& bounds, Validate validate);
 
   Tensor draw(at::IntArrayRef shape, const Generator& generator) const override;
-  Tensor log_density(const Tensor& x) const override;
+  Tensor log_density(const Tensor& value) const override;
   Tensor log_below(const Tensor& x) const override;
   Tensor log_above(const Tensor& x) const override;
   Tensor value_at(const Tensor& p) const override;
