@@ -57,11 +57,14 @@ void fill_stratified(NoiseSource::Kind kind, const Tensor& noise, ScalarRandom& 
       }
       stratify(values.data(), samples, columns, margin);
       char* const part = first + (block * kColumns * element);
+      // A single block is one long row, which fills the vectors.
+      const int64_t rows = blocks > 1 ? samples : 1;
+      const int64_t cols = samples * columns / rows;
       const simd::Strides in_part{.row = width, .col = 1};
-      simd::run_kernel(copy, {.rows = samples, .cols = columns, .strides = {in_part, {.row = columns, .col = 1}}},
-                       false, part, values.data());
+      simd::run_kernel(copy, {.rows = rows, .cols = cols, .strides = {in_part, {.row = cols, .col = 1}}}, false, part,
+                       values.data());
       if (kind != NoiseSource::Kind::kNormal) continue;
-      simd::run_kernel(quantile, {.rows = samples, .cols = columns, .strides = {in_part, in_part}}, false, part, part);
+      simd::run_kernel(quantile, {.rows = rows, .cols = cols, .strides = {in_part, in_part}}, false, part, part);
     }
   });
   if (!is_direct) noise.copy_(filled);

@@ -93,7 +93,7 @@ HWY_NOINLINE V far_normal_quantile(V p) {
     const V excess = hn::MulAdd(hn::NegMulAdd(z, z, t), splat(p, 0.5), log(scaled));
     z = hn::MulAdd(excess, hn::Mul(scaled, splat(p, 2.5066282746310005024)), z);  // sqrt(2 pi)
   }
-  return hn::IfThenElse(hn::Eq(p, splat(p, 0)), t, z);
+  return z;
 }
 
 /// Over 2 p - 1 the quantile is smooth in w = -log(4 p (1 - p)); these are Chebyshev fits in w - 3, for w below 6.
@@ -117,7 +117,11 @@ HWY_INLINE V normal_quantile(V p) {
                                                           : polynomial_in_halves(offset, kDouble));
   const auto is_usual = hn::Gt(product, splat(p, 0.0025));
   if (HWY_LIKELY(hn::AllTrue(hn::DFromV<V>(), is_usual))) return z;
-  return hn::IfThenElse(is_usual, z, hn::CopySign(far_normal_quantile(minimum(p, rest)), centred));
+  // The spare lanes of a partial vector hold zeros, which must not cost a search.
+  const V tail = minimum(p, rest);
+  const auto is_end = hn::Eq(tail, splat(p, 0));
+  const V far = hn::AllTrue(hn::DFromV<V>(), hn::Or(is_usual, is_end)) ? tail : far_normal_quantile(tail);
+  return hn::IfThenElse(is_usual, z, hn::CopySign(hn::IfThenElse(is_end, hn::Inf(hn::DFromV<V>()), far), centred));
 }
 
 /// exp(-|x|) I(x) of order 0 or 1, by the power series near zero and the asymptotic one beyond.

@@ -64,8 +64,9 @@ TEST(Kernels, NormalTailsKeepTheirDigits) {
 
 TEST(Kernels, NormalQuantilesAndBesselFunctionsKeepTheirDigits) {
   for_each_target_and_dtype([&](at::ScalarType dtype) {
-    const Tensor x =
-        at::cat({whole_line(dtype), at::linspace(0, 40, 801, dtype), 1 - at::logspace(-17, 0, 300, 10, dtype)});
+    const Tensor ends_among_usual = at::linspace(0, 1, 3, dtype).repeat(16);
+    const Tensor x = at::cat({whole_line(dtype), at::linspace(0, 40, 801, dtype),
+                              1 - at::logspace(-17, 0, 300, 10, dtype), ends_among_usual});
     const bool is_single = dtype == at::kFloat;
     for (const auto function : {at::special_ndtri, at::special_i0e, at::special_i1e}) {
       replay::Step step([&] { return std::vector{function(x)}; });
