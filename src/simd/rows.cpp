@@ -18,44 +18,55 @@ HWY_INLINE Unit get(const double* from) { return hn::LoadU(UnitTag(), from); }
 HWY_INLINE void put(Unit value, double* to) { hn::StoreU(value, UnitTag(), to); }
 HWY_INLINE Unit all(double value) { return hn::Set(UnitTag(), value); }
 
-/// Calls Body::run<vectors>(col, arguments...) on panels that cover the width, each small enough for the registers.
-template <class Body, class... Arguments>
-HWY_INLINE void over_panels(int64_t width, const Arguments&... arguments) {
-  int64_t col = 0;
-  for (; col + (4 * kStep) <= width; col += 4 * kStep) Body::template run<4>(col, arguments...);
-  if (width - col == kStep) return Body::template run<1>(col, arguments...);
-  if (width - col == 2 * kStep) return Body::template run<2>(col, arguments...);
-  if (width - col == 3 * kStep) return Body::template run<3>(col, arguments...);
-}
-
-template <int kCount>
+/// kCount vectors of one row.
+template <int kCount, class D = UnitTag>
 struct Panel {
-  Unit values[kCount];
+  static constexpr int64_t kEach = HWY_MAX_LANES_D(D);
+  static constexpr int64_t kWidth = kCount * kEach;
+  hn::Vec<D> values[kCount];
 
-  HWY_INLINE explicit Panel(const double* from = nullptr) {
+  HWY_INLINE Panel() {
     CREDENCE_UNROLL
-    for (int v = 0; v < kCount; ++v) values[v] = from == nullptr ? all(0) : get(from + (v * kStep));
+    for (int v = 0; v < kCount; ++v) values[v] = hn::Zero(D());
   }
-  HWY_INLINE void add(double weight, const double* from) {
+  HWY_INLINE explicit Panel(const double* from) {
     CREDENCE_UNROLL
-    for (int v = 0; v < kCount; ++v) values[v] = hn::MulAdd(all(weight), get(from + (v * kStep)), values[v]);
+    for (int v = 0; v < kCount; ++v) values[v] = hn::LoadU(D(), from + (v * kEach));
   }
-  HWY_INLINE void add_to(double weight, double* to) const {
+  HWY_INLINE void add(double weight, const Panel& other) {
     CREDENCE_UNROLL
-    for (int v = 0; v < kCount; ++v) put(hn::MulAdd(all(weight), values[v], get(to + (v * kStep))), to + (v * kStep));
+    for (int v = 0; v < kCount; ++v) values[v] = hn::MulAdd(hn::Set(D(), weight), other.values[v], values[v]);
   }
+  HWY_INLINE void add(double weight, const double* from) { add(weight, Panel(from)); }
   HWY_INLINE void write(double* to) const {
     CREDENCE_UNROLL
-    for (int v = 0; v < kCount; ++v) put(values[v], to + (v * kStep));
+    for (int v = 0; v < kCount; ++v) hn::StoreU(values[v], D(), to + (v * kEach));
   }
 };
 
+/// Calls Body::run<Panel>(col, arguments...) on panels that cover the width, each small enough for the registers.
+template <class Body, class... Arguments>
+HWY_INLINE void over_panels(int64_t width, const Arguments&... arguments) {
+  int64_t col = 0;
+  if constexpr (kLanes<double> > kStep) {
+    // Short rows are read soon after they are written in units, and a wider load would wait for those stores.
+    using Wide = Panel<4, Tag<double>>;
+    using Wider = Panel<5, Tag<double>>;
+    for (; col + Wider::kWidth <= width; col += Wider::kWidth) Body::template run<Wider>(col, arguments...);
+    for (; col + Wide::kWidth <= width; col += Wide::kWidth) Body::template run<Wide>(col, arguments...);
+  }
+  for (; col + (4 * kStep) <= width; col += 4 * kStep) Body::template run<Panel<4>>(col, arguments...);
+  if (width - col == kStep) return Body::template run<Panel<1>>(col, arguments...);
+  if (width - col == 2 * kStep) return Body::template run<Panel<2>>(col, arguments...);
+  if (width - col == 3 * kStep) return Body::template run<Panel<3>>(col, arguments...);
+}
+
 // The structs come by value so that the stores cannot alias them.
 struct SparseProduct {
-  template <int kCount>
+  template <class Sums>
   static HWY_INLINE void run(int64_t col, Rows out, SparseRows a, Rows b, Rows add) {
     for (int64_t i = 0, k = 0; i < a.count; ++i) {
-      Panel<kCount> sum(add.data == nullptr ? nullptr : add[i] + col);
+      Sums sum = add.data == nullptr ? Sums() : Sums(add[i] + col);
       for (const int64_t end = a.starts[i + 1]; k < end; ++k) sum.add(a.values[k], b[a.columns[k]] + col);
       sum.write(out[i] + col);
     }
@@ -63,11 +74,11 @@ struct SparseProduct {
 };
 
 struct DenseProduct {
-  template <int kCount>
+  template <class Sums>
   static HWY_INLINE void run(int64_t col, Rows out, Rows a, int64_t a_step, Rows b, Rows add, int64_t count,
                              int64_t depth) {
     for (int64_t i = 0; i < count; ++i) {
-      Panel<kCount> sum(add.data == nullptr ? nullptr : add[i] + col);
+      Sums sum = add.data == nullptr ? Sums() : Sums(add[i] + col);
       for (int64_t j = 0; j < depth; ++j) sum.add(a[i][j * a_step], b[j] + col);
       sum.write(out[i] + col);
     }
@@ -75,11 +86,11 @@ struct DenseProduct {
 };
 
 struct Combination {
-  template <int kCount>
+  template <class Sums>
   static HWY_INLINE void run(int64_t col, double* out, const double* weights, Rows a, int64_t count) {
-    Panel<kCount> sum;
+    Sums sum;
     int64_t i = 0;
-    if constexpr (kCount == 1) {
+    if constexpr (Sums::kWidth == kStep) {
       // One vector of sums would wait on each addition.
       for (; i + 4 <= count; i += 4) {
         const auto pair = [&](int64_t j) HWY_ATTR {
@@ -96,31 +107,31 @@ struct Combination {
 };
 
 struct OuterProduct {
-  template <int kCount>
+  template <class Sums>
   static HWY_INLINE void run(int64_t col, Rows out, double scale, const double* column, const double* row,
                              int64_t count) {
-    const Panel<kCount> held(row + col);
+    const Sums held(row + col);
     for (int64_t i = 0; i < count; ++i) {
-      if (column[i] != 0) held.add_to(scale * column[i], out[i] + col);
+      if (column[i] == 0) continue;
+      Sums sum(out[i] + col);
+      sum.add(scale * column[i], held);
+      sum.write(out[i] + col);
     }
   }
 };
 
 struct SymmetricProduct {
-  template <int kCount>
+  template <class Sums>
   static HWY_INLINE void run(int64_t col, Rows out, double scale, const double* a, const double* b, int64_t count) {
-    Panel<kCount> held_a;
-    Panel<kCount> held_b;
+    Sums held_a;
+    Sums held_b;
     held_a.add(scale, a + col);
     held_b.add(scale, b + col);
     for (int64_t i = 0; i < count; ++i) {
-      const Unit left_a = all(a[i]);
-      const Unit left_b = all(b[i]);
-      CREDENCE_UNROLL
-      for (int v = 0; v < kCount; ++v) {
-        double* to = out[i] + col + (v * kStep);
-        put(hn::MulAdd(left_a, held_b.values[v], hn::MulAdd(left_b, held_a.values[v], get(to))), to);
-      }
+      Sums sum(out[i] + col);
+      sum.add(b[i], held_a);
+      sum.add(a[i], held_b);
+      sum.write(out[i] + col);
     }
   }
 };
