@@ -43,7 +43,7 @@ int64_t reread_bytes(const Graph& graph, const Node& node, int dim) {
 /// Whether `dim` leaves a product's large factor whole, while another dimension would cut it up.
 bool cuts_wrong_factor(const Graph& graph, const Node& node, int dim) {
   const int64_t bytes = node.kind == Kind::kFold ? reread_bytes(graph, node, dim) : 0;
-  for (int other = 0; bytes > 4 * kCachedBytes && !node.triangle && other < node.free_rank(); ++other) {
+  for (int other = 0; bytes > kCachedBytes && !node.triangle && other < node.free_rank(); ++other) {
     if (node.sizes()[other] >= 16 && !node.reduces(other) && 2 * reread_bytes(graph, node, other) <= bytes) return true;
   }
   return false;
