@@ -36,9 +36,8 @@ class Terms {
     std::ranges::transform(numbers_in(ratios_), terms.begin(),
                            [=, sign = sign_](double ratio) { return (sign * (ratio - origin)) + offset; });
     simd::map_in_place(simd::Map::kSigmoid, terms.data(), std::ssize(terms));
-    double sum = 0;
-    double squares = 0;
-    for (const double term : terms) sum += term, squares += term * term;
+    const double sum = std::reduce(terms.begin(), terms.end());
+    const double squares = std::transform_reduce(terms.begin(), terms.end(), terms.begin(), 0.0);
     mean_ = sum / count();
     log_mean_ = std::log(mean_) - lift;
     slope_ = 1 - (std::exp(-lift) * squares / sum);

@@ -34,7 +34,7 @@ Warping::Warped Warping::warp(const Tensor& draws, const Generator& generator) c
 
 Warping::Evaluated Warping::evaluate(const BatchLogDensity& log_density, const Warped& warped,
                                      const Tensor& proposals) const {
-  constexpr int64_t kBlockElements = 1 << 19;
+  constexpr int64_t kBlockElements = 1 << 17;  // stays in the cache
   const Tensor points = at::cat({warped.points, proposals});
   const int64_t width = points.size(1);
   const int64_t draws = warped.draws.size(0);
