@@ -21,17 +21,19 @@ Shape members_of(const Family& family, const Tensor& value) {
   return at::infer_size(family.batch_shape(), value.sizes().slice(0, value.dim() - family.event_shape().size()));
 }
 
-/// A Transformed may refuse, for one.
-bool can_be_split(const Family& family) {
+}  // namespace
+
+std::optional<Distribution> try_map_batch(const Family& family, const BatchMap& map) {
   try {
-    std::ignore = family.map_batch([](const Tensor& tensor) { return tensor; });
+    return family.map_batch(map);
   } catch (const std::invalid_argument&) {
-    return false;
+    return std::nullopt;
   }
-  return true;
 }
 
-}  // namespace
+bool can_be_split(const Family& family) {
+  return try_map_batch(family, [](const Tensor& tensor) { return tensor; }).has_value();
+}
 
 std::vector<Tensor> batch_tensors(const Distribution& distribution) {
   std::vector<Tensor> tensors;

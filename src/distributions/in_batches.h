@@ -4,6 +4,10 @@
 
 namespace credence::dist {
 
+/// Nothing if map_batch() is refused, as a Transformed may.
+std::optional<Distribution> try_map_batch(const Family& family, const BatchMap& map);
+bool can_be_split(const Family& family);
+
 /// The tensors that map_batch() visits, in its order.
 std::vector<Tensor> batch_tensors(const Distribution& distribution);
 

@@ -70,7 +70,8 @@ Tensor MixtureSameFamily::in_blocks(const Tensor& weights, int64_t elements, con
   const int64_t count = weights_.categories();
   const int64_t block = std::max<int64_t>(kBlockElements / std::max<int64_t>(elements, 1), 1);
   // Autograd would keep every block anyway.
-  if (block >= count || (at::GradMode::is_enabled() && requires_grad())) return partial(shares, components_);
+  if (block >= count || (at::GradMode::is_enabled() && requires_grad()) || !can_be_split(components_.family()))
+    return partial(shares, components_);
   const int64_t axis = std::ssize(components_.batch_shape()) - 1;
   Tensor total;
   for (int64_t start = 0; start < count; start += block) {
@@ -170,19 +171,21 @@ Distribution MixtureSameFamily::map_batch(const BatchMap& map) const {
 }
 
 Tensor MixtureSameFamily::draw(at::IntArrayRef shape, const Generator& generator) const {
-  // Each draw picks its component's parameters, so the others are never sampled.
+  // Each draw picks its component's parameters, so the others are not sampled if that can be helped.
   const int64_t axis = std::ssize(shape) + std::ssize(batch_shape());
   const int64_t missing = axis + 1 - std::ssize(components_.batch_shape());
   // Shared weights are searched as one table, but that takes the batch's sizes, which a trace would keep.
   const bool is_one_table = weights_.batch_shape().empty() && !at::tracer::impl::is_dispatch_enabled();
   const Tensor choice =
-      is_one_table ? weights_.sample(concatenate(shape, batch_shape()), generator)
-                   : broadcast_with(weights_, batch_template(components_).select(-1, 0)).sample(shape, generator);
-  const Distribution chosen = components_.map_batch([&](const Tensor& t) {
-    const Tensor all = math::expand_front(t, Shape(missing, 1));
+      is_one_table || !can_be_split(components_.family())
+          ? sample_over(weights_, batch_shape(), shape, generator)
+          : broadcast_with(weights_, batch_template(components_).select(-1, 0)).sample(shape, generator);
+  const auto chosen_from = [&](const Tensor& all) {
     return all.take_along_dim(math::unsqueeze_back(choice, all.dim() - axis), axis).squeeze(axis);
-  });
-  return chosen.sample({}, generator);
+  };
+  const auto pick = [&](const Tensor& t) { return chosen_from(math::expand_front(t, Shape(missing, 1))); };
+  if (const auto chosen = try_map_batch(components_.family(), pick)) return chosen->sample({}, generator);
+  return chosen_from(sample_over(components_, concatenate(batch_shape(), {weights_.categories()}), shape, generator));
 }
 
 Tensor MixtureSameFamily::log_density(const Tensor& value) const {

@@ -65,12 +65,26 @@ TEST(Methods, DensitiesTakeAGridAndKeepItsGradient) {
 
 TEST(Methods, ALargeMixtureThatCannotBeSplitRunsWhole) {
   seed(0);
-  const Tensor loc = at::randn({3001, 200}, at::kDouble);
+  const Tensor loc = at::randn({6001, 200}, at::kDouble);
   const Tensor skewness = at::randn({200}, at::kDouble);
   const Distribution components = dist::Transformed(dist::Normal(loc, 1.0), bijectors::SinhArcsinh(skewness, 1.0));
   const MixtureSameFamily p(Categorical(at::zeros({200}, at::kDouble)), components);
-  const Tensor value = at::randn({3001}, at::kDouble);
+  const Tensor value = at::randn({6001}, at::kDouble);
   EXPECT_TRUE(close(p.log_prob(value), components.log_prob(value.unsqueeze(1)).logsumexp(1) - std::log(200)));
+}
+
+TEST(Methods, AMixtureThatCannotBeSplitIsSampled) {
+  seed(0);
+  const Distribution components = dist::Transformed(dist::Normal(at::tensor({-1.0, 0.0, 2.0}), 0.5),
+                                                    bijectors::SinhArcsinh(at::tensor({0.5, -1.0, 0.2}), 1.0));
+  const Tensor shared = at::tensor({0.0, 1.0, -1.0});
+  for (const Tensor& logits : {shared, at::stack({shared, -shared})}) {
+    const MixtureSameFamily p(Categorical(logits), components);
+    const Tensor draws = p.sample({20'000});
+    ASSERT_EQ(draws.sizes(), at::IntArrayRef(concatenate({20'000}, p.batch_shape())));
+    for (const double point : {-1.0, 0.0, 2.0})  // four standard errors
+      EXPECT_LT(((draws <= point).to(at::kDouble).mean(0) - p.cdf(point)).abs().max().item<double>(), 0.014);
+  }
 }
 
 TEST(Methods, ALargeMixtureKeepsAForwardDerivative) {
