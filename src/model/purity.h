@@ -7,6 +7,9 @@ namespace credence {
 /// How many gradient hooks the tensor has.
 size_t hook_count(const Tensor& parameter);
 
+/// Whether the tensor has a storage and strides, as a sparse or nested one has not.
+inline bool is_ordinary_array(const Tensor& tensor) { return tensor.layout() == at::kStrided && !tensor.is_nested(); }
+
 /// The model without a share in its root, if that is a Sequential, so that it can lie on the root's own shelf.
 Model without_owning(const Model& model);
 

@@ -30,8 +30,11 @@ bool is_all_batch(const Distribution& distribution) {
   });
 }
 
-std::optional<Purity> purity_if_replayed(const Model& model, const PredictOptions& options) {
-  if (!options.replay() || replay::is_observed()) return std::nullopt;
+std::optional<Purity> purity_if_replayed(const Model& model, const Predictor& predictor,
+                                         const PredictOptions& options) {
+  if (!options.replay() || replay::is_observed() || predictor.is_series()) return std::nullopt;
+  // A recording's batches have other sizes, which would change these draws from call to call.
+  if (predictor.has_fresh_draws()) return std::nullopt;
   Purity purity(model, {});
   return purity.objection().empty() ? std::optional(std::move(purity)) : std::nullopt;
 }
@@ -53,16 +56,17 @@ Prediction::Prediction(const Question& question)
       given_head_(question.options.head()),
       threads_(at::get_num_threads()),
       predictor_(model_, inputs_in(question.data.narrow(0, 1)), samples_, /*seed=*/0),
-      purity_(predictor_.is_series() ? std::nullopt : purity_if_replayed(model_, question.options)),
+      purity_(purity_if_replayed(model_, predictor_, question.options)),
       batcher_([this](const TensorGroup& data) { return compute(data); }, row_axis(),
                model_options(*model_).value_or(question.data.front().options()).device(), purity_.has_value()) {
   if (asked_ != Asked::kHeads && (asked_ != Asked::kLogProb || given_head_))
     head_ = predictor_.head("predict", given_head_);
-  is_worth_keeping_ = model_.sequential() != nullptr && purity_ && !purity_->has_vouched_code();
+  if (model_.sequential() == nullptr || !purity_ || purity_->has_vouched_code()) return;
+  const std::vector<Tensor> held = dist::joined(model_->parameters(), model_->buffers());
+  is_worth_keeping_ = std::ranges::all_of(held, is_ordinary_array);
   if (!is_worth_keeping_) return;
   for (const Tensor& each : question.data) rows_.emplace_back(each, 1);
-  for (const Tensor& each : dist::joined(model_->parameters(), model_->buffers()))
-    weights_.push_back({each, Form(each, 0), each.const_data_ptr()});
+  for (const Tensor& each : held) weights_.push_back({each, Form(each, 0), each.const_data_ptr()});
 }
 
 bool Prediction::answers(const Question& question) const {
@@ -136,6 +140,7 @@ TensorGroup Prediction::allocate(int64_t rows, int64_t max_bytes) const {
 
 TensorGroup Prediction::tensors(const Question& question) {
   predictor_.reseed(question.options.seed());
+  predictor_.restart_fresh_draws();
   const int64_t rows = question.data.rows();
   const bool is_one_for_all = predictor_.is_density() && asked_ != Asked::kLogProb;
   if (!knows_results_) {

@@ -41,15 +41,16 @@ Predictor::Predictor(Model model, const TensorGroup& example, int64_t samples, s
     : model_(std::move(model)), series_(series_layer(*model_)), is_pathwise_(is_pathwise) {
   require(!is_pathwise || !is_series(),
           "sample_functions: a time series is no function of each row; sample its layer's forecast()");
-  Pass pass(Pass::Purpose::kPredict);
+  Pass pass(Pass::Purpose::kPredict, make_generator(0, example.front().device()));
   pass.is_pathwise = is_pathwise;
   size_t leaf = 0;
   const auto note_draw = [&] {
     first_random_leaf_ = first_random_leaf_.value_or(leaf);
     (pass.is_drawing_epistemic() ? has_epistemic_draws_ : has_aleatoric_draws_) = true;
   };
-  NoiseFunction watcher([&](NoiseSource::Kind, const Tensor& like) {
+  NoiseFunction watcher([&](NoiseSource::Kind kind, const Tensor& like) {
     note_draw();
+    if (kind == NoiseSource::Kind::kOther) fresh_generator_ = pass.generator;
     return like.defined() ? at::full_like(like, 0.5) : like;
   });
   const replay::DrawWatcher users_own_draws(note_draw);
@@ -72,6 +73,12 @@ void Predictor::reseed(std::optional<uint64_t> seed) {
   seed_ = seed ? *seed : replay::draw_seed();
   random_ = ScalarRandom(*seed_);
   for (const auto& [kind, noise] : draws_) fill_stratified(kind, noise, random_);
+}
+
+void Predictor::restart_fresh_draws() {
+  if (!fresh_generator_ || !seed_) return;
+  fresh_generator_->set_current_seed(*seed_);
+  seeds_fresh_draws_ = true;
 }
 
 std::vector<Distribution> Predictor::trip(const TensorGroup& x,
@@ -101,7 +108,7 @@ size_t Predictor::head(std::string_view caller, std::optional<int64_t> given) co
 
 std::vector<Distribution> Predictor::run(const TensorGroup& x, bool other_weights) {
   const Recall recall(series_, x, [&](const TensorGroup& past) { run(past, other_weights); });
-  Pass pass(Pass::Purpose::kPredict);
+  Pass pass(Pass::Purpose::kPredict, seeds_fresh_draws_ ? fresh_generator_ : Generator());
   pass.is_pathwise = is_pathwise_;
   size_t asked = 0;
   NoiseFunction fixed([&](NoiseSource::Kind kind, const Tensor& like) {

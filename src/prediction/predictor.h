@@ -27,11 +27,15 @@ class Predictor {
   [[nodiscard]] bool is_series() const { return series_ != nullptr; }
   /// Whether some draw, such as of weights, belongs to all rows together.
   [[nodiscard]] bool shares_draws_between_rows() const { return shares_draws_; }
+  /// Whether some draw, such as a gamma's, does not start from normal or uniform noise, and so cannot be fixed.
+  [[nodiscard]] bool has_fresh_draws() const { return fresh_generator_.has_value(); }
   /// The index of the head that is meant.
   [[nodiscard]] size_t head(std::string_view caller, std::optional<int64_t> given) const;
 
   /// Puts the draws of another seed in the same tensors, so that a recording follows. Without a seed, one is drawn.
   void reseed(std::optional<uint64_t> seed);
+  /// Starts the fresh draws again from the seed. Until this is called, they come from the global generator.
+  void restart_fresh_draws();
 
   /// Each head as the model gives it, for every draw and row: batch shapes start with samples times rows. With
   /// `other_weights`, each draw of the aleatoric noise meets another of the epistemic.
@@ -52,10 +56,12 @@ class Predictor {
   ScalarRandom random_{0};
   // [samples, 1, ...], in the order in which the model asks for them
   std::vector<std::pair<NoiseSource::Kind, Tensor>> draws_;
+  Generator fresh_generator_;
   std::optional<size_t> first_random_leaf_;
   int64_t samples_ = 1;
   size_t heads_ = 0;
   bool is_pathwise_;
+  bool seeds_fresh_draws_ = false;
   bool is_density_ = false;
   bool shares_draws_ = false;
   bool has_epistemic_draws_ = false;

@@ -25,8 +25,6 @@ bool is_in_plain_grad_mode() {
          torch::autograd::ForwardADLevel::try_get_by_idx(0) == nullptr;
 }
 
-bool is_ordinary_array(const Tensor& tensor) { return tensor.layout() == at::kStrided && !tensor.is_nested(); }
-
 bool is_plain_data(const Tensor& tensor) {
   return tensor.defined() && !tensor.requires_grad() && is_ordinary_array(tensor);
 }

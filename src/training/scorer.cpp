@@ -62,6 +62,7 @@ void Scorer::prepare(const Batch& example) {
   check_prediction(caller_, model_, example.x, options_);
   const TensorGroup x = input_for_model(model_, example.x);
   Predictor& predictor = predictor_.emplace(model_, x, options_.samples(), seed_);
+  predictor.restart_fresh_draws();
   generator_ = make_generator(0, x.front().device());
   generator_->set_current_seed(seed_);
   const auto trial = LossOptions().generator(make_generator(seed_, x.front().device()));
@@ -77,6 +78,7 @@ void Scorer::prepare(const Batch& example) {
   // A density model predicts nothing from its rows, and a flow's mean and cdf take many draws.
   for (size_t i = 0; i < mixed.size(); ++i)
     heads_.push_back(example.y.empty() && !has_encoder_ ? HeadScores() : HeadScores(mixed[i], targets[i]));
+  predictor.restart_fresh_draws();
 }
 
 Tensor Scorer::sums(const Batch& given) {
@@ -130,6 +132,7 @@ Evaluation Scorer::run(bool checks_data) {
   const at::NoGradGuard no_grad;
   const EvaluationMode evaluation(model_.module());
   if (generator_) generator_->set_current_seed(seed_);
+  if (predictor_) predictor_->restart_fresh_draws();
   Tensor total;
   data_.for_each([&](const Batch& batch) {
     checks_data ? check_data(caller_, batch, *model_) : check_shapes(caller_, batch);

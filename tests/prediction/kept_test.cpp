@@ -1,4 +1,6 @@
 // What predict keeps between calls, against predict with replay(false), which keeps nothing.
+#include <ATen/CPUGeneratorImpl.h>
+
 #include <future>
 
 #include "prediction/prediction.h"
@@ -221,6 +223,28 @@ TEST(Kept, GoesWithTheModelAndStaysSmall) {
   const std::weak_ptr<nn::Module> layer = model->children()[1];
   model = Sequential(nullptr);
   EXPECT_TRUE(layer.expired());
+}
+
+TEST(Kept, AModelMayHoldASparseBuffer) {
+  const Data data = make_data(10);
+  Sequential model = built(Sequential(Dense(2), GaussianLikelihood()), data);
+  model->register_buffer("links", at::eye(3).to_sparse());
+  settle(model, data.x);
+  EXPECT_TRUE(is_as_eager(model, data.x));
+}
+
+TEST(Kept, ASeedRepeatsDrawsThatRejectionMakes) {
+  const Data data = make_data(11);
+  const auto gamma = [](const Tensor& t) { return dist::Gamma(t.exp(), 1.0); };
+  const Sequential model =
+      built(Sequential(Dense(2), DistributionLambda(pure(gamma)), Sample(), GaussianLikelihood()), data);
+  const Tensor global = at::detail::getDefaultCPUGenerator().get_state();
+  const Tensor first = both(model, data.x, few().batch_size(1));
+  const double score = evaluate(model, data.x, data.y, few().batch_size(1)).log_density;
+  EXPECT_TRUE(close(both(model, data.x, few().batch_size(1)), first, 0));
+  EXPECT_EQ(evaluate(model, data.x, data.y, few().batch_size(1)).log_density, score);
+  EXPECT_FALSE(close(both(model, data.x, few(2).batch_size(1)), first, 1e-3));
+  EXPECT_TRUE(at::detail::getDefaultCPUGenerator().get_state().equal(global));
 }
 
 TEST(Kept, ThreadsDoNotShareARecording) {
