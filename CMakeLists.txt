@@ -60,13 +60,15 @@ foreach(target IN ITEMS credence_tensors credence)
   target_include_directories(${target} SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
   target_link_libraries(${target} PUBLIC torch fmt::fmt PRIVATE hwy::hwy indicators::indicators)
 endforeach()
+# A linker with a sysroot, such as conda's, does not follow a library's run path to its private dependencies.
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /lib OUTPUT_VARIABLE dependency_folders)
 if(TARGET torch_cuda)
   target_compile_definitions(credence_tensors PRIVATE CREDENCE_WITH_CUDA)
   target_link_libraries(credence PRIVATE CUDA::nvrtc)
+  list(APPEND dependency_folders ${CUDAToolkit_LIBRARY_DIR})
 endif()
-# A linker with a sysroot, such as conda's, does not follow a library's run path to its private dependencies.
-foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
-  target_link_options(credence INTERFACE "$<$<PLATFORM_ID:Linux>:LINKER:-rpath-link=${prefix}/lib>")
+foreach(folder IN LISTS dependency_folders)
+  target_link_options(credence INTERFACE "$<$<PLATFORM_ID:Linux>:LINKER:-rpath-link=${folder}>")
 endforeach()
 
 # PyTorch has deprecated TorchScript, so nothing else depends on it.
